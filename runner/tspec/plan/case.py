@@ -1,0 +1,32 @@
+"""A case: everything that decides one call of the op, and no tensors."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tspec.spec.arguments import Layout
+
+
+class Window(NamedTuple):
+    """Random data is drawn for the larger `dims` and cut out from `starts`, so that shrinking keeps the values."""
+
+    dims: Mapping[str, int | tuple[int, ...]]
+    starts: Mapping[str, int]
+
+
+class Case(NamedTuple):
+    """Arguments are known by their path: `x`, or `xs.1` inside a list."""
+
+    id: str
+    variant: int  # an index into the spec's variants
+    dtype: str
+    device: str
+    backend: str
+    dims: Mapping[str, int | tuple[int, ...]]
+    picks: Mapping[str, int]  # which choice of a `one_of`, the value of a `dim_of`, how a tensor broadcasts
+    layouts: Mapping[str, Layout]  # those that are not contiguous
+    patterns: Mapping[str, str]  # those that are not normal
+    seed: int
+    repeat: bool = False  # whether the op is called several times, for the guards that need it
+    earlier: "tuple[Case, ...]" = ()  # calls made first and not judged
+    window: Window | None = None
+    coarse: bool = False  # whether random values are rounded to a few bits, to be easy to read

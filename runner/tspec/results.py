@@ -1,0 +1,164 @@
+"""What a run finds out, as small picklable values: of a case, of a spec, and of the whole run."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+Status = Literal["failed", "error", "passed", "xfailed", "skipped"]
+STATUSES: tuple[Status, ...] = ("failed", "error", "passed", "xfailed", "skipped")  # in order of precedence
+
+# What each kind of failure is called in a heading.
+KINDS = {
+    "structure": "wrong structure",
+    "shape": "wrong shape",
+    "dtype": "wrong dtype",
+    "device": "wrong device",
+    "values": "wrong values",
+    "gradient": "no gradient",
+    "exception": "raised an exception",
+    "no_exception": "did not raise",
+    "check": "failed its check",
+    "crash": "crashed",
+    "timeout": "timed out",
+    "changed_input": "changed an input",
+    "read_outside": "read beside a tensor",
+    "wrote_outside": "wrote beside a tensor",
+    "unwritten": "left output unwritten",
+    "aliasing": "returned shared memory",
+    "state": "depends on an earlier call",
+}
+
+# Why a case was skipped: its `kind`.
+SKIPS = {
+    "marked": "a skip entry",
+    "no_device": "device absent",
+    "no_backend": "backend absent",
+    "no_package": "package absent",
+    "unsupported": "unsupported by the backend",
+    "outside_domain": "outside the op's domain",
+    "not_run": "not run",
+}
+
+# The `kind` of a case that passed contiguous after the op refused its layout.
+REFUSED_LAYOUT = "refused_layout"
+
+
+class Headroom(NamedTuple):
+    """How near a comparison came to failing. Several merge by the maximum of each field."""
+
+    ulps: float  # the worst distance from the expected value
+    used: float  # the largest share of the allowance; above 1 fails
+    tolerance: float  # the least number that passes as both rtol and atol
+
+    def merged(self, other: "Headroom") -> "Headroom":
+        return Headroom(*map(max, self, other))
+
+
+class ErrorMap(NamedTuple):
+    """Where in an output the wrong elements lie: the last dim runs across, and all the others down."""
+
+    output: str
+    shape: tuple[int, ...]
+    cell: tuple[int, int]  # how many rows and columns of the tensor one cell covers
+    rows: tuple[bytes, ...]  # for each cell, the share that is wrong: 0 for none, up to 255 for all
+
+
+class CaseResult(NamedTuple):
+    id: str
+    status: Status
+    dtype: str
+    device: str  # with `auto` resolved, once a worker has seen the case
+    backend: str
+    kind: str = ""
+    message: str = ""
+    seconds: float = 0.0
+    headroom: Headroom | None = None
+    printed: str = ""  # what the op wrote to stdout and stderr; kept only where the case failed or erred
+    notes: tuple[str, ...] = ()  # limits of what was checked, shown once for the spec
+    nonzero: frozenset[str] = frozenset()  # the outputs that were expected not to be all zeros
+    refutes_zeros: frozenset[str] = frozenset()  # those of them for which all zeros would have failed
+    error_map: ErrorMap | None = None  # made only while a failure is diagnosed
+
+
+@dataclass(frozen=True)
+class Repro:
+    """A saved regression."""
+
+    spec: Path
+    script: Path
+    shapes: Mapping[str, tuple[int, ...]]
+    call: str  # the arguments in brief: `x float32[2, 1], weight float32[1], eps=1e-06`
+    text: str  # the saved spec
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One fault, and the failed cases that it explains."""
+
+    kind: str
+    case_ids: tuple[str, ...]
+    smallest: CaseResult
+    needs: tuple[str, ...] = ()  # `x is padded (strides (9, 1))`, `N >= 129`: each completes "fails only when"
+    repro: Repro | None = None
+    error_map: ErrorMap | None = None  # of a case before shrinking, which is large enough to show a pattern
+
+
+@dataclass(frozen=True)
+class SpecResult:
+    """`own_status` and `message` are about the spec as a whole: it does not load, or its `xfail` is stale."""
+
+    name: str
+    path: Path
+    line: int
+    cases: tuple[CaseResult, ...] = ()
+    causes: tuple[Cause, ...] = ()
+    own_status: Status | None = None
+    message: str = ""
+    notes: tuple[str, ...] = ()  # waived guards, refused layouts, and the cases' notes
+    patterns: tuple[str, ...] = ()  # the value patterns that ran
+
+    @property
+    def status(self) -> Status:
+        found = {self.own_status, *(case.status for case in self.cases)}
+        return next((status for status in STATUSES if status in found), "skipped")
+
+    @property
+    def headroom(self) -> dict[str, Headroom]:
+        """The worst of each dtype."""
+        worst: dict[str, Headroom] = {}
+        for case in self.cases:
+            if case.headroom and case.status != "xfailed":
+                worst[case.dtype] = case.headroom.merged(worst.get(case.dtype, case.headroom))
+        return worst
+
+
+@dataclass(frozen=True)
+class Report:
+    specs: tuple[SpecResult, ...]
+    seconds: float = 0.0
+    seed: int | None = None  # from the call; None where each spec kept its own
+    versions: Mapping[str, str] = field(default_factory=dict)
+    devices: Mapping[str, str] = field(default_factory=dict)  # each device that ran, and its description
+    rerun_options: tuple[str, ...] = ()  # the options that decide which cases exist: `--seed`, `3`
+    problems: tuple[str, ...] = ()  # faults of the call itself, such as a `--device` that is absent
+    interrupted: bool = False
+
+    @property
+    def summary(self) -> dict[Status, int]:
+        """Cases by status. A spec with a status of its own counts as one more."""
+        counts = Counter(case.status for spec in self.specs for case in spec.cases)
+        counts.update(spec.own_status for spec in self.specs if spec.own_status)
+        return {status: counts[status] for status in STATUSES}
+
+    @property
+    def exit_status(self) -> int:
+        counts = self.summary
+        if self.interrupted or self.problems or counts["error"] or not counts["passed"] + counts["failed"]:
+            return 2
+        return 1 if counts["failed"] else 0
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_status == 0

@@ -1,0 +1,141 @@
+"""The forms that an argument of a spec can take."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from tspec.spec.expressions import Expression
+
+LAYOUTS = ("contiguous", "transposed", "strided", "padded", "offset", "expanded", "channels_last")
+PATTERNS = ("normal", "negative", "ties", "large", "tiny", "shifted", "special")
+DOMAINS = ("nonzero", "positive", "sorted", "unique", "probabilities", "symmetric", "positive_definite")
+
+Role = Literal["in", "inout", "out", "scratch"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """A Python name: `file.py:fn` (absolute `file`), `pkg.mod:fn` (`module`), or dotted (neither)."""
+
+    attribute: str
+    file: Path | None = None
+    module: str | None = None
+
+    def __str__(self) -> str:
+        source = self.file or self.module
+        return f"{source}:{self.attribute}" if source else self.attribute
+
+
+@dataclass(frozen=True)
+class Order:
+    """`{order: [0, 2, 1, 3]}`: dense, with the dims in this order in memory, outermost first."""
+
+    dims: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Strides:
+    """`{strides: [9, 1], offset: 3}`: exactly this geometry, in elements."""
+
+    strides: tuple[int, ...]
+    offset: int = 0
+
+
+Layout = str | Order | Strides
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: bool | int | float | complex | str | None
+
+
+@dataclass(frozen=True)
+class TorchConstant:
+    """`torch.float16`, `torch.channels_last` or `torch.strided`: that attribute of torch."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Computed:
+    """`{expr: ...}`, or the bare name of a dim. A run of dims is passed as a list."""
+
+    expression: Expression
+
+
+@dataclass(frozen=True)
+class SameAs:
+    """`{same_as: x}`, or the bare name of a `let`: the very object that `x` is."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class AttributeOf:
+    """`{shape_of: x}`, `{dtype_of: x}` or `{device_of: x}`."""
+
+    attribute: Literal["shape", "dtype", "device"]
+    name: str
+
+
+@dataclass(frozen=True)
+class ListOf:
+    items: "tuple[Argument, ...]"
+
+
+@dataclass(frozen=True)
+class OneOf:
+    choices: "tuple[Argument, ...]"
+
+
+@dataclass(frozen=True)
+class DimOf:
+    name: str
+
+
+@dataclass(frozen=True)
+class Made:
+    """`{make: file.py:fn, with: {...}}`. The other keys of a tensor apply to each tensor that it returns."""
+
+    target: Target
+    extras: "Mapping[str, Argument]" = field(default_factory=dict)
+    unpack: tuple[str, ...] = ()
+    layouts: tuple[Layout, ...] = ()
+    role: Role = "in"
+    dtype: str | None = None
+    device: str | None = None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """`{file: ..., key: ...}`, with an absolute path."""
+
+    path: Path
+    key: str | None = None
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A tensor: `stored`, or literal `data`, or else random.
+
+    An entry of `shape` that evaluates to a tuple (`S...`, stored as the expression `S`) is spliced in. Beside `data`,
+    a `shape` reshapes it, which is the only way to write an empty [0, 3]. `data` is a number or nested lists of them.
+    """
+
+    shape: tuple[int | Expression, ...] | None = None
+    data: object = None
+    stored: Stored | None = None
+    dtype: str | None = None
+    device: str | None = None
+    layouts: tuple[Layout, ...] = ()
+    patterns: tuple[str, ...] = ()
+    range: tuple[float | Expression, float | Expression] | None = None  # whole numbers stay `int`, for int64's sake
+    domains: tuple[str, ...] = ()
+    index_of: str | None = None
+    along: int | str = 0
+    broadcast: bool = False
+    role: Role = "in"
+
+
+Argument = Constant | TorchConstant | Computed | SameAs | AttributeOf | ListOf | OneOf | DimOf | Made | Tensor

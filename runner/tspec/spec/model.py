@@ -1,0 +1,185 @@
+"""A spec after loading: frozen, picklable values with every default filled in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from tspec.spec.arguments import Argument, Layout, Target, Tensor
+from tspec.spec.expressions import Expression
+
+GUARDS = ("changed_input", "read_outside", "wrote_outside", "unwritten", "aliasing", "state")
+
+Sizes = range | tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class DimRun:
+    """`{rank: 0..4, size: 1..8}`. Both are explored, also where they are written as lists."""
+
+    rank: Sizes
+    size: Sizes
+
+
+# A tuple is listed, and a range is open. A single number is a tuple of one.
+Dim = Sizes | DimRun
+
+
+@dataclass(frozen=True)
+class Stated:
+    """A tolerance in numbers, which must all hold. `exact` is rtol = atol = 0; those two are both set or both None."""
+
+    rtol: float | None = None
+    atol: float | None = None
+    ulps: float | None = None
+    l1: float | None = None
+    mse: float | None = None
+    snr_db: float | None = None
+
+
+EXACT = Stated(rtol=0, atol=0)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """What to hold a case to, by its dtype. None is `auto`."""
+
+    default: Stated | None = None
+    by_dtype: Mapping[str, Stated | None] = field(default_factory=dict)
+
+    def of(self, dtype: str) -> Stated | None:
+        return self.by_dtype.get(dtype, self.default)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What the op is compared with. A `target` of None is `self`; an `init` of None is the op's own."""
+
+    target: Target | None = None
+    same_device: bool = False
+    dtype: str | None = None
+    takes: tuple[str, ...] | None = None
+    init: Mapping[str, Argument] | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    """One entry of `outputs`. `data` is a number or nested lists of numbers."""
+
+    ignore: bool = False
+    tolerance: Tolerance | None = None
+    shape: "tuple[int | Expression, ...] | None" = None
+    dtype: str | None = None
+    max_rank: int | None = None
+    index_of: str | None = None
+    along: int | str = 0
+    any_tie: bool = False
+    data: object = None
+
+
+@dataclass(frozen=True)
+class Raises:
+    """`type` is the name of the exception's class or of a base, bare or dotted."""
+
+    type: str = "Exception"
+    match: str | None = None
+
+
+@dataclass(frozen=True)
+class Mark:
+    """An entry of `skip` or `xfail`. Without `when`, it holds for every case."""
+
+    reason: str
+    when: Expression | None = None
+    strict: bool = True
+
+
+@dataclass(frozen=True)
+class Module:
+    """How an `nn.Module` is set up. A path is a safetensors file with its parameters and buffers."""
+
+    parameters: Literal["random", "keep"] | Path = "random"
+    mode: Literal["eval", "train"] = "eval"
+
+
+@dataclass(frozen=True)
+class EarlierCall:
+    """An entry of `before`: a whole call of the op that is made first and not judged."""
+
+    inputs: Mapping[str, Argument] = field(default_factory=dict)
+    kwargs: Mapping[str, Argument] = field(default_factory=dict)
+    upstream: tuple[Tensor, ...] = ()
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One row of a spec, with `extends` and the spec's own keys laid under it.
+
+    Dtypes are torch's own names, such as `float16`. Empty `layouts` and `patterns` mean that the spec names none.
+    A key `a, b` of `inputs`, `kwargs` or `let` is stored as one `Made` under `"a, b"`, with `unpack=("a", "b")`.
+    """
+
+    op: Target
+    name: str = ""  # the row's own `name`, else its number from 1; empty in a spec without `variants`
+    reference: Reference | None = None
+    inputs: Mapping[str, Argument] = field(default_factory=dict)
+    kwargs: Mapping[str, Argument] = field(default_factory=dict)
+    let: Mapping[str, Argument] = field(default_factory=dict)
+    init: Mapping[str, Argument] | None = None  # empty where the spec has only `module`
+    module: Module = Module()
+    dims: Mapping[str, Dim] = field(default_factory=dict)
+    where: tuple[Expression, ...] = ()
+    dtypes: tuple[str, ...] = ("float32",)
+    devices: tuple[str, ...] = ("cpu",)
+    backends: tuple[str, ...] = ("eager",)  # a name, or `/absolute/file.py:fn`, or `pkg.mod:fn`
+    layouts: tuple[Layout, ...] = ()
+    patterns: tuple[str, ...] = ()  # `all` is stored as ("all",), since it names no pattern in particular
+    tolerance: Tolerance = Tolerance()
+    outputs: tuple[Output, ...] = ()
+    waived_guards: frozenset[str] = frozenset()
+    allow_tf32: bool = False
+    raises: Raises | None = None
+    check: Target | None = None
+    grad: bool | tuple[str, ...] = False
+    upstream: tuple[Tensor, ...] = ()  # the upstream gradients, one for each float output, in place of random ones
+    before: tuple[EarlierCall, ...] = ()
+    skip: tuple[Mark, ...] = ()
+    xfail: tuple[Mark, ...] = ()
+    imports: tuple[str, ...] = ()  # module names, or absolute paths of `.py` files
+    requires: tuple[str, ...] = ()  # modules without which the cases are skipped
+    cases: int | None = None
+    seed: int = 0
+    timeout: float = 120
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    path: Path  # as the user gave it, for messages; the paths inside the variants are absolute
+    line: int
+    variants: tuple[Variant, ...]
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A mistake in a spec file, with its place and the likely fix."""
+
+    path: Path
+    line: int
+    column: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}: {self.message}"
+
+
+@dataclass(frozen=True)
+class InvalidSpec:
+    """A spec that did not load."""
+
+    name: str
+    path: Path
+    line: int
+    problems: tuple[Problem, ...]
