@@ -1,0 +1,13 @@
+"""What a backend raises when the op is not to blame."""
+
+
+class Unsupported(Exception):
+    """The backend did not run the op: it declares that it cannot, or it would have left the work to another."""
+
+
+class BackendMissing(Exception):
+    """Something that the backend needs is not installed. The message says how to install it."""
+
+
+class UnknownBackend(Exception):
+    """No backend has this name."""
