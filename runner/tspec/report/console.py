@@ -1,0 +1,131 @@
+"""The console: a line for a spec that passed, a block for each finding, and a summary."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Self
+
+from rich.console import Console
+from rich.text import Text
+
+from tspec.report.annotations import annotation
+from tspec.report.escaping import inert, one_line, printable
+from tspec.report.findings import Row, findings_of
+from tspec.report.progress import ProgressBar, ProgressLines
+from tspec.report.summary import Excuse, environment, excuses, run_faults, skip_counts, status_counts
+from tspec.report.text import lay_out, wrapped
+from tspec.report.wording import count, headroom_figures, tally
+from tspec.results import CaseResult, Report, SpecResult, Status
+
+_COLOURS = {"failed": "red", "error": "magenta", "passed": "green", "xfailed": "yellow", "skipped": "yellow"}
+_BRIEF = 5  # how many entries of a long list are shown without -v
+
+
+class _Stdout(Console):
+    def on_broken_pipe(self) -> None:
+        """After `| head` the run goes on, for its reports and its exit status."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+class ConsoleReporter:
+    def __init__(self, verbose: bool = False, rerun_options: tuple[str, ...] = ()) -> None:
+        self._verbose = verbose
+        self._rerun_options = rerun_options
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        self._console = _Stdout(highlight=False, soft_wrap=True, color_system=None if os.getenv("NO_COLOR") else "auto")
+        # A log is searched line by line, and whatever shows it does its own wrapping.
+        self._width = self._console.width if self._console.is_terminal or "COLUMNS" in os.environ else None
+        self._progress = ProgressLines(self._console)
+        self._after_blank = True
+
+    def __enter__(self) -> Self:
+        if self._console.is_interactive and self._console.file.isatty() and not os.getenv("CI"):
+            self._progress = ProgressBar(self._console)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._progress.stop()
+
+    def planned(self, cases: int) -> None:
+        self._progress.plan(cases)
+
+    def progressed(self, results: Sequence[CaseResult]) -> None:
+        self._progress.advance(results)
+
+    def concluded(self, spec: SpecResult) -> None:
+        name, findings = one_line(spec.name), findings_of(spec, self._rerun_options)
+        details = [Row("note", printable(note)) for note in spec.notes]
+        if self._verbose:
+            details += _headroom_rows(spec)
+        if not findings:
+            self._print(self._heading(spec.status, f"{name}: {_cases(spec)}") + self._rows(details))
+        shown = findings if self._verbose else findings[: len(spec.causes) + _BRIEF]
+        if len(findings) > len(shown):
+            details.insert(0, Row("not shown", f"{count(len(findings) - len(shown), 'more message')}; -v shows them"))
+        for finding in shown:
+            rows = [*finding.rows, *details] if finding is shown[-1] else finding.rows
+            lines = self._heading(finding.status, f"{name}: {finding.title}") + self._rows(rows)
+            if os.getenv("GITHUB_ACTIONS") == "true":
+                lines.append(Text(annotation(spec, finding)))
+            self._print(lines, apart=True)
+
+    def finish(self, report: Report) -> None:
+        self._progress.stop()
+        lines = []
+        for heading, group in groupby(excuses(report.specs), key=lambda excuse: excuse.heading):
+            lines += self._excuse_lines(one_line(heading), list(group))
+        if self._verbose:
+            lines += self._rows(Row(one_line(name), one_line(value)) for name, value in environment(report).items())
+        for fault in run_faults(report):
+            for line in printable(fault).split("\n"):
+                lines += self._heading("error", line)
+        colour = _COLOURS["passed" if report.ok else "failed"]
+        lines += [Text(line, f"bold {colour}") for line in wrapped(_totals(report), self._width)]
+        self._print(lines if self._after_blank else [Text(), *lines])
+
+    def _excuse_lines(self, heading: str, group: list[Excuse]) -> list[Text]:
+        shown = group if self._verbose else group[:_BRIEF]
+        rows = [Row("", one_line(f"{excuse.cases:,} in {self._names(excuse)}: {excuse.reason}")) for excuse in shown]
+        if len(group) > len(shown):
+            rows.append(Row("", f"and {count(len(group) - len(shown), 'more reason')}; -v shows them"))
+        cases = count(sum(excuse.cases for excuse in group), "case")
+        return [Text(f"{cases} {heading}", _COLOURS["skipped"]), *self._rows(rows)]
+
+    def _names(self, excuse: Excuse) -> str:
+        return ", ".join(excuse.specs) if self._verbose or len(excuse.specs) < 3 else count(len(excuse.specs), "spec")
+
+    def _heading(self, status: Status, text: str) -> list[Text]:
+        word = status.upper()
+        first, *rest = wrapped(f"{word} {text}", self._width)
+        lines = [Text(inert(line)) for line in (first, *(f"  {line}" for line in rest))]
+        lines[0].stylize(f"bold {_COLOURS[status]}", 0, len(word))
+        return lines
+
+    def _rows(self, rows: Iterable[Row]) -> list[Text]:
+        return [Text.assemble((inert(margin), "cyan"), inert(line)) for margin, line in lay_out(rows, self._width)]
+
+    def _print(self, lines: list[Text], *, apart: bool = False) -> None:
+        if apart:
+            lines = [*lines, Text()] if self._after_blank else [Text(), *lines, Text()]
+        self._after_blank = apart
+        self._console.print(Text("\n").join(lines))
+
+
+def _cases(spec: SpecResult) -> str:
+    counts = status_counts(case.status for case in spec.cases)
+    return tally(counts) if len(counts) > 1 else count(len(spec.cases), "case")
+
+
+def _headroom_rows(spec: SpecResult) -> list[Row]:
+    sentence = "{} ULPs, {} of the allowance; passes at rtol = atol = {}"
+    rows = [Row(dtype, sentence.format(*headroom_figures(worst))) for dtype, worst in spec.headroom.items()]
+    return [*rows, Row("patterns", ", ".join(spec.patterns))] if spec.patterns else rows
+
+
+def _totals(report: Report) -> str:
+    unsupported = skip_counts(report)["unsupported"]
+    apart = f" ({unsupported:,} unsupported)" if unsupported else ""
+    return f"{tally(report.summary) or 'no cases'}{apart} in {count(len(report.specs), 'spec')}, {report.seconds:.1f} s"

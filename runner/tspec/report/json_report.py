@@ -1,0 +1,90 @@
+"""The JSON report, which `schemas/report.schema.json` describes."""
+
+import json
+import math
+import re
+from typing import Any
+
+from tspec.report.findings import findings_of
+from tspec.report.summary import excuses, run_faults, skip_counts
+from tspec.results import CaseResult, Cause, Headroom, Report, Repro, SpecResult
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def render(report: Report) -> str:
+    text = json.dumps(_report(report), allow_nan=False, ensure_ascii=False)
+    # Strict readers refuse a lone surrogate even as an escape, so it becomes the text of its escape.
+    return _SURROGATE.sub(lambda found: f"\\\\u{ord(found[0]):x}", text) + "\n"
+
+
+def _report(report: Report) -> dict[str, Any]:
+    return {
+        "version": 1,
+        "exit_status": report.exit_status,
+        "summary": report.summary,
+        "skips": skip_counts(report),
+        "problems": run_faults(report),
+        "interrupted": report.interrupted,
+        "seconds": round(report.seconds, 3),
+        "seed": report.seed,
+        "versions": dict(report.versions),
+        "devices": dict(report.devices),
+        "specs": [_spec(spec) for spec in report.specs],
+    }
+
+
+def _spec(spec: SpecResult) -> dict[str, Any]:
+    return {
+        "name": spec.name,
+        "path": str(spec.path),
+        "line": spec.line,
+        "status": spec.status,
+        "message": _message(spec),
+        "notes": spec.notes,
+        "patterns": spec.patterns,
+        "headroom": {dtype: _headroom(worst) for dtype, worst in spec.headroom.items()},
+        "causes": [_cause(cause) for cause in spec.causes],
+        "repros": [_repro(cause.repro) for cause in spec.causes if cause.repro],
+        "cases": [_case(case) for case in spec.cases],
+    }
+
+
+def _message(spec: SpecResult) -> str:
+    """Why the spec did not pass."""
+    if spec.message or spec.status == "passed":
+        return spec.message
+    faults = [f"{finding.title}: {finding.message}" for finding in findings_of(spec)]
+    return "\n".join(faults or (f"{excuse.heading}: {excuse.reason}" for excuse in excuses([spec])))
+
+
+def _case(case: CaseResult) -> dict[str, Any]:
+    return {
+        "id": case.id,
+        "status": case.status,
+        "kind": case.kind,
+        "message": case.message,
+        "dtype": case.dtype,
+        "device": case.device,
+        "backend": case.backend,
+        "seconds": round(case.seconds, 6),
+    } | ({"printed": case.printed} if case.printed else {})
+
+
+def _cause(cause: Cause) -> dict[str, Any]:
+    return {
+        "kind": cause.kind,
+        "message": cause.smallest.message,
+        "needs": cause.needs,
+        "repro": _repro(cause.repro) if cause.repro else None,
+        "case_ids": cause.case_ids,
+    }
+
+
+def _repro(repro: Repro) -> dict[str, Any]:
+    return {"spec": str(repro.spec), "script": str(repro.script), "shapes": dict(repro.shapes), "call": repro.call}
+
+
+def _headroom(headroom: Headroom) -> dict[str, float | None]:
+    ulps, used, tolerance = (number if math.isfinite(number) else None for number in headroom)
+    return {"ulps": ulps, "allowance_used": used, "rtol": tolerance, "atol": tolerance}

@@ -1,0 +1,62 @@
+"""What did not run and why, and why a run cannot be trusted."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tspec.report.findings import alike
+from tspec.report.wording import first_line
+from tspec.results import SKIPS, STATUSES, Report, SpecResult, Status
+
+
+class Excuse(NamedTuple):
+    """Why some cases neither passed nor failed."""
+
+    heading: str
+    reason: str
+    cases: int
+    specs: tuple[str, ...]
+
+
+def excuses(specs: Iterable[SpecResult]) -> list[Excuse]:
+    """One for each reason to skip a case or to expect its failure. Those of one heading are adjacent."""
+    counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for spec in specs:
+        if spec.own_status == "skipped":
+            counts["skipped", first_line(spec.message)][spec.name] += 1
+        for group in alike(case for case in spec.cases if case.status in ("skipped", "xfailed")):
+            case = group[0]
+            heading = "xfailed" if case.status == "xfailed" else f"skipped, {SKIPS.get(case.kind, case.kind)}"
+            counts[heading, first_line(case.message)][spec.name] += len(group)
+    found = [Excuse(*why, by_spec.total(), tuple(by_spec)) for why, by_spec in counts.items()]
+    return sorted(found, key=lambda excuse: (excuse.heading, -excuse.cases))
+
+
+def skip_counts(report: Report) -> dict[str, int]:
+    """Skipped cases by kind, so that what a backend does not support is counted apart."""
+    counts = Counter(case.kind for spec in report.specs for case in spec.cases if case.status == "skipped")
+    return dict.fromkeys(SKIPS, 0) | counts
+
+
+def status_counts(statuses: Iterable[Status]) -> dict[Status, int]:
+    """The statuses that occur, in order of precedence."""
+    counts = Counter(statuses)
+    return {status: counts[status] for status in STATUSES if counts[status]}
+
+
+def run_faults(report: Report) -> list[str]:
+    """The reasons for exit status 2 that are no spec's."""
+    faults = list(report.problems)
+    if report.interrupted:
+        faults.append("The run was interrupted, so these results are incomplete.")
+    counts = report.summary
+    if not (faults or counts["passed"] or counts["failed"] or counts["error"]):
+        why = "every case was skipped or xfailed" if any(counts.values()) else "no case was found or selected"
+        faults.append(f"Nothing passed or failed: {why}. The exit status is 2.")
+    return faults
+
+
+def environment(report: Report) -> dict[str, str]:
+    """What the results depend on, besides the specs."""
+    devices = {f"device {name}": description for name, description in report.devices.items()}
+    return {**report.versions, **devices, "seed": "each spec's own" if report.seed is None else str(report.seed)}

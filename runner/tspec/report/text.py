@@ -1,0 +1,47 @@
+"""Findings as plain lines, for the console, pytest and JUnit."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from tspec.report.escaping import inert
+from tspec.report.findings import Row, case_rows, cause_rows, heading
+from tspec.report.wording import count
+from tspec.results import CaseResult, Cause, SpecResult
+
+_LABEL_WIDTH = len("  fails only when ")
+
+
+def describe_failure(spec: SpecResult, case: CaseResult, rerun_options: Sequence[str] = ()) -> str:
+    """What one case did and how to rerun it, then the diagnosis of its cause."""
+    diagnoses = [describe_cause(cause) for cause in spec.causes if case.id in cause.case_ids]
+    return "\n\n".join([describe_case(spec, case, rerun_options), *diagnoses])
+
+
+def describe_case(spec: SpecResult, case: CaseResult, rerun_options: Sequence[str]) -> str:
+    return block(heading(case.status, case.kind), case_rows(spec, case, rerun_options))
+
+
+def describe_cause(cause: Cause) -> str:
+    return block(f"the cause, found in {count(len(cause.case_ids), 'case')}", cause_rows(cause))
+
+
+def block(title: str, rows: Iterable[Row]) -> str:
+    return "\n".join([title, *(inert(margin + line) for margin, line in lay_out(rows))])
+
+
+def lay_out(rows: Iterable[Row], width: int | None = None) -> Iterator[tuple[str, str]]:
+    """Each line as its margin, which may hold a label, and its text. A command is never wrapped."""
+    for row in rows:
+        margin = f"  {row.label} ".ljust(_LABEL_WIDTH) if row.label else "  "
+        for line in row.text.split("\n"):
+            for part in [line] if row.is_command else wrapped(line, width and width - len(margin)):
+                yield margin, part
+                margin = " " * len(margin)
+
+
+def wrapped(line: str, width: int | None) -> list[str]:
+    """Breaks only between words, so that a path or a case id can still be copied."""
+    if width is None or len(line) <= width:
+        return [line]
+    indent = " " * (len(line) - len(line.lstrip()))
+    return textwrap.wrap(line, max(width, 20), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)

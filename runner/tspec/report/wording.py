@@ -1,0 +1,42 @@
+"""Numbers and long texts, as the reports word them."""
+
+import math
+from collections.abc import Mapping
+from decimal import ROUND_CEILING, Context
+
+from tspec.results import Headroom, Status
+
+_LONGEST_LINE = 1000
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def tally(counts: Mapping[Status, int]) -> str:
+    """`3 failed, 1 error, 60 passed`, without the statuses that no case has."""
+    return ", ".join(status_count(status, number) for status, number in counts.items() if number)
+
+
+def status_count(status: Status, number: int) -> str:
+    return count(number, status) if status == "error" else f"{number:,} {status}"
+
+
+def headroom_figures(headroom: Headroom) -> tuple[str, str, str]:
+    """The ULPs, the share of the allowance, and the tolerance, which is rounded up so that it passes as printed."""
+    ulps, used, tolerance = (number if math.isfinite(number) else math.inf for number in headroom)
+    tolerance = float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(str(tolerance)))
+    share = f"{used:.0%}" if used < 10 else "over 1000%"
+    return f"{ulps:.3g}", share, f"{tolerance:.2g}"
+
+
+def cut_short(text: str, lines: int) -> str:
+    """At most about that many lines, from both ends: a stack or a log says the most there."""
+    kept = text.replace("\r\n", "\n").strip("\n").split("\n")
+    if len(kept) > lines + 1:
+        kept[lines // 2 : -(lines // 2)] = [f"... {count(len(kept) - lines, 'more line')} ..."]
+    return "\n".join(line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} ..." for line in kept)
+
+
+def first_line(text: str) -> str:
+    return cut_short(text.strip().partition("\n")[0], lines=1)
