@@ -1,0 +1,1 @@
+"""Makes specs collectable by pytest."""
