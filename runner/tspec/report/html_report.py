@@ -1,0 +1,74 @@
+"""The HTML report: one file, made from the template, style and script in `page/`."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import jinja2
+
+from tspec.report import summary, wording
+from tspec.report.escaping import one_line, printable
+from tspec.report.findings import Finding, findings_of, short_path
+from tspec.results import STATUSES, Report, SpecResult, Status
+from tspec.spec.dtypes import DTYPES
+
+_MOST_FINDINGS = 50  # of one spec; the list of cases has the messages of the rest
+_DTYPE_ORDER = {dtype: place for place, dtype in enumerate(DTYPES)}
+
+
+class Column(NamedTuple):
+    backend: str
+    device: str
+    dtype: str
+
+
+class MatrixRow(NamedTuple):
+    spec: SpecResult
+    findings: list[Finding]
+    cells: list[dict[Status, int]]
+    # Cases are data for the script, which shows a page of them at a time: 100,000 table rows would freeze a browser.
+    # Each is an id, a status, the index of its column and of its finding, and a message.
+    cases: list[tuple[str, Status, int | None, int | None, str]]
+
+
+def render(report: Report) -> str:
+    found = {(case.backend, case.device, case.dtype) for spec in report.specs for case in spec.cases}
+    columns = sorted(map(Column._make, found), key=_column_order)
+    specs = sorted(report.specs, key=lambda spec: STATUSES.index(spec.status))
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("tspec.report", "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("report.html").render(
+        report=report,
+        columns=columns,
+        rows=[_matrix_row(spec, columns, report) for spec in specs],
+        short_path=short_path,
+        summary=summary,
+        wording=wording,
+    )
+    return printable(page)
+
+
+def _column_order(column: Column) -> tuple[object, ...]:
+    backend, device, dtype = column
+    return backend != "eager", backend, device != "cpu", device, _DTYPE_ORDER.get(dtype, len(DTYPES)), dtype
+
+
+def _matrix_row(spec: SpecResult, columns: list[Column], report: Report) -> MatrixRow:
+    findings = findings_of(spec, report.rerun_options)[:_MOST_FINDINGS]
+    finding_of = {case_id: index for index, finding in enumerate(findings) for case_id in finding.case_ids}
+    column_of: dict[tuple[str, str, str], int] = {column: index for index, column in enumerate(columns)}
+    statuses = defaultdict(list)
+    row = MatrixRow(spec, findings, [], [])
+    if spec.own_status:
+        row.cases.append((one_line(spec.name), spec.own_status, None, 0, printable(spec.message)))
+    for case in spec.cases:
+        column = column_of[case.backend, case.device, case.dtype]
+        statuses[column].append(case.status)
+        message = case.message and printable(wording.cut_short(case.message, lines=10))
+        row.cases.append((one_line(case.id), case.status, column, finding_of.get(case.id), message))
+    row.cells.extend(summary.status_counts(statuses[column]) for column in range(len(columns)))
+    return row
