@@ -19,18 +19,17 @@ def check_writable(path: Path) -> None:
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
     if path.exists() and not os.access(path, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES), str(path))
-    if not _is_stream(path):
-        draft = _draft_beside(_target(path))
-        draft.unlink()
+    if not _stream(path):
+        _draft_beside(_target(path)).unlink()
 
 
 def write_report(report: Report, format: Format, path: Path) -> None:
     # Each format is imported when it is asked for, since Jinja2 alone would slow every start.
     content: bytes = import_module(f"tspec.report.{format}_report").render(report).encode()
-    if _is_stream(path):
+    if stream := _stream(path):
         sys.stdout.flush()
-        with path.open("ab") as stream:
-            stream.write(content)
+        with open(stream, "wb", closefd=isinstance(stream, Path)) as opened:
+            opened.write(content)
         return
     target = _target(path)
     draft = _draft_beside(target)
@@ -43,9 +42,16 @@ def write_report(report: Report, format: Format, path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _is_stream(path: Path) -> bool:
-    """A device, a pipe, or `/dev/stdout` wherever that leads: others hold it open, so it cannot be replaced."""
-    return path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd")))
+def _stream(path: Path) -> int | Path | None:
+    """What to open where the path is a device, a pipe, or this process's own output: those cannot be replaced."""
+    try:
+        found = path.stat()
+    except FileNotFoundError:
+        return None
+    for descriptor in (1, 2):
+        if os.path.samestat(found, os.fstat(descriptor)):
+            return descriptor
+    return None if path.is_file() else path
 
 
 def _target(path: Path) -> Path:

@@ -45,6 +45,7 @@ def render(report: Report) -> str:
         report=report,
         columns=columns,
         rows=[_matrix_row(spec, columns, report) for spec in specs],
+        one_line=one_line,
         short_path=short_path,
         summary=summary,
         wording=wording,

@@ -17,11 +17,13 @@ function applyFilters() {
   const open = columns.map((column) => AXES.every((axis) => allows(axis, column[axis])));
   const anyColumn = AXES.every((axis) => !filters[axis].value);
   const wanted = filters.status.value;
+  // `add[` means that spec alone, and not `my_add` too.
+  const hasText = text.endsWith("[") ? (id) => `${id}[`.startsWith(text) : (id) => id.includes(text);
   const findings = new Set();
   matching = casesByRow.flatMap((cases, row) => {
     const found = cases.filter(
       ([id, status, column]) =>
-        (!wanted || status === wanted) && (open[column] ?? anyColumn) && id.toLowerCase().includes(text),
+        (!wanted || status === wanted) && (open[column] ?? anyColumn) && hasText(id.toLowerCase()),
     );
     for (const [, , , finding] of found) if (finding !== null) findings.add(`finding-${row}-${finding}`);
     rows[row].hidden = !found.length && (Boolean(text || wanted) || !anyColumn);
