@@ -26,13 +26,13 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     return by_lower[matches[0]] if matches else None
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown word: the likely one, else those that there are."""
+def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """The end of a message about an unknown word: the likely one, else `otherwise` or those that there are."""
     names = list(known)
     if match := nearest(word, names):
         return f"; did you mean {quote(match)}?"
-    if not names:
-        return ""
+    if otherwise or not names:
+        return otherwise
     if len(names) > _LONGEST_LIST:
         return f"; use {', '.join(map(quote, names[:_LONGEST_LIST]))}, ..."
     return f"; use {either(map(quote, names))}"

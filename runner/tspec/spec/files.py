@@ -1,0 +1,68 @@
+"""Finds spec files, and the files that they name."""
+
+import os
+from collections.abc import Iterable, Iterator
+from importlib.resources import files
+from pathlib import Path
+
+from tspec.spec.wording import nearest, quote
+
+LIBRARY_PREFIX = "tspec:"
+_SUFFIXES = (".yaml", ".yml")
+_HIDDEN = ("_", ".")
+
+
+def find_spec_files(paths: Iterable[Path]) -> list[Path]:
+    """Each file once: a folder's specs in order of name, and any other path as it is, even if it is missing."""
+    found: dict[str, Path] = {}
+    for given in paths:
+        path = library_path(str(given)) if str(given).startswith(LIBRARY_PREFIX) else Path(given)
+        for file in _search(path, set()) if os.path.isdir(path) else [path]:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def is_spec_name(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES) and not name.startswith(_HIDDEN)
+
+
+def _search(folder: Path, visited: set[str]) -> Iterator[Path]:
+    """A folder that cannot be listed is given as it is, so that reading it reports why."""
+    visited.add(os.path.realpath(folder))
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        yield folder
+        return
+    for entry in entries:
+        if os.path.isdir(entry):
+            if not entry.name.startswith(_HIDDEN) and os.path.realpath(entry) not in visited:
+                yield from _search(folder / entry.name, visited)
+        elif is_spec_name(entry.name):
+            yield folder / entry.name
+
+
+def library_path(name: str) -> Path:
+    """The file or folder of the shipped library for `tspec:`, `tspec:aten` or `tspec:fused/rms_norm`."""
+    path = Path(str(files("tspec.library")), name.removeprefix(LIBRARY_PREFIX).lstrip("/"))
+    return path if os.path.exists(path) or path.suffix in _SUFFIXES else path.with_name(f"{path.name}.yaml")
+
+
+def beside(spec_file: Path, written: str) -> Path:
+    """An absolute path for one that a spec file wrote. A link keeps its own name, whose suffix tells its format."""
+    path = spec_file.parent / written
+    return path.parent.resolve() / path.name if os.path.exists(path) else path.absolute()
+
+
+def no_such_file(path: Path, written: str) -> str | None:
+    """The message for a path that is not a file, or None if it is one."""
+    if os.path.isfile(path):
+        return None
+    if os.path.isdir(path):
+        return f"{quote(written)} is a folder; name a file in it"
+    neighbours = os.listdir(path.parent) if os.path.isdir(path.parent) and os.access(path.parent, os.R_OK) else []
+    if match := nearest(path.name, neighbours, cutoff=0.75):
+        return f"there is no file {quote(written)}; did you mean {quote(match)}?"
+    if written.startswith(LIBRARY_PREFIX):
+        return f"the library has no {quote(written)}; `tspec list {LIBRARY_PREFIX}` shows what it holds"
+    return f"there is no file {quote(written)}; a path in a spec is relative to the file that it is written in"

@@ -1,0 +1,64 @@
+"""From paths to specs: read the YAML, check the schema, follow `extends`, then read each variant."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from tspec.spec.files import find_spec_files
+from tspec.spec.model import InvalidSpec, Problem, Spec
+from tspec.spec.semantics.tolerances import parse_tolerance
+from tspec.spec.semantics.variants import read_variants
+from tspec.spec.syntax.extends import Bases
+from tspec.spec.syntax.nodes import Place
+from tspec.spec.syntax.reading import Document, read_documents, unreadable
+from tspec.spec.syntax.schema import check_schema
+from tspec.spec.wording import quote
+
+__all__ = ["find_spec_files", "load_file", "load_specs", "parse_tolerance"]
+
+
+def load_specs(paths: Iterable[Path]) -> list[Spec | InvalidSpec]:
+    """The specs of files and folders. Whatever is wrong, a missing path too, comes back as an `InvalidSpec`."""
+    paths = list(paths)
+    documents = (document for file in find_spec_files(paths) for document in read_documents(file))
+    loader = _Loader()
+    specs = [loader.load(document) for document in documents]
+    empty = [Path(path) for path in paths if not specs and os.path.isdir(path)]
+    message = "this folder holds no specs: files named *.yaml or *.yml that do not start with `_` or `.`"
+    return specs + [loader.load(unreadable(Place(folder), message)) for folder in empty]
+
+
+def load_file(path: Path) -> list[Spec | InvalidSpec]:
+    loader = _Loader()
+    return [loader.load(document) for document in read_documents(Path(path))]
+
+
+class _Loader:
+    def __init__(self) -> None:
+        self.bases = Bases()
+        self.names: dict[str, Place] = {}
+
+    def load(self, document: Document) -> Spec | InvalidSpec:
+        root, log = document
+        path, line, _ = root.place
+        check_schema(root, log)
+        named = root.get("name")
+        name = named.text if named else path.stem or str(path)
+        if not root.broken and not root.is_broken_at("name"):
+            place = (named or root).place
+            if (first := self.names.setdefault(name, place)) is not place:
+                fix = "rename one" if named else "a spec without `name` takes its file's stem, so give it a `name`"
+                log.add(place, f"duplicate spec name {quote(name)}, first at {first.path}:{first.line}; {fix}")
+        merged = None if root.broken else self.bases.inherit(root, log)
+        variants = read_variants(merged, log) if merged else ()
+        if log or merged is None:
+            return InvalidSpec(name, path, line, _in_reading_order(log, path))
+        description = merged.get("description")
+        return Spec(name, path, line, variants, description.text if description else "")
+
+
+def _in_reading_order(problems: list[Problem], own_file: Path) -> tuple[Problem, ...]:
+    def position(problem: Problem) -> tuple[bool, Path, int, int]:
+        return problem.path != own_file, problem.path, problem.line, problem.column
+
+    return tuple(sorted(dict.fromkeys(problems), key=position))

@@ -1,0 +1,1 @@
+"""From merged trees to the model, with the checks that a schema cannot make."""

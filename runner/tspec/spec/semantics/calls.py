@@ -1,0 +1,83 @@
+"""How the op is called: its arguments, its module, its gradients, and the calls before it."""
+
+from typing import NamedTuple
+
+from tspec.spec.arguments import Argument, Tensor
+from tspec.spec.model import EarlierCall, Module
+from tspec.spec.semantics.arguments import define_arguments, names_in, read_argument
+from tspec.spec.semantics.scope import UNKNOWN, Scope
+from tspec.spec.semantics.targets import read_path
+from tspec.spec.syntax.nodes import Log, Node
+from tspec.spec.wording import quote, suggest
+
+_PARAMETERS = ("random", "keep")
+
+
+class Call(NamedTuple):
+    inputs: dict[str, Argument]
+    kwargs: dict[str, Argument]
+    let: dict[str, Argument]
+
+
+def read_call(spec: Node, scope: Scope) -> Call:
+    scope.let_names = {name for key in spec.value_of("let", ()) for name in names_in(key)}
+    taken: dict[str, Node] = {}
+    return Call(*[define_arguments(spec.get(key), scope, taken) for key in Call._fields])
+
+
+def read_init(parent: Node, scope: Scope) -> dict[str, Argument] | None:
+    """Its keys are the constructor's parameters, not names that others can use."""
+    node = parent.get("init")
+    if node is None or node.value is None:
+        return None
+    return {name: read_argument(argument, scope) for name, argument in node.items()}
+
+
+def read_module(spec: Node, log: Log) -> Module:
+    node = spec.get("module")
+    if node is None:
+        return Module()
+    parameters = node.value_of("parameters", "random")
+    if parameters not in _PARAMETERS:
+        written = node.value["parameters"]
+        if "." in parameters:
+            parameters = read_path(written, log, parameters, (".safetensors",))
+        else:
+            log.add(written, f"unknown `parameters` {quote(parameters)}{suggest(parameters, _PARAMETERS)}")
+    return Module(parameters, node.value_of("mode", "eval"))
+
+
+def read_grad(spec: Node, scope: Scope) -> bool | tuple[str, ...]:
+    grad = spec.value_of("grad", False)
+    if grad is False and spec.entries("upstream") and not spec.is_broken_at("grad"):
+        scope.log.add(spec.value["upstream"].key, "`upstream` is used only for gradients; add `grad: true`")
+    if isinstance(grad, bool):
+        return grad
+    names = spec.entries("grad")
+    if "init" not in spec and "module" not in spec:  # else they may be a module's parameters
+        for name in names:
+            if name.text.lower() in ("yes", "no", "on", "off"):
+                scope.log.add(name, f"{quote(name.text)} is text in YAML 1.2; write `true` or `false`")
+            else:
+                scope.use(name.text, "tensor", name)
+    return tuple(dict.fromkeys(name.text for name in names))
+
+
+def read_upstream(parent: Node, scope: Scope) -> tuple[Tensor, ...]:
+    tensors = []
+    for entry in parent.entries("upstream"):
+        argument = read_argument(entry, scope)
+        if isinstance(argument, Tensor):
+            tensors.append(argument)
+        elif argument is not UNKNOWN:
+            scope.log.add(entry, "an upstream gradient is a tensor; give it `shape`, `data` or `file`")
+    return tuple(tensors)
+
+
+def read_earlier_call(node: Node, outer: Scope) -> EarlierCall:
+    scope = outer.nested()
+    taken: dict[str, Node] = {}
+    inputs, kwargs = (define_arguments(node.get(key), scope, taken) for key in ("inputs", "kwargs"))
+    call = EarlierCall(inputs, kwargs, read_upstream(node, scope))
+    scope.check_uses()
+    return call

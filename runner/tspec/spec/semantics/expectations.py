@@ -1,0 +1,122 @@
+"""What a spec expects of its op: the reference, outputs, exceptions and known faults."""
+
+import builtins
+import re
+import warnings
+
+from tspec.spec.arguments import Target
+from tspec.spec.model import Mark, Output, Raises, Reference
+from tspec.spec.semantics.calls import read_init
+from tspec.spec.semantics.formulas import read_shape, read_when
+from tspec.spec.semantics.scope import Scope
+from tspec.spec.semantics.targets import is_dotted_name, read_target
+from tspec.spec.semantics.tensors import read_dtype, read_index, read_shaped_data
+from tspec.spec.semantics.tolerances import read_tolerance
+from tspec.spec.syntax.nodes import Log, Node
+from tspec.spec.wording import nearest, quote
+
+_BUILT_IN_ERRORS = [name for name in dir(builtins) if name.endswith("Error")]
+
+
+def read_reference(spec: Node, op: Target, backends: tuple[str, ...], scope: Scope) -> Reference | None:
+    node = spec.get("reference")
+    named = node.get("op") if node and node.is_mapping else node
+    if spec.is_broken_at("reference") or (node and node.is_broken_at("op")):
+        return None
+    if named and named.value == "none":
+        if not _has_evidence(spec, "data", "shape", "dtype", "max_rank", "index_of"):
+            scope.log.add(named, "with `reference: none` nothing would be checked; add `check`, `raises` or `outputs`")
+        return None
+    if named is None and (spec.value_of("raises") is not None or not _defaults_to_self(op, backends)):
+        if node:
+            scope.log.add(node, "this `reference` needs an `op`: a function, or `self`")
+        elif op.attribute and not spec.is_broken_at("backend") and not _has_evidence(spec, "data"):
+            scope.log.add(
+                spec.value["op"],
+                "nothing says what this op should give; add a `reference` (`self` compares it with itself in"
+                " float64), a `check`, `raises`, or expected `data` under `outputs`",
+            )
+        return None
+    target = read_target(named, scope.log, "`self`, `none`, ") if named and named.value != "self" else None
+    if node is None:
+        return Reference()
+    takes = tuple(scope.use(name.text, "any", name) for name in node.entries("takes"))
+    return Reference(
+        target,
+        same_device=node.value_of("device") == "same",
+        dtype=read_dtype(node),
+        takes=takes if "takes" in node else None,
+        init=read_init(node, scope),
+    )
+
+
+def _defaults_to_self(op: Target, backends: tuple[str, ...]) -> bool:
+    """`self` cannot find a wrong formula, so it is assumed only where the formula is not what is in doubt."""
+    is_torchs = op.file is None and (op.module or op.attribute).partition(".")[0] == "torch"
+    return is_torchs or "eager" not in backends
+
+
+def _has_evidence(spec: Node, *output_keys: str) -> bool:
+    return (
+        any(spec.is_broken_at(key) or spec.value_of(key) is not None for key in ("check", "raises"))
+        or spec.is_broken_at("outputs")
+        or any(key in output for output in spec.entries("outputs") for key in output_keys)
+    )
+
+
+def read_output(node: Node, scope: Scope) -> Output:
+    if not node.is_mapping:
+        return Output(ignore=True)
+    data, shape = read_shaped_data(node, scope) if node.get("data") else (None, read_shape(node, scope))
+    index_of, along = read_index(node, scope)
+    tolerance, max_rank, ties = node.get("tolerance"), node.get("max_rank"), node.get("ties")
+    if ties and "index_of" not in node:
+        scope.log.add(ties.key, "`ties` goes with `index_of`; name the tensor that these are indices of")
+    return Output(
+        tolerance=read_tolerance(tolerance, scope.log) if tolerance else None,
+        shape=shape if "shape" in node else None,
+        dtype=read_dtype(node),
+        max_rank=int(max_rank.value) if max_rank else None,
+        index_of=index_of,
+        along=along,
+        any_tie=ties is not None,
+        data=data,
+    )
+
+
+def read_raises(spec: Node, log: Log) -> Raises | None:
+    node = spec.get("raises")
+    if node is None or node.value is None:
+        return None
+    kind, pattern = node.get("type") if node.is_mapping else node, node.get("match")
+    return Raises(_exception_name(kind, log) if kind else "Exception", _regex(pattern, log) if pattern else None)
+
+
+def _exception_name(node: Node, log: Log) -> str:
+    """A misspelt name would blame the op for raising the right exception."""
+    name = node.text.rpartition(":")[2]
+    if not is_dotted_name(name):
+        log.add(node, f"{quote(node.text)} is not an exception's name; write `{{type: ValueError, match: text}}`")
+    elif name not in _BUILT_IN_ERRORS:
+        meant = nearest(name, _BUILT_IN_ERRORS, cutoff=0.89)
+        if meant and not name.endswith(meant):
+            log.add(node, f"unknown exception {quote(name)}; did you mean {quote(meant)}?")
+    return name
+
+
+def _regex(node: Node, log: Log) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(node.text)
+    except (re.error, OverflowError, RecursionError) as error:
+        log.add(node, f"`match` is not a regular expression ({quote(error)}); put `\\` before a literal bracket")
+    return node.text
+
+
+def read_marks(spec: Node, key: str, scope: Scope) -> tuple[Mark, ...]:
+    marks = []
+    for entry in spec.entries(key):
+        reason, when = entry.get("reason"), entry.get("when")
+        condition = read_when(when, scope) if when else None
+        marks.append(Mark(reason.text if reason else "", condition, entry.value_of("strict", True)))
+    return tuple(marks)

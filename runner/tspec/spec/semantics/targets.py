@@ -1,0 +1,45 @@
+"""The Python names and the files that a spec points to. Nothing is imported or opened."""
+
+from pathlib import Path
+
+from tspec.spec.arguments import Target
+from tspec.spec.files import beside, no_such_file
+from tspec.spec.syntax.nodes import Log, Node
+from tspec.spec.wording import either, quote
+
+
+def is_dotted_name(text: str) -> bool:
+    return all(part.isidentifier() for part in text.split("."))
+
+
+def read_target(node: Node, log: Log, also: str = "") -> Target:
+    """`also` names the other forms that the key takes, for the message."""
+    source, colon, attribute = (part.strip() for part in node.text.rpartition(":"))
+    if is_dotted_name(attribute):
+        if source.endswith(".py"):
+            return Target(attribute, file=read_path(node, log, source))
+        if is_dotted_name(source):
+            return Target(attribute, module=source)
+        if not colon and "." in attribute and "py" not in attribute.split(".")[1:]:
+            return Target(attribute)
+    log.add(node, f"{quote(node.text)} does not name a function; write {also}`file.py:fn`, `pkg.mod:fn` or `torch.fn`")
+    return Target("")
+
+
+def read_path(node: Node, log: Log, written: str, suffixes: tuple[str, ...] = ()) -> Path:
+    path = beside(node.place.path, written)
+    if suffixes and path.suffix not in suffixes:
+        log.add(node, f"{quote(written)} must be a {either(suffixes)} file")
+    elif problem := no_such_file(path, written):
+        log.add(node, problem)
+    return path
+
+
+def read_import(node: Node, log: Log) -> str:
+    return str(read_path(node, log, node.text)) if node.text.endswith(".py") else read_module_name(node, log)
+
+
+def read_module_name(node: Node, log: Log) -> str:
+    if not is_dotted_name(node.text):
+        log.add(node, f"{quote(node.text)} is not a module's name; write it as `import` would, such as `scipy.special`")
+    return node.text

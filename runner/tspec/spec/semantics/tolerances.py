@@ -1,0 +1,59 @@
+"""`tolerance`, in a spec or as a Python value written the same way."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+from tspec.spec.dtypes import canonical_dtype
+from tspec.spec.model import EXACT, Stated, Tolerance
+from tspec.spec.syntax.merging import is_by_dtype
+from tspec.spec.syntax.nodes import Log, Node, Place
+from tspec.spec.syntax.schema import check_schema
+from tspec.spec.wording import quote
+
+
+def parse_tolerance(value: object) -> Tolerance:
+    """Raises ValueError with what a spec's author would be told."""
+    log, node = Log(), _node_of(value)
+    check_schema(node, log, "#/$defs/tolerance")
+    tolerance = Tolerance() if log else read_tolerance(node, log)
+    if log:
+        raise ValueError("bad tolerance: " + "; ".join(problem.message for problem in log))
+    return tolerance
+
+
+def _node_of(value: object) -> Node:
+    if isinstance(value, Mapping):
+        return Node({str(key): _node_of(inner) for key, inner in value.items()}, Place(Path()))
+    return Node(None if isinstance(value, list | complex) else value, Place(Path()), text=str(value))
+
+
+def read_tolerance(node: Node, log: Log) -> Tolerance:
+    if not is_by_dtype(node):
+        return Tolerance(_rule(node, log))
+    rules: dict[str, Stated | None] = {}
+    for key, rule in node.items():
+        name = key if key == "default" else canonical_dtype(key)
+        if name is None:
+            log.add(rule.key, f"{quote(key)} cannot stand beside dtypes; move it under a dtype or `default`")
+        elif name in rules:
+            log.add(rule.key, f"{quote(key)} gives {name} a second tolerance; remove one")
+        else:
+            rules[name] = _rule(rule, log)
+    return Tolerance(rules.pop("default", None), rules)
+
+
+def _rule(node: Node, log: Log) -> Stated | None:
+    if isinstance(node.value, str):
+        return EXACT if node.value == "exact" else None
+    written = dict(node.items()) if node.is_mapping else {"rtol": node, "atol": node}
+    metrics = {key: read_finite(number, log) for key, number in written.items()}
+    if "rtol" in metrics or "atol" in metrics:
+        metrics = {"rtol": 0.0, "atol": 0.0} | metrics
+    return Stated(**metrics)
+
+
+def read_finite(node: Node, log: Log) -> float:
+    if not math.isfinite(node.value):
+        log.add(node, f"this must be a finite number, not {quote(node.text)}")
+    return float(node.value)

@@ -1,0 +1,126 @@
+"""A spec's rows, each read into a `Variant`."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from tspec.spec.arguments import OneOf, Target
+from tspec.spec.dtypes import canonical_dtype
+from tspec.spec.limits import MAX_CASES, MAX_NODES
+from tspec.spec.model import Tolerance, Variant
+from tspec.spec.semantics.calls import read_call, read_earlier_call, read_grad, read_init, read_module, read_upstream
+from tspec.spec.semantics.dims import read_dims
+from tspec.spec.semantics.expectations import read_marks, read_output, read_raises, read_reference
+from tspec.spec.semantics.formulas import read_expression
+from tspec.spec.semantics.platforms import read_backend, read_device
+from tspec.spec.semantics.scope import Scope
+from tspec.spec.semantics.targets import read_import, read_module_name, read_target
+from tspec.spec.semantics.tensors import read_layout, read_patterns
+from tspec.spec.semantics.tolerances import read_finite, read_tolerance
+from tspec.spec.syntax.merging import overlay
+from tspec.spec.syntax.nodes import Log, Node
+from tspec.spec.wording import quote
+
+Item = TypeVar("Item")
+
+
+def read_variants(spec: Node, log: Log) -> tuple[Variant, ...]:
+    if spec.is_broken_at("variants"):
+        return ()
+    variants = _read_rows(spec, log) if spec.value_of("variants") else (_read_variant(spec, "", log),)
+    if sum(map(_certain_cases, variants)) > MAX_CASES:
+        log.add(
+            spec, f"what this spec lists makes more cases than the limit of {MAX_CASES:,}; use ranges for some dims"
+        )
+    return variants
+
+
+def _read_rows(spec: Node, log: Log) -> tuple[Variant, ...]:
+    base, rows = spec.without("variants", "extends"), spec.entries("variants")
+    if base.weight * len(rows) > MAX_NODES:
+        log.add(
+            spec.value["variants"].key, f"with its variants expanded, this passes the limit of {MAX_NODES:,} values"
+        )
+        return ()
+    variants: dict[str, Variant] = {}
+    logs: list[tuple[str, Log]] = []
+    for number, row in enumerate(rows, start=1):
+        named = row.get("name")
+        name = named.text if named else str(number)
+        if name in variants:
+            log.add(named or row, f"duplicate variant name {quote(name)}; give each variant its own")
+        if nested := next((key for key in ("variants", "extends") if key in row), None):
+            log.add(row.value[nested].key, f"a variant cannot have {quote(nested)}; make it a spec of its own")
+            continue
+        logs.append((name, Log()))
+        variants[name] = _read_variant(overlay(base, row), *logs[-1])
+    # A mistake in the shared keys is told once, with a variant's name only if others are free of it.
+    counts = Counter(problem for _, own in logs for problem in set(own))
+    for name, own in logs:
+        for problem in own:
+            if count := counts.pop(problem, 0):
+                suffix = "" if count == len(logs) else f" (in variant {quote(name)})"
+                log.append(replace(problem, message=problem.message + suffix))
+    return tuple(variants.values())
+
+
+def _read_variant(spec: Node, name: str, log: Log) -> Variant:
+    if "op" not in spec:
+        log.add(spec, "`op` is missing; name what is under test, as in `op: kernels.py:softmax`")
+    op = read_target(spec.value["op"], log) if spec.get("op") else Target("")
+    scope = Scope(spec, log, read_dims(spec, log))
+    call, init = read_call(spec, scope), read_init(spec, scope)
+    backends = _distinct(read_backend(entry, log) for entry in spec.entries("backend")) or Variant.backends
+    tolerance, guards, timeout = spec.get("tolerance"), spec.get("guards"), spec.get("timeout")
+    variant = Variant(
+        op=op,
+        name=name,
+        reference=read_reference(spec, op, backends, scope),
+        inputs=call.inputs,
+        kwargs=call.kwargs,
+        let=call.let,
+        init={} if init is None and "module" in spec else init,
+        module=read_module(spec, log),
+        dims=scope.dims,
+        where=tuple(read_expression(entry, scope) for entry in spec.entries("where")),
+        dtypes=_distinct(canonical_dtype(entry.text) for entry in spec.entries("dtype")) or Variant.dtypes,
+        devices=_distinct(read_device(entry, spec, log) for entry in spec.entries("device")) or Variant.devices,
+        backends=backends,
+        layouts=_distinct(read_layout(entry, log) for entry in spec.entries("layout")),
+        patterns=read_patterns(spec),
+        tolerance=read_tolerance(tolerance, log) if tolerance else Tolerance(),
+        outputs=tuple(read_output(entry, scope) for entry in spec.entries("outputs")),
+        waived_guards=frozenset(guard for guard, on in (guards.items() if guards else ()) if not on.value),
+        allow_tf32=spec.value_of("allow_tf32", False),
+        raises=read_raises(spec, log),
+        check=read_target(spec.value["check"], log) if spec.value_of("check") else None,
+        grad=read_grad(spec, scope),
+        upstream=read_upstream(spec, scope),
+        before=tuple(read_earlier_call(entry, scope) for entry in spec.entries("before")),
+        skip=read_marks(spec, "skip", scope),
+        xfail=read_marks(spec, "xfail", scope),
+        imports=_distinct(read_import(entry, log) for entry in spec.entries("import")),
+        requires=_distinct(read_module_name(entry, log) for entry in spec.entries("requires")),
+        cases=int(spec.value_of("cases", 0)) or None,
+        seed=int(spec.value_of("seed", Variant.seed)),
+        timeout=read_finite(timeout, log) if timeout else Variant.timeout,
+        tags=_distinct(entry.text for entry in spec.entries("tags")),
+    )
+    scope.check_uses()
+    return variant
+
+
+def _distinct(items: Iterable[Item | None]) -> tuple[Item, ...]:
+    return tuple(item for item in dict.fromkeys(items) if item is not None)
+
+
+def _certain_cases(variant: Variant) -> int:
+    """No more than the planner will make, so that `validate` refuses what plainly cannot run."""
+    if variant.where:
+        return 0
+    arguments = [*variant.inputs.values(), *variant.kwargs.values(), *variant.let.values()]
+    choices = [argument.choices for argument in arguments if isinstance(argument, OneOf)]
+    dims = [dim for dim in variant.dims.values() if isinstance(dim, tuple)]
+    return math.prod(map(len, [variant.dtypes, variant.devices, variant.backends, *dims, *choices]))

@@ -1,0 +1,85 @@
+"""Lays one spec over another, for `extends` and `variants`: mappings merge by key, and all else is replaced."""
+
+from collections.abc import Callable
+
+from tspec.spec.dtypes import canonical_dtype
+from tspec.spec.syntax.forms import FORMS, form_of
+from tspec.spec.syntax.nodes import Node
+
+Merge = Callable[[Node, Node], Node]
+
+
+def overlay(base: Node, over: Node) -> Node:
+    return _by_key(base.without("name"), over, lambda key: _SPEC_KEYS.get(key, _replace))
+
+
+def _by_key(base: Node, over: Node, merge_for: Callable[[str], Merge]) -> Node:
+    """Keys keep the base's order, which is the order of the inputs, and new ones follow."""
+    if over.broken or not over.is_mapping:
+        return over
+    if base.broken or not base.is_mapping:
+        return base if base.broken else over
+    children = dict(base.value)
+    for key, child in over.value.items():
+        children[key] = merge_for(key)(children[key], child) if key in children else child
+    return over.holding(children)
+
+
+def _replace(base: Node, over: Node) -> Node:
+    return over
+
+
+def _mapping(base: Node, over: Node) -> Node:
+    return _by_key(base, over, lambda key: _mapping)
+
+
+def _arguments(base: Node, over: Node) -> Node:
+    return _by_key(base, over, lambda key: _argument)
+
+
+def _argument(base: Node, over: Node) -> Node:
+    """A new form keeps only the keys that go with it: `{data}` over `{shape, range, dtype}` keeps the dtype."""
+    form = form_of(over)
+    if form and base.is_mapping:
+        base = base.without(*[key for key in base.value if key in FORMS or key not in FORMS[form]])
+    return _by_key(base, over, lambda key: _arguments if key == "with" else _replace)
+
+
+def _long_form(main_key: str) -> Merge:
+    """For keys whose short form stands for `{main_key: value}`."""
+
+    def merge(base: Node, over: Node) -> Node:
+        if isinstance(base.value, str):
+            base = base.holding({main_key: base})
+        return _by_key(base, over, lambda key: _arguments if key == "init" else _replace)
+
+    return merge
+
+
+def is_by_dtype(tolerance: Node) -> bool:
+    return tolerance.is_mapping and any(key == "default" or canonical_dtype(key) for key in tolerance.value)
+
+
+def _tolerance(base: Node, over: Node) -> Node:
+    """One for all dtypes replaces those by dtype. Under those by dtype, it stays as their default."""
+    if not is_by_dtype(over):
+        return over if is_by_dtype(base) else _mapping(base, over)
+    if not is_by_dtype(base):
+        base = base.holding({"default": base})
+    spellings = {canonical_dtype(key): key for key in over.value if canonical_dtype(key)}
+    respelt = {spellings.get(canonical_dtype(key), key): child for key, child in base.value.items()}
+    return _mapping(base.holding(respelt), over)
+
+
+_SPEC_KEYS: dict[str, Merge] = {
+    "inputs": _arguments,
+    "kwargs": _arguments,
+    "let": _arguments,
+    "init": _arguments,
+    "dims": _mapping,
+    "module": _mapping,
+    "guards": _mapping,
+    "reference": _long_form("op"),
+    "raises": _long_form("type"),
+    "tolerance": _tolerance,
+}

@@ -1,0 +1,151 @@
+"""Checks nodes against spec.schema.json, says each mistake in plain words, and marks its node as broken.
+
+A subschema's `title` is the phrase for what it expects.
+"""
+
+import json
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from tspec.spec.syntax.nodes import Log, Node
+from tspec.spec.wording import nearest, quote, suggest
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+
+# Keys that other tools use, which spelling alone would not lead to.
+_SYNONYMS = {
+    "args": "inputs",
+    "fn": "op",
+    "function": "op",
+    "kernel": "op",
+    "ref": "reference",
+    "tol": "tolerance",
+    "rtol": "tolerance",
+    "atol": "tolerance",
+    "size": "shape",
+    "min": "range",
+    "max": "range",
+    "low": "range",
+    "high": "range",
+    "choices": "one_of",
+}
+_LONGEST_REMEMBERED = 1_000
+
+
+def check_schema(root: Node, log: Log, definition: str = "#") -> None:
+    if root.broken:
+        return
+    mistakes = [(error, _locate(root, error)) for error in _validator(definition).iter_errors(root.plain())]
+    for error, node in mistakes:
+        if node is None or node.broken:
+            continue
+        if error.validator == "additionalProperties":
+            for key in [key for key in node.value if key not in _subschema(error)["properties"]]:
+                _reject_key(node, key, list(_subschema(error)["properties"]), log)
+        elif "propertyNames" in error.schema_path:
+            _reject_key(node, str(error.instance), _options(error), log)
+        elif error.validator != "required":
+            log.add(node, _explain(error, node))
+            node.broken = True
+        elif missing := [key for key in _subschema(error)["required"] if not nearest(key, node.value)]:
+            log.add(node, f"{_subject(error)} needs {quote(missing[0])}")
+
+
+@cache
+def _definition(reference: str) -> Any:
+    if reference != "#":
+        return _definition("#")["$defs"][reference.removeprefix("#/$defs/")]
+    schema = json.loads(files("tspec.schemas").joinpath("spec.schema.json").read_bytes())
+    del schema["$schema"]  # with it, jsonschema would go back to its own `$ref` inside `variants`
+    return schema
+
+
+@cache
+def _validator(definition: str) -> Any:
+    from jsonschema import Draft202012Validator, validators
+
+    return validators.extend(Draft202012Validator, {"$ref": _follow})(_definition(definition))  # type: ignore[no-untyped-call]
+
+
+@lru_cache(maxsize=20_000)
+def _passed_by(fragment: str) -> set[str]:
+    """The definitions that a fragment is known to satisfy."""
+    return set()
+
+
+def _follow(validator: Any, reference: str, instance: object, schema: object) -> "Iterator[ValidationError]":
+    """`$ref`, remembering what passed: specs repeat the same fragments, and jsonschema is most of loading's cost."""
+    fragment = repr(instance)
+    passed = _passed_by(fragment) if len(fragment) < _LONGEST_REMEMBERED else set()
+    if reference not in passed:
+        errors = list(validator.descend(instance, _definition(reference)))
+        if not errors:
+            passed.add(reference)
+        yield from errors
+
+
+def _locate(node: Node, error: "ValidationError") -> Node | None:
+    """None inside what is already broken, where more messages would only mislead."""
+    for step in error.path:
+        if node.broken:
+            return None
+        node = node.value[step]
+    return node
+
+
+def _reject_key(mapping: Node, key: str, known: list[str], log: Log) -> None:
+    child = mapping.value[key]
+    child.broken = True
+    meant = _SYNONYMS[key] if _SYNONYMS.get(key) in known else nearest(key, known)
+    if meant:
+        mapping.value.setdefault(meant, child)  # so that nothing goes on to say that it is missing
+    if not meant and key in _definition("#")["properties"]:
+        fix = " here; it is a key of the spec itself, so check its indentation"
+    else:
+        fix = suggest(meant or key, known)
+    log.add(child.key, f"unknown key {quote(key)}{fix}")
+
+
+def _explain(error: "ValidationError", node: Node) -> str:
+    subject, title = _subject(error), _subschema(error).get("title")
+    match error.validator:
+        case "enum" | "anyOf" if node.text:
+            return f"unknown {title} {quote(node.text)}{suggest(node.text, _options(error))}"
+        case "enum" | "anyOf":
+            return f"{subject} must be one {title}, such as {quote(_options(error)[0])}, not {_describe(node)}"
+        case "maximum":
+            return f"{subject} passes the limit of {error.validator_value:,}"
+        case "maxItems" if "minItems" not in _subschema(error):
+            return f"{subject} passes the limit of {error.validator_value:,} entries"
+        case "minItems" | "minProperties" | "minLength" if not node.value:
+            return f"{subject} is empty; give it a value, or leave it out"
+    return f"{subject} must be {title}, not {_describe(node)}"
+
+
+def _subschema(error: "ValidationError") -> Any:
+    return error.schema
+
+
+def _subject(error: "ValidationError") -> str:
+    keys = [step for step in error.path if isinstance(step, str)]
+    if not keys:
+        return "this"
+    return quote(keys[-1]) if isinstance(error.path[-1], str) else f"an entry of {quote(keys[-1])}"
+
+
+def _options(error: "ValidationError") -> list[str]:
+    own = _subschema(error).get("enum", [])
+    return [*own, *(option for inner in error.context or () for option in _options(inner))]
+
+
+def _describe(node: Node) -> str:
+    if node.is_list:
+        return f"a list of {len(node.value)}"
+    if node.is_mapping:
+        return "a mapping"
+    if not node.text:
+        return "empty"
+    return f"the quoted text {quote(node.text)}" if node.quoted else quote(node.text)
