@@ -1,0 +1,39 @@
+name: aten.relu
+op: torch.ops.aten.relu.default
+extends: ../_tensor.yaml
+dtype: [float32, float64, float16, bfloat16, int64, int32, int8, uint8]
+---
+name: aten.sigmoid
+op: torch.ops.aten.sigmoid.default
+extends: ../_tensor.yaml
+---
+name: aten.gelu
+op: torch.ops.aten.gelu.default
+extends: ../_tensor.yaml
+dtype: [float32, float64, float16, bfloat16]
+kwargs:
+  approximate: {one_of: [none, tanh]}
+---
+name: aten.elu
+op: torch.ops.aten.elu.default
+extends: ../_tensor.yaml
+dtype: [float32, float64, float16, bfloat16]
+variants:
+  - name: defaults
+  - {name: scaled, inputs: {alpha: 1.5, scale: 0.75, input_scale: 2}}
+---
+name: aten.leaky_relu
+op: torch.ops.aten.leaky_relu.default
+extends: ../_tensor.yaml
+dtype: [float32, float64, float16, bfloat16]
+variants:
+  - name: defaults
+  - {name: slope, inputs: {negative_slope: {one_of: [0.25, -2]}}}
+---
+name: aten.hardtanh
+op: torch.ops.aten.hardtanh.default
+extends: ../_tensor.yaml
+dtype: [float32, float64, float16, bfloat16, int64, int32, int8, uint8]
+variants:
+  - {name: defaults, dtype: [float32, float64, float16, bfloat16, int64, int32, int8]}
+  - {name: relu6, inputs: {min_val: 0, max_val: 6}}

@@ -1,0 +1,7 @@
+# `grad` compares gradients too, for a random upstream gradient.
+op: torch.nn.functional.gelu
+reference: references.py:gelu
+dims: {B: 1..4, N: 1..100}
+inputs:
+  x: {shape: [B, N]}
+grad: true  # or the names of some inputs

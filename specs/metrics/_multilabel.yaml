@@ -1,0 +1,4 @@
+extends: _base.yaml
+dims: {num_labels: 2..5}
+inputs:
+  input, target: {make: tspec.random_data:get_rand_data_multilabel}
