@@ -137,5 +137,9 @@ class Tensor:
     broadcast: bool = False
     role: Role = "in"
 
+    @property
+    def is_random(self) -> bool:
+        return self.data is None and self.stored is None and self.role != "out"
+
 
 Argument = Constant | TorchConstant | Computed | SameAs | AttributeOf | ListOf | OneOf | DimOf | Made | Tensor

@@ -1,0 +1,214 @@
+"""Gives a variant's arguments their values in one case. Tensors stay blank here; `data` fills them in."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tspec.plan.case import Case
+from tspec.plan.errors import PlanError
+from tspec.spec import arguments as forms
+from tspec.spec.arguments import Argument, Tensor
+from tspec.spec.expressions import Expression
+from tspec.spec.limits import MAX_ELEMENTS
+from tspec.spec.model import Variant
+
+Shape = tuple[int, ...]
+Bounds = tuple[float, float]
+
+UPSTREAM = "upstream"  # the path of the upstream gradients
+DROPPED = 1 << 16  # a broadcast pick is DROPPED * (leading dims dropped), plus a bit for each dim that becomes 1
+
+
+class Blank(NamedTuple):
+    """A tensor without data. What a function makes or a file holds has no shape until then."""
+
+    shape: Shape | None
+    dtype: str
+    device: str
+
+
+def declared(variant: Variant) -> dict[str, Argument]:
+    """Every argument by its path."""
+    found = {**variant.let, **variant.inputs, **variant.kwargs}
+    for prefix, extra in (("init", variant.init), ("reference", variant.reference and variant.reference.init)):
+        if extra:
+            found.update((f"{prefix}.{name}", argument) for name, argument in extra.items())
+    return found
+
+
+def parts(path: str, argument: Argument) -> Iterator[tuple[str, Argument]]:
+    """The arguments directly inside a list or a `make`."""
+    if isinstance(argument, forms.ListOf):
+        yield from ((f"{path}.{index}", item) for index, item in enumerate(argument.items))
+    elif isinstance(argument, forms.Made):
+        yield from ((f"{path}.{name}", extra) for name, extra in argument.extras.items())
+
+
+def choices(argument: forms.OneOf) -> tuple[Argument, ...]:
+    """Its choices, with those of any `one_of` among them spliced in."""
+    return tuple(
+        each for choice in argument.choices for each in (choices(choice) if type(choice) is forms.OneOf else (choice,))
+    )
+
+
+def active(path: str, argument: Argument, picks: Mapping[str, int]) -> Iterator[tuple[str, Argument]]:
+    """The argument and all inside it, with each `one_of` replaced by the picked choice."""
+    if isinstance(argument, forms.OneOf):
+        argument = choices(argument)[picks.get(choice_key(path), 0)]
+    yield path, argument
+    for inner_path, inner in parts(path, argument):
+        yield from active(inner_path, inner, picks)
+
+
+def choice_key(path: str) -> str:
+    """The key of a `one_of` among the picks. The choice itself may need a pick under the bare path."""
+    return f"{path}?"
+
+
+def shape_of_data(data: object) -> Shape:
+    return (len(data), *(shape_of_data(data[0]) if data else ())) if isinstance(data, list | tuple) else ()
+
+
+class Binding(dict[str, Any]):
+    """Maps each name to its value, worked out when first asked for, so that arguments may come in any order."""
+
+    def __init__(self, variant: Variant, case: Case, arguments: Mapping[str, Argument] | None = None) -> None:
+        super().__init__(case.dims)
+        self.variant, self.case = variant, case
+        self.arguments = declared(variant) if arguments is None else arguments
+        self.blanks: dict[str, tuple[Tensor | forms.Made, Blank]] = {}
+        self._values: dict[str, Any] = {}
+
+    def __missing__(self, name: str) -> Any:
+        if name in ("dtype", "device", "backend"):
+            return getattr(self.case, name)
+        return self.argument(name)
+
+    def argument(self, name: str) -> Any:
+        """The value of the argument with this name, also where a dim has the same name."""
+        if name not in self._values:
+            if name in self.arguments:
+                self._values[name] = self.value(name, self.arguments[name])
+            else:
+                self._values[name] = self._unpacked(name)
+        return self._values[name]
+
+    def _unpacked(self, name: str) -> Any:
+        for key, argument in self.arguments.items():
+            if isinstance(argument, forms.Made) and name in argument.unpack:
+                return self.argument(key)[argument.unpack.index(name)]
+        raise KeyError(name)
+
+    def bind_all(self) -> None:
+        for name in self.arguments:
+            self.argument(name)
+
+    def value(self, path: str, argument: Argument) -> Any:
+        match argument:
+            case Tensor():
+                return self.tensor(path, argument)
+            case forms.Constant(value):
+                return value
+            case forms.Computed(expression):
+                value = expression.evaluate(self)
+                return list(value) if isinstance(value, tuple) else value
+            case forms.OneOf():
+                return self.value(path, choices(argument)[self.case.picks.get(choice_key(path), 0)])
+            case forms.ListOf():
+                return [self.value(*part) for part in parts(path, argument)]
+            case forms.DimOf(name):
+                # Wrapped, so that the pick stays valid while shrinking lowers the rank.
+                rank = max(len(self.shape_of(name) or ()), 1)
+                return (self.case.picks.get(path, 0) + rank) % (2 * rank) - rank
+            case forms.SameAs(name):
+                return self.argument(name)
+            case forms.AttributeOf("shape", name):
+                return list(self.shape_of(name) or ())
+            case forms.AttributeOf(attribute, name):
+                return getattr(self._tensor_named(name), attribute)
+            case forms.TorchConstant(name):
+                return self.torch_constant(name)
+            case forms.Made():
+                return self.made(path, argument)
+
+    def _tensor_named(self, name: str) -> Any:
+        value = self.argument(name)
+        while isinstance(value, list) and value:  # a list of tensors stands for its first, as in `cat`
+            value = value[0]
+        if not hasattr(value, "shape"):
+            raise PlanError(f"`{name}` is used as a tensor, but it is {value!r}")
+        return value
+
+    def shape_of(self, name: str) -> Shape | None:
+        shape = self._tensor_named(name).shape
+        return None if shape is None else tuple(shape)
+
+    def sizes(self, entries: tuple[int | Expression, ...], subject: str) -> Shape:
+        shape: list[int] = []
+        for entry in entries:
+            value = entry if isinstance(entry, int) else entry.evaluate(self)
+            for size in value if isinstance(value, tuple) else (value,):
+                if not isinstance(size, int | float) or size < 0 or size % 1:
+                    raise PlanError(
+                        f"the size `{entry}` of {subject} is {size!r} with {dict(self.case.dims)}, but must be a whole"
+                        " number from 0; divide with `//`, or rule the case out with `where`"
+                    )
+                shape.append(int(size))
+        return tuple(shape)
+
+    def shape(self, path: str, tensor: Tensor) -> Shape | None:
+        if tensor.shape is None:
+            return None if tensor.stored else shape_of_data(tensor.data)
+        shape = self.sizes(tensor.shape, path)
+        if math.prod(shape) > MAX_ELEMENTS:
+            raise PlanError(
+                f"{path} would have the shape {list(shape)}: {math.prod(shape):,} elements, past the limit of"
+                f" {MAX_ELEMENTS:,}. Narrow its dims, or bound them with `where`"
+            )
+        if tensor.broadcast and (pick := self.case.picks.get(path, 0)):
+            dropped, ones = divmod(pick, DROPPED)
+            shape = tuple(1 if ones >> dim & 1 else size for dim, size in enumerate(shape))[dropped:]
+        return shape
+
+    def dtype(self, tensor: Tensor) -> str:
+        return tensor.dtype or ("int64" if tensor.index_of else self.case.dtype)
+
+    def bounds(self, tensor: Tensor) -> Bounds | None:
+        """The interval that all values must lie in. It is backwards where no value can."""
+        bounds = None
+        if tensor.range:
+            low, high = (end.evaluate(self) if isinstance(end, Expression) else end for end in tensor.range)
+            bounds = (low, high)
+        if tensor.index_of and (shape := self.shape_of(tensor.index_of)) is not None:
+            along, shape = self.along(tensor.along), shape or (1,)
+            if not -len(shape) <= along < len(shape):
+                raise PlanError(f"`along` is {along}, but {tensor.index_of} has the shape {list(shape)}")
+            size = shape[along]
+            bounds = (max(bounds[0], -size), min(bounds[1], size - 1)) if bounds else (0, size - 1)
+        return bounds
+
+    def along(self, along: int | str) -> int:
+        dim = self[along] if isinstance(along, str) else along
+        if not isinstance(dim, int):
+            raise PlanError(f"`along: {along}` must name a whole number, but it is {dim!r}")
+        return dim
+
+    def tensor(self, path: str, tensor: Tensor) -> Any:
+        blank = Blank(self.shape(path, tensor), self.dtype(tensor), tensor.device or self.case.device)
+        self.blanks[path] = (tensor, blank)
+        return blank
+
+    def made(self, path: str, made: forms.Made) -> Any:
+        for part in parts(path, made):
+            self.value(*part)
+        blank = Blank(None, made.dtype or self.case.dtype, made.device or self.case.device)
+        self.blanks[path] = (made, blank)
+        return [blank] * len(made.unpack) if made.unpack else blank
+
+    def torch_constant(self, name: str) -> Any:
+        return name
+
+    def elements(self) -> int:
+        """How many elements the tensors of known shape hold together."""
+        self.bind_all()
+        return sum(math.prod(blank.shape) for _, blank in self.blanks.values() if blank.shape is not None)

@@ -1,0 +1,59 @@
+"""What a variant lists: every combination of its listed dims and `one_of` choices."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tspec.plan.binding import choice_key, choices, declared, parts
+from tspec.spec.arguments import Argument, OneOf
+from tspec.spec.model import Variant
+
+Arguments = Iterable[tuple[str, Argument]]
+
+
+class Combination(NamedTuple):
+    dims: dict[str, int]
+    picks: dict[str, int]
+
+
+def count_combinations(variant: Variant) -> int:
+    return math.prod(map(len, _listed_dims(variant).values())) * _count_picks(declared(variant).items())
+
+
+def combinations(variant: Variant) -> list[Combination]:
+    listed = _listed_dims(variant)
+    picks = _all_picks(declared(variant).items())
+    return [
+        Combination(dict(zip(listed, sizes, strict=True)), picked)
+        for sizes in itertools.product(*listed.values())
+        for picked in picks
+    ]
+
+
+def _listed_dims(variant: Variant) -> dict[str, tuple[int, ...]]:
+    return {name: dim for name, dim in variant.dims.items() if isinstance(dim, tuple)}
+
+
+def _count_picks(arguments: Arguments) -> int:
+    return math.prod(
+        sum(_count_picks(parts(path, choice)) for choice in choices(argument))
+        if isinstance(argument, OneOf)
+        else _count_picks(parts(path, argument))
+        for path, argument in arguments
+    )
+
+
+def _all_picks(arguments: Arguments) -> list[dict[str, int]]:
+    every: list[dict[str, int]] = [{}]
+    for path, argument in arguments:
+        if isinstance(argument, OneOf):
+            own = [
+                {choice_key(path): index, **inner}
+                for index, choice in enumerate(choices(argument))
+                for inner in _all_picks(parts(path, choice))
+            ]
+        else:
+            own = _all_picks(parts(path, argument))
+        every = [earlier | picks for earlier in every for picks in own]
+    return every

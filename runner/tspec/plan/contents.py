@@ -1,0 +1,117 @@
+"""Chooses each tensor's layout and value pattern in a case."""
+
+from collections.abc import Iterator, Mapping
+from random import Random
+from typing import TypeVar
+
+from tspec.plan.binding import UPSTREAM, Binding, Blank
+from tspec.plan.errors import PlanError
+from tspec.plan.fits import can_take, fitting_patterns
+from tspec.spec.arguments import LAYOUTS, PATTERNS, Layout, Made, Order, Tensor
+from tspec.spec.model import Variant
+
+T = TypeVar("T")
+
+EVERY = "*"  # in a wish, stands for every tensor
+RANDOM = "random"  # in a wish, stands for any layout or pattern
+
+# An exported program is given contiguous inputs whatever their layout was.
+LAYOUT_BLIND_BACKENDS = ("onnxruntime", "executorch", "xnnpack")
+
+_ORDINARY_PATTERNS = ("normal", "negative", "ties")
+_UPSTREAM_BLANK = (Tensor(), Blank(None, "float32", "cpu"))
+
+
+def default_patterns(variant: Variant, dtype: str) -> tuple[str, ...]:
+    """A stated tolerance was chosen for ordinary magnitudes."""
+    tolerances = [output.tolerance or variant.tolerance for output in variant.outputs if not output.ignore]
+    stated = any(tolerance.of(dtype) for tolerance in tolerances or [variant.tolerance])
+    return _ORDINARY_PATTERNS if stated else tuple(pattern for pattern in PATTERNS if pattern != "special")
+
+
+class Contents:
+    """The layouts and patterns open to a variant's tensors. It remembers which of the named ones ever fitted."""
+
+    def __init__(self, variant: Variant) -> None:
+        self.variant = variant
+        self.named: set[tuple[str, Layout]] = set()
+        self.fitted: set[tuple[str, Layout]] = set()
+        self._patterns: dict[object, tuple[str, ...]] = {}
+
+    def layouts(self, binding: Binding) -> Iterator[tuple[str, tuple[Layout, ...]]]:
+        """Each tensor's path, with the layouts that it can take in this case."""
+        if binding.case.backend in LAYOUT_BLIND_BACKENDS:
+            return
+        tensors = binding.blanks
+        if self.variant.grad and not self.variant.upstream:
+            tensors = {**tensors, UPSTREAM: _UPSTREAM_BLANK}
+        for path, (tensor, blank) in tensors.items():
+            if isinstance(tensor, Made):  # it keeps the strides that its function gave it, unless told otherwise
+                yield path, tensor.layouts or ("contiguous",)
+            elif named := tensor.layouts or self.variant.layouts:
+                fitting = tuple(layout for layout in named if can_take(layout, tensor, blank.shape))
+                self._note(path if tensor.layouts else "", named, fitting)
+                yield path, fitting or ("contiguous",)
+            else:
+                yield path, tuple(layout for layout in LAYOUTS if can_take(layout, tensor, blank.shape))
+
+    def patterns(self, binding: Binding) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """Each random tensor's path, with the patterns that it can take in this case."""
+        for path, (tensor, blank) in binding.blanks.items():
+            if isinstance(tensor, Tensor) and tensor.is_random:
+                bounds = binding.bounds(tensor)
+                key = (path, id(tensor), binding.case.dtype, bounds)
+                if key not in self._patterns:
+                    possible = fitting_patterns(blank.dtype, bounds, tensor.domains)
+                    named = tensor.patterns or self.variant.patterns
+                    wanted = PATTERNS if "all" in named else named or default_patterns(self.variant, binding.case.dtype)
+                    fitting = tuple(pattern for pattern in wanted if pattern in possible)
+                    self._note(path if tensor.patterns else "", () if "all" in named else named, fitting)
+                    self._patterns[key] = fitting or ("normal",)
+                yield path, self._patterns[key]
+
+    def _note(self, path: str, named: tuple[Layout, ...], fitting: tuple[Layout, ...]) -> None:
+        self.named.update((path, name) for name in named)
+        self.fitted.update((path, name) for name in fitting)
+
+    def check_named(self) -> None:
+        """Refuses a spec that names a pattern or layout which no case could use."""
+        for path, name in sorted(self.named - self.fitted, key=str):
+            subject = f"`{path}`" if path else "any tensor of this spec"
+            if name in PATTERNS:
+                raise PlanError(f"the pattern `{name}` cannot keep to the dtype, `range` and `domain` of {subject}")
+            raise PlanError(f"the layout `{describe_layout(name)}` does not fit the shape, role or data of {subject}")
+
+    def choose_layouts(self, binding: Binding, wish: Mapping[str, str], rng: Random) -> dict[str, Layout]:
+        chosen = _choose(self.layouts(binding), wish, "contiguous", rng)
+        for path, layout in chosen.items():
+            # Beyond rank 2 there are more dense orders than `transposed`, as a permuted attention head has.
+            if layout == "transposed" and path in binding.blanks and not self.variant.layouts:
+                tensor, blank = binding.blanks[path]
+                rank = len(blank.shape or ())
+                if rank > 2 and not tensor.layouts and rng.random() < 0.5:
+                    order = rng.sample(range(rank), rank)
+                    chosen[path] = layout if order == sorted(order) else Order(tuple(order))
+        return chosen
+
+    def choose_patterns(self, binding: Binding, wish: Mapping[str, str], rng: Random) -> dict[str, str]:
+        return _choose(self.patterns(binding), wish, "normal", rng)
+
+
+def _choose(options: Iterator[tuple[str, tuple[T, ...]]], wish: Mapping[str, T], plain: T, rng: Random) -> dict[str, T]:
+    chosen = {}
+    for path, possible in options:
+        choice = wish.get(path) or wish.get(EVERY, plain)
+        if choice not in possible:
+            choice = plain if choice != RANDOM and plain in possible else rng.choice(possible)
+        if choice != plain:
+            chosen[path] = choice
+    return chosen
+
+
+def describe_layout(layout: Layout) -> str:
+    if isinstance(layout, str):
+        return layout
+    if isinstance(layout, Order):
+        return "order" + ".".join(map(str, layout.dims))
+    return "strides" + ".".join(map(str, layout.strides)) + (f"+{layout.offset}" if layout.offset else "")

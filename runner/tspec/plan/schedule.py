@@ -1,0 +1,80 @@
+"""Decides what each case of a budget is for: the likeliest places of a bug first, then a random mix."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from random import Random
+from typing import Any, NamedTuple
+
+from tspec.plan.contents import EVERY, RANDOM
+from tspec.plan.shapes import Target
+
+Wish = Mapping[str, Any]  # a layout or pattern for a tensor's path, or for EVERY; the others stay plain
+Options = Mapping[str, Sequence[Any]]
+
+_ANY = Target("any")
+
+
+class Step(NamedTuple):
+    target: Target
+    layouts: Wish
+    patterns: Wish
+
+
+def _wishes(options: Options, plain: str, rng: Random) -> tuple[list[Wish], list[Wish]]:
+    """Each option for all tensors at once, and each for one tensor alone."""
+    pairs = [(path, option) for path, possible in options.items() for option in possible if option != plain]
+    together: list[Wish] = [{EVERY: option} for option in dict.fromkeys(option for _, option in pairs)]
+    alone: list[Wish] = [{path: option} for path, option in pairs] if len(options) > 1 else []
+    rng.shuffle(alone)
+    return together, alone
+
+
+def eager_steps(edges: list[Target], layouts: Options, patterns: Options, rng: Random) -> Iterator[Step]:
+    every_layout, one_layout = _wishes(layouts, "contiguous", rng)
+    every_pattern, one_pattern = _wishes(patterns, "normal", rng)
+    yield Step(Target("high"), {}, {})
+    yield Step(Target("low"), {}, {})
+    for pattern, layout in itertools.zip_longest(every_pattern, every_layout):
+        if pattern:
+            yield Step(Target("wide"), {}, pattern)
+        if layout:
+            yield Step(Target("roomy"), layout, {})
+
+    def mixed_patterns() -> Wish:
+        roll = rng.random()
+        if roll < 0.4 and every_pattern:
+            return rng.choice(every_pattern)
+        if roll < 0.7 and one_pattern:
+            return one_pattern.pop()
+        return {EVERY: RANDOM} if roll < 0.8 else {}
+
+    # Some faults of a pattern need few elements, as a wholly masked row does, and some need the most.
+    aimed = [Step(edge, {}, {}) for edge in edges]
+    aimed += [Step(Target(aim), {}, pattern) for aim in ("roomy", "high") for pattern in every_pattern]  # type: ignore[arg-type]
+    while True:
+        if aimed:
+            yield aimed.pop(0)
+        if one_layout:
+            yield Step(Target("roomy"), one_layout.pop(), mixed_patterns() if rng.random() < 0.5 else {})
+        yield Step(_ANY, {EVERY: RANDOM} if rng.random() < 0.4 else {}, mixed_patterns())
+
+
+def export_steps(edges: list[Target], layouts: Options, rng: Random) -> Iterator[Step]:
+    """The shapes and layouts to export for. There are few, since each costs a second or more."""
+    every_layout, _ = _wishes(layouts, "contiguous", rng)
+    yield Step(Target("high"), {}, {})
+    yield Step(Target("low"), {}, {})
+    rng.shuffle(edges)
+    while True:
+        yield Step(Target("roomy"), {EVERY: RANDOM} if every_layout else {}, {})
+        yield Step(edges.pop() if edges else _ANY, {}, {})
+        yield Step(_ANY, rng.choice([{}, *every_layout]), {})
+
+
+def export_patterns(patterns: Options, rng: Random) -> Iterator[Wish]:
+    """The patterns to run through an export."""
+    every_pattern, one_pattern = _wishes(patterns, "normal", rng)
+    while True:
+        yield {}
+        yield from every_pattern
+        yield one_pattern.pop() if one_pattern else {EVERY: RANDOM}
