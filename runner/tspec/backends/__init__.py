@@ -1,27 +1,32 @@
 """A backend turns an op into a callable that runs it on some runtime."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+import difflib
+from importlib.metadata import entry_points
 
-from tspec.backends.errors import UnknownBackend
+from tspec.backends.backend import Backend
+from tspec.backends.built_in import PACKAGES, built_in_backend
+from tspec.backends.errors import BackendMissing, UnknownBackend
+from tspec.backends.supervision import OnExport, exporting
+from tspec.backends.users import user_backend
 
-Op = Callable[..., Any]
-
-
-@dataclass(frozen=True)
-class Backend:
-    wrap: Callable[[Op], Op]
-    script: str  # Python source that defines `wrap` without tspec
-    keeps_layouts: bool = True
-    gradients: bool = True
+__all__ = ["Backend", "load_backend", "user_backend"]
 
 
-def load_backend(name: str, on_export: Callable[[bool], None]) -> Backend:
+def load_backend(name: str, on_export: OnExport) -> Backend:
+    """A built-in backend, or one that a package registers as an entry point."""
     if name == "eager":
         return Backend(lambda op: op, "def wrap(op):\n    return op\n")
-    raise UnknownBackend(f"There is no backend named {name!r}.")
-
-
-def user_backend(fn: Op, on_export: Callable[[bool], None] = lambda exporting: None) -> Backend:
-    return Backend(fn, f"wrap = {fn.__name__}\n")
+    if name in PACKAGES:
+        return built_in_backend(name, on_export)
+    registered = entry_points(group="tspec.backends")
+    if name not in registered.names:
+        known = ["eager", *PACKAGES, *sorted(registered.names)]
+        hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, n=1))
+        raise UnknownBackend(f"There is no backend named {name!r}.{hint} There are {', '.join(known)} and file.py:fn.")
+    entry = registered[name]
+    try:
+        with exporting(on_export):
+            fn = entry.load()
+    except ImportError as error:
+        raise BackendMissing(f"The backend {name} ({entry.value}) does not import: {error}.") from error
+    return user_backend(fn, on_export, f"__import__('pkgutil').resolve_name({f'{entry.module}:{entry.attr}'!r})")

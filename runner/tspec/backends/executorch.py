@@ -1,0 +1,19 @@
+"""ExecuTorch's runtime, with the kernels of its Python package."""
+
+from executorch import runtime
+from executorch.exir import EdgeProgramManager, to_edge_transform_and_lower
+
+from tspec.backends.exporting import Runtime, export
+from tspec.backends.signatures import Arguments, Op
+
+
+def load_edge(edge: EdgeProgramManager) -> Runtime:
+    results = len(edge.exported_program().graph_signature.user_outputs)
+    program = runtime.Runtime.get().load_program(edge.to_executorch().buffer)
+    program.load_method("forward")
+    # The program owns its method's memory. Changed inputs and buffers come before the results.
+    return lambda tensors: program.load_method("forward").execute(tensors)[-results:]
+
+
+def prepare(op: Op, arguments: Arguments) -> Op:
+    return export(op, arguments, lambda program: load_edge(to_edge_transform_and_lower(program)))

@@ -1,0 +1,66 @@
+"""Runtimes take and return flat lists of tensors. This fits any call to that, through torch.export."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+from tspec.backends.errors import Unsupported
+from tspec.backends.flattening import dense_copy, tensors_of, with_tensors
+from tspec.backends.signatures import Arguments, Op
+
+Runtime = Callable[[Sequence[torch.Tensor]], Sequence[torch.Tensor]]
+SCALARS = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
+
+
+def export(op: Op, arguments: Arguments, load: Callable[[ExportedProgram], Runtime]) -> Op:
+    examples = tensors_of(arguments)
+    if any(x.device.type != "cpu" for x in examples):
+        raise Unsupported("it runs only on the CPU")
+    overwritten: list[int] = []
+    traced: list[Any] = []
+
+    class Flat(torch.nn.Module):
+        """Takes the call's tensors. Returns what the op computes, then the inputs that it overwrites."""
+
+        def __init__(self) -> None:
+            super().__init__()
+            self.op = op
+
+        def forward(self, *tensors: torch.Tensor) -> list[Any]:
+            args, kwargs = with_tensors(arguments, tensors)
+            traced[:] = tree_flatten(self.op(*args, **kwargs))
+            results = [torch.scalar_tensor(x, dtype=SCALARS[type(x)]) if type(x) in SCALARS else x for x in traced[0]]
+            return [x for x in results if isinstance(x, torch.Tensor)] + [tensors[i] for i in overwritten]
+
+    def trace() -> ExportedProgram:
+        program = torch.export.export(Flat(), tuple(map(dense_copy, examples)), strict=False)
+        functional: ExportedProgram = program.run_decompositions({})  # only this form lists the overwritten inputs
+        return functional
+
+    program = trace()
+    if names := program.graph_signature.user_inputs_to_mutate.values():
+        overwritten += [i for i, name in enumerate(program.graph_signature.user_inputs) if name in names]
+        program = trace()
+    if not program.graph_signature.user_outputs:
+        raise Unsupported("the exported graph computes nothing")
+    runtime = load(program)
+    leaves, nesting = traced
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        tensors = tensors_of((args, kwargs))
+        outputs = iter(runtime([dense_copy(x) for x in tensors]))
+        result = [
+            next(outputs).item() if type(x) in SCALARS else next(outputs) if isinstance(x, torch.Tensor) else x
+            for x in leaves
+        ]
+        for i, output in zip(overwritten, outputs, strict=True):
+            if (output.shape, output.dtype) == (tensors[i].shape, tensors[i].dtype):
+                tensors[i].copy_(output)
+            else:  # a copy would cast or broadcast the difference away
+                tensors[i].data = output
+        return tree_unflatten(result, nesting)
+
+    return call

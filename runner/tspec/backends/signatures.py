@@ -1,0 +1,38 @@
+"""Calls that differ only in the values of their tensors share one export."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_flatten
+
+Op = Callable[..., Any]
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+Prepare = Callable[[Op, Arguments], Op]
+KEPT_EXPORTS = 16
+
+
+def signature(arguments: Arguments) -> str:
+    # Text, because 1 == 1.0 == True and 0.0 == -0.0, while nan != nan.
+    leaves, nesting = tree_flatten(arguments)
+    numbers: dict[int, int] = {}  # shows where one tensor is passed twice
+    described = [
+        (numbers.setdefault(id(x), len(numbers)), x.shape, x.stride(), x.dtype, x.device, x.requires_grad)
+        if isinstance(x, torch.Tensor)
+        else x
+        for x in leaves
+    ]
+    return repr((described, nesting, torch.is_grad_enabled()))
+
+
+def once_per_signature(prepare: Prepare, op: Op) -> Op:
+    exports: dict[str, Op] = {}
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        key = signature((args, kwargs))
+        exports[key] = exports.pop(key) if key in exports else prepare(op, (args, kwargs))
+        if len(exports) > KEPT_EXPORTS:
+            del exports[next(iter(exports))]
+        return exports[key](*args, **kwargs)
+
+    return call

@@ -1,0 +1,34 @@
+"""ExecuTorch, with all that XNNPACK can take delegated to it."""
+
+import re
+
+from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+from executorch.exir import to_edge_transform_and_lower
+from executorch.exir.lowered_backend_module import get_lowered_submodules
+from torch.export import ExportedProgram
+
+from tspec.backends.errors import Unsupported
+from tspec.backends.executorch import load_edge
+from tspec.backends.exporting import Runtime, export
+from tspec.backends.signatures import Arguments, Op
+
+
+def computing_ops(program: ExportedProgram) -> set[str]:
+    """The names of its ops, but for those that only move data."""
+    names = {node.target._schema.name for node in program.graph.nodes if hasattr(node.target, "_schema")}
+    return {name for name in names if not re.search(r"_copy$|clone", name)}
+
+
+def delegate(program: ExportedProgram) -> Runtime:
+    # By default a matrix product is delegated only with a constant weight, which a function does not have.
+    partitioner = XnnpackPartitioner(force_non_static_weights_for_f32_linear=not program.state_dict)
+    edge = to_edge_transform_and_lower(program, partitioner=[partitioner])
+    delegated = [part.original_module for _, part, _ in get_lowered_submodules(edge.exported_program().graph_module)]
+    left = computing_ops(edge.exported_program())
+    if not delegated or (left and not any(map(computing_ops, delegated))):
+        raise Unsupported(f"nothing was delegated to XNNPACK, which does not take {', '.join(sorted(left)) or 'it'}")
+    return load_edge(edge)
+
+
+def prepare(op: Op, arguments: Arguments) -> Op:
+    return export(op, arguments, delegate)
