@@ -1,1 +1,37 @@
-"""Makes specs collectable by pytest."""
+"""Lets pytest collect specs. It is loaded in every pytest run, so it imports nothing until it meets one."""
+
+from pathlib import Path
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("tspec_folders", "Names of the folders whose YAML files are specs.", type="args", default=["specs"])
+    option = parser.getgroup("tspec").addoption
+    option("--tspec-device", action="append", metavar="DEVICE", help="Replace the specs' devices.")
+    option("--tspec-backend", action="append", metavar="BACKEND", help="Replace the specs' backends.")
+    option("--tspec-seed", type=int, metavar="N", help="Replace the specs' seed.")
+    option("--tspec-cases", type=int, metavar="N", help="Replace the specs' budget of cases.")
+    option("--tspec-jobs", type=int, metavar="N", help="Use N workers. 0 runs in pytest's process, for a debugger.")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.suffix.lower() not in (".yaml", ".yml"):
+        return None
+    if not (parent.session.isinitpath(file_path) or _in_spec_folder(file_path, parent.session)):
+        return None
+    from tspec.pytest_cases.collecting import SpecFile
+
+    return SpecFile.from_parent(parent, path=file_path)
+
+
+def _in_spec_folder(file: Path, session: pytest.Session) -> bool:
+    """The folders above the project do not count, whatever they are called."""
+    root, names = session.config.rootpath, session.config.getini("tspec_folders")
+    for path in (file, *file.parents):
+        if path != file and any(map(path.match, names)):
+            return True
+        named = session.isinitpath(path)
+        if (path.name.startswith(("_", ".")) and not named) or path == root or (named and root not in path.parents):
+            break
+    return False

@@ -1,0 +1,3 @@
+from tspec.cli import main
+
+main()

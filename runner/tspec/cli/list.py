@@ -1,0 +1,49 @@
+from json import dumps
+
+import typer
+
+from tspec.cli import parameters as p
+from tspec.cli.output import complain, say
+from tspec.engine.errors import CallError
+
+
+def command(
+    paths: p.Paths,
+    k: p.Keyword = None,
+    tag: p.Tag = None,
+    dtype: p.Dtype = None,
+    shard: p.Shard = None,
+    device: p.Device = None,
+    backend: p.Backend = None,
+    seed: p.Seed = None,
+    cases: p.Cases = None,
+    json: p.Json = None,
+) -> None:
+    """Print the case ids, one a line, without importing torch or the specs' code."""
+    from tspec.destinations import checked
+    from tspec.engine.options import read_options
+    from tspec.engine.selection import Plan, select
+    from tspec.spec.loading import load_specs
+
+    options = read_options(
+        k=k, tag=tag, dtype=dtype, shard=shard, device=device, backend=backend, seed=seed, cases=cases
+    )
+    destination = json and checked("--json", json)
+    entries, any_invalid = [], False
+    for found in select(load_specs(paths), options):
+        if isinstance(found, Plan):
+            say("\n".join(case.id for case in found.cases))
+        else:
+            complain(found.message)
+            any_invalid = True
+        spec, message = (found.spec, "") if isinstance(found, Plan) else (found, found.message)
+        rows = [
+            {"id": case.id, "dtype": case.dtype, "device": case.device, "backend": case.backend}
+            for case in (found.cases if destination else ())
+        ]
+        entries.append({"name": spec.name, "path": str(spec.path), "message": message, "cases": rows})
+    if destination:
+        destination.write_text(dumps({"version": 1, "specs": entries}) + "\n")
+    if not entries:
+        raise CallError("No case was selected.")
+    raise typer.Exit(2 if any_invalid else 0)

@@ -1,0 +1,23 @@
+import typer
+
+from tspec.cli import parameters as p
+from tspec.cli.output import say
+
+
+def command(paths: p.Paths, json: p.Json = None) -> None:
+    """Check specs, without importing torch or the code that they name."""
+    from tspec.destinations import Destinations
+    from tspec.engine.selection import validate
+    from tspec.report.wording import count
+    from tspec.results import Report
+    from tspec.spec.loading import load_specs
+
+    destinations = Destinations(json=json)
+    report = destinations.write(Report(tuple(map(validate, load_specs(paths)))))
+    mistakes = [spec.message for spec in report.specs if spec.status == "error"]
+    # A mistake in a file that many specs extend is said once.
+    for line in dict.fromkeys([*mistakes, *report.problems]):
+        say(line)
+    specs = count(len(report.specs), "spec")
+    say(f"{len(mistakes):,} of {specs} invalid" if mistakes else f"{specs} valid")
+    raise typer.Exit(report.exit_status)

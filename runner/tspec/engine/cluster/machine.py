@@ -1,0 +1,133 @@
+"""The engine's handles on one Dask worker, and on a worker process inside it."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from distributed import Client, KilledWorker
+
+import tspec
+from tspec.engine.cluster.host import call_host, close_host, open_host
+from tspec.engine.cluster.shipping import files_of, moved_back, moved_under
+from tspec.engine.errors import EngineError, WorkerLost
+from tspec.engine.slot import Slot
+from tspec.engine.worker import Batch, Ran
+from tspec.results import Repro
+from tspec.spec.model import Spec
+
+_TICK_SECONDS = 0.2
+
+
+class Machine:
+    def __init__(self, client: Client, address: str, threads: int) -> None:
+        self.lost = False
+        self.slots: list[Slot] = []
+        self._client, self._address, self._threads = client, address, threads
+        self._key = uuid4().hex
+        self._sent: set[Path] = set()
+        self._sending = threading.Lock()
+        self._numbers = count()
+
+    def join(self) -> None:
+        """Gives the machine its slots, one for each of Dask's threads."""
+        with suppress(WorkerLost):
+            version, self.root, accelerators = self._task(open_host, os.getcwd())
+            if version != tspec.__version__:
+                raise EngineError(f"The worker {self._address} has tspec {version}, not {tspec.__version__}.")
+            shares = (accelerators[index :: self._threads] for index in range(self._threads))
+            self.slots = [Slot(self._open_worker, share, self._address) for share in shares]
+
+    def call(self, method: str, *arguments: object) -> Any:
+        """What that method of the machine's `Host` returns."""
+        return self._task(call_host, method, *arguments)
+
+    def tell(self, method: str, *arguments: object) -> None:
+        self._signal(call_host, method, *arguments)
+
+    def send_files(self, spec: Spec) -> None:
+        with self._sending:
+            if files := files_of(spec) - self._sent:
+                self.call("store", {str(file): file.read_bytes() for file in files})
+                self._sent |= files
+
+    def leave(self) -> threading.Thread:
+        leaving = self._signal(close_host)
+        self.lost = True
+        return leaving
+
+    def _open_worker(self, replacement: bool) -> "RemoteWorker":
+        self.call("start", number := next(self._numbers), replacement)
+        return RemoteWorker(self, number)
+
+    def _task(self, function: Callable[..., object], *arguments: object) -> Any:
+        """A task that is tied to a worker waits for ever once that has gone, so the wait is watched."""
+        try:
+            # Dask would take a tuple or list among the arguments for a part of its graph.
+            task = partial(function, self._key, *arguments)
+            future = self._client.submit(task, key=f"tspec-{uuid4().hex}", workers=[self._address])
+            while not self.lost:
+                with suppress(TimeoutError):
+                    return future.result(_TICK_SECONDS)
+        except (WorkerLost, KilledWorker, CancelledError):
+            self.lost = True
+        except EngineError:
+            raise
+        except Exception as error:
+            if not self.lost:
+                hint = "The scheduler and every worker need tspec installed."
+                raise EngineError(f"The worker {self._address} could not be used: {error!r}. {hint}") from None
+        raise WorkerLost
+
+    def _signal(self, function: Callable[..., object], *arguments: object) -> threading.Thread:
+        """Not a task, which would queue behind one that hangs; and not awaited, since the machine may be gone."""
+
+        def send(lost: bool) -> None:
+            with suppress(Exception):
+                if not lost:
+                    self._client.run(function, self._key, *arguments, workers=[self._address], on_error="ignore")
+
+        (thread := threading.Thread(target=send, args=[self.lost], daemon=True)).start()
+        return thread
+
+
+class RemoteWorker:
+    isolated = True
+
+    def __init__(self, machine: Machine, number: int) -> None:
+        self._machine, self._number = machine, number
+
+    def run(self, batch: Batch) -> Ran:
+        ran: Ran = self._call("run", batch)
+        return ran
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        if method == "load":
+            self._machine.send_files(arguments[0])
+        answer = self._call("ask", method, *arguments)
+        return self._brought_home(answer) if isinstance(answer, Repro) else answer
+
+    def close(self) -> None:
+        self._machine.tell("stop", self._number)
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        root = self._machine.root
+        return moved_back(root, self._machine.call(method, self._number, *moved_under(root, arguments)))
+
+    def _brought_home(self, repro: Repro) -> Repro | None:
+        root, folder = self._machine.root, repro.spec.parent
+        files = self._machine.call("fetch", moved_under(root, repro.spec))
+        try:
+            folder.mkdir(exist_ok=True)
+            for name, content in files.items():
+                is_text = name in (repro.spec.name, repro.script.name)
+                (folder / name).write_bytes(content.replace(root.encode(), b"") if is_text else content)
+        except OSError:
+            return None
+        return repro

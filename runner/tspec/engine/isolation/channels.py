@@ -1,0 +1,52 @@
+"""What joins a worker process to the engine. Files and shared memory outlive a crash, so they carry the evidence."""
+
+import mmap
+import os
+from typing import NamedTuple
+
+
+class Channels(NamedTuple):
+    """File descriptors."""
+
+    requests: int  # a socket, for each request and its answer
+    lifeline: int  # a socket that the template holds: it kills the worker when this closes, and sends its exit status
+    clock: int  # shared memory, with the three numbers below
+    results: int  # a file of the batch's results so far, each pickled
+    printed: int  # a file that is the worker's stdout and stderr
+    stack: int  # a file that gets the Python stack when the worker dies
+
+
+PHASE, SINCE, TIMEOUT = range(3)
+CLOCK_BYTES = 3 * 8
+
+COLD, WARM = b"c", b"w"  # a request to the template: WARM first imports the modules that each worker would
+_PRINTED_BYTES = 4000
+
+
+def open_clock(descriptor: int) -> "memoryview[float]":
+    return memoryview(mmap.mmap(descriptor, CLOCK_BYTES)).cast("d")
+
+
+def drain(descriptor: int) -> bytes:
+    content = os.pread(descriptor, size_of(descriptor), 0)
+    os.ftruncate(descriptor, 0)
+    return content
+
+
+def size_of(descriptor: int) -> int:
+    return os.lseek(descriptor, 0, os.SEEK_END)
+
+
+def excerpt(descriptor: int) -> str:
+    """A file's text, or both ends of it if it is long."""
+    size, half = size_of(descriptor), _PRINTED_BYTES // 2
+    if size <= _PRINTED_BYTES:
+        return os.pread(descriptor, size, 0).decode(errors="replace")
+    head, tail = (os.pread(descriptor, half, start).decode(errors="replace") for start in (0, size - half))
+    return f"{head}\n... cut short ...\n{tail}"
+
+
+def shorten(descriptor: int) -> None:
+    """Keeps an op that prints without end from filling the disk."""
+    if size_of(descriptor) > 1000 * _PRINTED_BYTES:
+        os.ftruncate(descriptor, _PRINTED_BYTES)

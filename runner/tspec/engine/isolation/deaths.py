@@ -1,0 +1,70 @@
+"""Whose fault a worker's death is, and how to say it."""
+
+import os
+import re
+import signal
+from pathlib import Path
+from typing import NamedTuple
+
+from tspec.engine.worker import result_of
+from tspec.plan.case import Case
+from tspec.plan.phase import Phase
+from tspec.results import CaseResult, Status
+
+
+class _Rule(NamedTuple):
+    subject: str
+    status: Status
+    least_seconds: float  # imports and compilers are slow, whatever the spec's timeout
+
+
+_RULES = {
+    Phase.SETUP: _Rule("Setting up the case", "error", 300),
+    Phase.REFERENCE: _Rule("The reference or check", "error", 0),
+    Phase.EXPORT: _Rule("The backend's export", "failed", 600),
+    Phase.OP: _Rule("The op", "failed", 0),
+}
+_FRAME = re.compile(r'^  File "(.*)", line (\d+),? in (.*)$', re.MULTILINE)
+_OWN_CODE = tuple(os.path.join(Path(__file__).parents[2], part) for part in ("engine/", "execute/", "backends/"))
+_MOST_FRAMES = 12
+
+
+def time_allowed(phase: Phase, timeout: float) -> float:
+    return max(timeout, _RULES[phase].least_seconds)
+
+
+class Death(NamedTuple):
+    status: int  # the exit status, or minus the signal
+    phase: Phase
+    stack: str  # from faulthandler, or a traceback
+    printed: str
+    timeout: float | None = None  # set where the worker was killed for running past it
+
+    def result(self, case: Case) -> CaseResult:
+        rule = _RULES[self.phase]
+        message = "\n".join([f"{rule.subject} {self._what_happened()}.", *self._stack_lines()])
+        result = result_of(case, rule.status, "timeout" if self.timeout else "crash", message)
+        return result._replace(printed=self.printed, seconds=self.timeout or 0.0)
+
+    def _what_happened(self) -> str:
+        if self.timeout:
+            return f"timed out: it did not finish within {self.timeout:g} s"
+        if self.status >= 0:
+            return f"ended its process with exit status {self.status}"
+        name = next((known.name for known in signal.Signals if known == -self.status), f"signal {-self.status}")
+        hint = ", which the system also sends when memory runs out" if name == "SIGKILL" else ""
+        return f"crashed with {name} ({signal.strsignal(-self.status)}){hint}"
+
+    def _stack_lines(self) -> list[str]:
+        if "Traceback (most recent call last)" in self.stack:
+            frames = _FRAME.findall(self.stack.rpartition("Traceback (")[2])[::-1]
+            ending = self.stack.strip().splitlines()[-1:]
+        else:
+            threads = self.stack.split("\n\n")
+            shown = next((thread for thread in threads if "Current thread" in thread and _FRAME.search(thread)), None)
+            frames, ending = _FRAME.findall(shown or max(threads, key=lambda thread: _OWN_CODE[0] in thread)), []
+        frames = [frame for frame in frames if frame[0] != "<string>"]
+        # A native op that is called directly has no frame of its own, so the runner's call stands for it.
+        theirs = [frame for frame in frames if not frame[0].startswith(_OWN_CODE)] or frames[:1]
+        lines = [f'  File "{file}", line {line}, in {function}' for file, line, function in theirs[:_MOST_FRAMES]]
+        return [*ending, "Python stack, most recent call first:", *lines] if lines else ending

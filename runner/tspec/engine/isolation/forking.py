@@ -1,0 +1,124 @@
+"""The template process: it imports torch, forks a worker on each request, and kills and reaps its workers."""
+
+import gc
+import os
+import selectors
+import signal
+import socket
+import sys
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from typing import NoReturn
+
+from tspec.engine.isolation.channels import WARM, Channels
+
+# On macOS a process that has loaded the system's frameworks cannot fork safely, so each worker imports torch itself.
+_PRELOAD = sys.platform == "linux"
+_SERVING = "tspec.engine.isolation.serving"
+
+
+def main() -> NoReturn:
+    control = socket.socket(fileno=int(sys.argv[1]))
+    sys.argv[:] = ["tspec"]
+    gc.disable()
+    if _PRELOAD:
+        import_module(_SERVING)
+    forker = _Forker(control)
+    try:
+        forker.serve()
+    except Exception:
+        traceback.print_exc()
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        forker.kill_all()
+        os._exit(0)
+
+
+class _Forker:
+    def __init__(self, control: socket.socket) -> None:
+        self._control = control
+        self._lifelines: dict[int, socket.socket] = {}  # by process id
+        self._signals, self._wakeup = socket.socketpair()
+        self._selector = selectors.PollSelector()
+        self._selector.register(control, selectors.EVENT_READ)
+        self._selector.register(self._signals, selectors.EVENT_READ)
+
+    def serve(self) -> None:
+        """Returns when the engine has gone, however it went."""
+        self._wakeup.setblocking(False)
+        signal.set_wakeup_fd(self._wakeup.fileno(), warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        while True:
+            key, _ = self._selector.select()[0]
+            if key.fileobj is self._signals:
+                self._signals.recv(4096)
+                self._reap()
+            elif key.fileobj is self._control:
+                request, descriptors, _, _ = socket.recv_fds(self._control, 1, len(Channels._fields))
+                if not request:
+                    return
+                self._fork(Channels(*descriptors), warm=request == WARM)
+            else:
+                self._obey(key.data)
+
+    def kill_all(self) -> None:
+        for pid in self._lifelines:
+            _kill(pid)
+        for pid in self._lifelines:
+            os.waitpid(pid, 0)
+
+    def _fork(self, channels: Channels, *, warm: bool) -> None:
+        if warm and _PRELOAD:
+            import_module("tspec.execute.environment").warm_up()
+        gc.freeze()  # or the workers' collections would copy every page that they share
+        if not (pid := os.fork()):
+            self._become_worker(channels)
+        self._lifelines[pid] = socket.socket(fileno=channels.lifeline)
+        self._selector.register(self._lifelines[pid], selectors.EVENT_READ, pid)
+        for descriptor in set(channels) - {channels.lifeline}:
+            os.close(descriptor)
+
+    def _become_worker(self, channels: Channels) -> NoReturn:
+        try:
+            os.setsid()  # so that its own children can be killed with it
+            signal.set_wakeup_fd(-1)
+            for number in (signal.SIGCHLD, signal.SIGTERM):
+                signal.signal(number, signal.SIG_DFL)
+            for held in (self._control, self._signals, self._wakeup, *self._lifelines.values()):
+                held.close()
+            os.close(channels.lifeline)
+            gc.enable()
+            import_module(_SERVING).serve(channels)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+
+    def _obey(self, pid: int) -> None:
+        """A byte on a lifeline is a signal to send, and its end is the end of the worker."""
+        with suppress(ConnectionError):
+            if number := self._lifelines[pid].recv(1):
+                os.kill(pid, number[0])
+                return
+        self._selector.unregister(self._lifelines[pid])
+        _kill(pid)
+
+    def _reap(self) -> None:
+        for pid in list(self._lifelines):
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            if ended:
+                lifeline = self._lifelines.pop(pid)
+                with suppress(OSError):
+                    os.killpg(pid, signal.SIGKILL)
+                with suppress(KeyError):
+                    self._selector.unregister(lifeline)
+                with lifeline, suppress(OSError):
+                    lifeline.send(b"%d" % os.waitstatus_to_exitcode(status))
+
+
+def _kill(pid: int) -> None:
+    for kill in (os.kill, os.killpg):  # a worker that has only just started leads no group yet
+        with suppress(OSError):
+            kill(pid, signal.SIGKILL)

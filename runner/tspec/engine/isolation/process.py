@@ -1,0 +1,110 @@
+"""The engine's handle on one worker process, which turns its crash or hang into a result."""
+
+import io
+import os
+import pickle
+import signal
+import socket
+import weakref
+from collections.abc import Iterator
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from time import monotonic
+from typing import Any
+
+from tspec.engine.errors import EngineError
+from tspec.engine.isolation.channels import (
+    CLOCK_BYTES,
+    PHASE,
+    SINCE,
+    TIMEOUT,
+    Channels,
+    drain,
+    excerpt,
+    open_clock,
+    shorten,
+)
+from tspec.engine.isolation.deaths import Death, time_allowed
+from tspec.engine.isolation.template import Template, scratch_file
+from tspec.engine.worker import Batch, Ran
+from tspec.plan.phase import Phase
+from tspec.results import CaseResult
+
+_TICK_SECONDS = 0.05
+_LAST_WORDS_SECONDS = 1
+
+
+class ProcessWorker:
+    isolated = True
+
+    def __init__(self, template: Template, *, warm: bool) -> None:
+        self._template = template
+        self._closed = False
+        requests, their_requests = socket.socketpair()
+        self._requests = Connection(requests.detach())
+        self._lifeline, their_lifeline = socket.socketpair()
+        files = clock, self._results, self._printed, self._stack = [scratch_file() for _ in range(4)]
+        # Not in `close`, which may come while another thread still reads them.
+        weakref.finalize(self, _release, self._lifeline, files)
+        os.ftruncate(clock, CLOCK_BYTES)
+        self._clock = open_clock(clock)
+        with their_requests, their_lifeline:
+            template.fork(Channels(their_requests.fileno(), their_lifeline.fileno(), *files), warm=warm)
+
+    def run(self, batch: Batch) -> Ran:
+        answer = self._exchange("run", (batch,))
+        results = list(_unpickled(drain(self._results)))
+        if isinstance(answer, Death) and not self._closed and len(results) < len(batch.cases):
+            results.append(answer.result(batch.cases[len(results)]))
+        return Ran(results, spent=answer is not False)
+
+    def ask(self, method: str, *arguments: object) -> Any:
+        answer = self._exchange(method, arguments)
+        return None if isinstance(answer, Death) else answer
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_RDWR)
+
+    def _exchange(self, method: str, arguments: tuple[object, ...]) -> Any:
+        """The worker's answer, or its `Death`."""
+        self._clock[PHASE], self._clock[SINCE] = Phase.SETUP, monotonic()
+        with suppress(OSError, EOFError):
+            self._requests.send((method, arguments))
+            while not (ready := wait([self._requests, self._lifeline], _TICK_SECONDS)):
+                shorten(self._printed)
+                # The phase is read first and written last, so that it is never paired with an older time.
+                phase = Phase(int(self._clock[PHASE]))
+                if monotonic() - self._clock[SINCE] > (limit := time_allowed(phase, self._clock[TIMEOUT])):
+                    self._lifeline.send(bytes([signal.SIGTERM]))
+                    return self._death()._replace(phase=phase, timeout=limit)
+            if self._requests in ready:
+                return self._requests.recv()
+        return self._death()
+
+    def _death(self) -> Death:
+        with suppress(OSError):
+            if not wait([self._lifeline], _LAST_WORDS_SECONDS):
+                self._lifeline.shutdown(socket.SHUT_WR)
+        try:
+            status = int(self._lifeline.recv(16))
+        except (OSError, ValueError):
+            if not self._closed:
+                raise EngineError(f"The process that starts workers ended.\n{self._template.last_words()}") from None
+            status = -signal.SIGKILL
+        stack = drain(self._stack).decode(errors="replace")
+        return Death(status, Phase(int(self._clock[PHASE])), stack, excerpt(self._printed))
+
+
+def _unpickled(journal: bytes) -> Iterator[CaseResult]:
+    stream = io.BufferedReader(io.BytesIO(journal), 512)
+    with suppress(EOFError, pickle.UnpicklingError):  # a worker may die in the middle of a record
+        while True:
+            yield CaseResult._make(pickle.load(stream))
+
+
+def _release(lifeline: socket.socket, files: list[int]) -> None:
+    lifeline.close()
+    for descriptor in files:
+        os.close(descriptor)

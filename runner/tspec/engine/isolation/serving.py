@@ -1,0 +1,67 @@
+"""A worker process: it answers the engine's requests, and leaves evidence of what it was doing in case it dies."""
+
+import ctypes
+import faulthandler
+import os
+import pickle
+import resource
+import signal
+import sys
+import traceback
+from multiprocessing.connection import Connection
+from time import monotonic
+from typing import NoReturn
+
+from tspec.engine.isolation.channels import PHASE, SINCE, TIMEOUT, Channels, excerpt, open_clock, size_of
+from tspec.engine.service import Observer, Service
+from tspec.engine.worker import went_wrong
+from tspec.plan.phase import Phase
+from tspec.results import CaseResult
+
+_PR_SET_PDEATHSIG = 1
+
+
+def serve(channels: Channels) -> NoReturn:
+    _prepare_to_die(channels)
+    requests = Connection(channels.requests)
+    service = Service(_Journal(channels))
+    try:
+        while True:
+            method, arguments = requests.recv()
+            requests.send(getattr(service, method)(*arguments))
+    except BaseException as error:
+        os.write(channels.stack, traceback.format_exc().encode(errors="backslashreplace"))
+        # Not a plain exit: torch's teardown is slow, and an op's threads could hold it up for ever.
+        os._exit(error.code & 255 if isinstance(error, SystemExit) and isinstance(error.code, int) else 1)
+
+
+def _prepare_to_die(channels: Channels) -> None:
+    for descriptor in (1, 2):
+        os.dup2(channels.printed, descriptor)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    faulthandler.enable(channels.stack)
+    for number in (signal.SIGTERM, signal.SIGTRAP):  # the engine sends the first to a worker that hangs
+        faulthandler.register(number, channels.stack, chain=True)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+class _Journal(Observer):
+    def __init__(self, channels: Channels) -> None:
+        self._clock = open_clock(channels.clock)
+        self._results, self._printed = channels.results, channels.printed
+
+    def starting(self, timeout: float) -> None:
+        self.entered(Phase.SETUP)
+        self._clock[TIMEOUT] = timeout
+
+    def entered(self, phase: Phase) -> None:
+        self._clock[SINCE] = monotonic()
+        self._clock[PHASE] = phase
+
+    def finished(self, result: CaseResult) -> None:
+        if size_of(self._printed):
+            if went_wrong(result):
+                result = result._replace(printed=excerpt(self._printed))
+            os.ftruncate(self._printed, 0)
+        os.write(self._results, pickle.dumps(tuple(result), pickle.HIGHEST_PROTOCOL))

@@ -1,0 +1,61 @@
+"""The engine's handle on the template process."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from pathlib import Path
+
+from tspec.engine.isolation.channels import COLD, WARM, Channels, excerpt
+
+# Not multiprocessing's fork server, which would import the caller's main module, and so run an unguarded script again.
+_PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from tspec.engine.isolation.forking import main; main()"
+
+
+class Template:
+    """Starts importing torch at once, in the background."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._control, theirs = socket.socketpair()
+        self._printed = scratch_file()
+        with theirs:
+            self._process = subprocess.Popen(
+                # With -u, C's stdout is unbuffered too, so a crash loses nothing that the op printed.
+                [sys.executable, "-u", "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)],
+                stdin=subprocess.DEVNULL,
+                stdout=self._printed,
+                stderr=self._printed,
+                pass_fds=[theirs.fileno()],
+                cwd=folder,
+                env=os.environ | {"PYTHONOPTIMIZE": ""},  # a `check` asserts
+                start_new_session=True,  # Ctrl-C is for the engine alone
+            )
+
+    def fork(self, channels: Channels, *, warm: bool) -> None:
+        """Returns at once. If the template has died, the lifeline closes without an exit status."""
+        with suppress(OSError):
+            socket.send_fds(self._control, [WARM if warm else COLD], channels)
+
+    def last_words(self) -> str:
+        return excerpt(self._printed) if self._control.fileno() >= 0 else ""
+
+    def close(self) -> None:
+        """Returns when the template has killed its workers and left."""
+        if self._control.fileno() >= 0:
+            self._process.terminate()
+            self._control.close()
+            os.close(self._printed)
+            self._process.wait()
+
+
+def head_start(jobs: int | None, scheduler: str | None) -> AbstractContextManager[Template | None]:
+    """The template that such a run needs. A front end opens it first, and imports the rest while torch is imported."""
+    return nullcontext() if jobs == 0 or scheduler else closing(Template())
+
+
+def scratch_file() -> int:
+    """A file without a name, so that even SIGKILL leaves nothing behind. Every write goes to its end."""
+    with tempfile.NamedTemporaryFile() as file:
+        return os.open(file.name, os.O_RDWR | os.O_APPEND)

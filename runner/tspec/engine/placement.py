@@ -1,0 +1,36 @@
+"""Which work an idle slot takes."""
+
+from collections.abc import Iterable, Sequence
+
+from tspec.engine.slot import Slot
+from tspec.engine.spec_run import SpecRun
+
+
+class Placement:
+    def __init__(self) -> None:
+        self._owned: set[str] = set()  # kept when a slot leaves, so that its cases are not skipped for want of it
+
+    def learn(self, slots: Iterable[Slot]) -> None:
+        self._owned.update(name for slot in slots for name in _names_for(slot.accelerators))
+
+    def choose(self, slot: Slot, runs: Sequence[SpecRun]) -> tuple[SpecRun, str] | None:
+        """A spec, and the device whose cases to run, or on which to diagnose it.
+
+        A slot stays with its spec, whose code it has imported; then it starts a spec; only then it helps with one.
+        """
+        own = _names_for(slot.accelerators)
+        for run in sorted(runs, key=lambda run: (run.spec is not slot.spec, run.jobs > 0)):
+            fitting = [device for device in run.devices_with_work() if device in own or device not in self._owned]
+            if fitting:
+                return run, max(fitting, key=own.__contains__)
+        return None
+
+
+def accelerator_index(slot: Slot, device: str) -> int:
+    """Which accelerator `cuda` or `auto` means in that slot."""
+    named = (name for name in slot.accelerators if device in _names_for([name]))
+    return int(next(named, "").partition(":")[2] or 0)
+
+
+def _names_for(accelerators: Iterable[str]) -> set[str]:
+    return {name for each in accelerators for name in (each, each.partition(":")[0], "auto")}

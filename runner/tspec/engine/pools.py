@@ -1,0 +1,78 @@
+"""Where a run's slots come from."""
+
+import math
+import os
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Protocol
+
+from tspec.engine.isolation.process import ProcessWorker
+from tspec.engine.isolation.template import Template
+from tspec.engine.options import Options
+from tspec.engine.slot import Slot
+from tspec.engine.worker import Worker
+
+
+class Pool(Protocol):
+    threaded: bool = True  # whether each slot is driven by a thread of its own
+
+    def slots(self, *, accelerated: bool) -> list[Slot]:
+        """The slots that there are now. With `accelerated`, each knows its accelerators."""
+
+    def close(self) -> None:
+        """Returns when no worker is left."""
+
+
+def open_pool(options: Options, template: Template | None = None) -> Pool:
+    if options.scheduler:
+        from tspec.engine.cluster.pool import ClusterPool
+
+        return ClusterPool(options.scheduler)
+    if options.jobs == 0:
+        return InProcessPool()
+    return LocalPool(template or Template(), options.jobs or usable_cores())
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # a container may have a share of the machine
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(cores, math.ceil(quota / period))
+    return cores
+
+
+class LocalPool(Pool):
+    def __init__(self, template: Template, jobs: int) -> None:
+        self._template = template
+        self._slots = [Slot(self._open_worker) for _ in range(jobs)]
+        self._accelerators: list[str] | None = None
+
+    def slots(self, *, accelerated: bool) -> list[Slot]:
+        if accelerated and self._accelerators is None:
+            with closing(self._open_worker(False)) as scout:
+                self._accelerators = scout.ask("accelerators") or []
+            for index, slot in enumerate(self._slots):
+                slot.accelerators = self._accelerators[index :: len(self._slots)]
+        return self._slots
+
+    def close(self) -> None:
+        self._template.close()
+
+    def _open_worker(self, replacement: bool) -> Worker:
+        # One replacement often means many, so it pays for the template to import what they all would.
+        return ProcessWorker(self._template, warm=replacement)
+
+
+class InProcessPool(Pool):
+    threaded = False
+
+    def __init__(self) -> None:
+        from tspec.engine.in_process import InProcessWorker
+
+        self._slot = Slot(lambda replacement: InProcessWorker())
+
+    def slots(self, *, accelerated: bool) -> list[Slot]:
+        return [self._slot]
+
+    def close(self) -> None:
+        self._slot.retire()

@@ -1,0 +1,172 @@
+"""Hands batches and diagnoses to slots. All of its state belongs to the caller's thread; other threads only wait."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+from time import monotonic, sleep
+from typing import Any, NamedTuple
+
+from tspec.diagnose.causes import find_causes
+from tspec.engine.errors import Cancelled, EngineError, WorkerLost
+from tspec.engine.events import Listener
+from tspec.engine.placement import Placement, accelerator_index
+from tspec.engine.pools import Pool
+from tspec.engine.selection import Plan
+from tspec.engine.slot import Done, Slot
+from tspec.engine.spec_run import SpecRun
+from tspec.engine.trials import SlotTrials
+from tspec.engine.worker import Batch
+from tspec.plan.case import Case
+from tspec.results import SpecResult
+from tspec.spec.model import Spec
+
+_TICK_SECONDS = 0.02
+_PATIENCE_SECONDS = 30  # for a cluster to bring a worker that can take the remaining cases
+_STARTING_AT_ONCE = 2  # so that a small run on a large machine is over before most workers are forked
+_MOST_THREADS = 4096
+_STOPPED = "Not run, since -x stopped the run at its first failure."
+
+
+class _Job(NamedTuple):
+    slot: Slot
+    run: SpecRun
+    cases: Sequence[Case]  # none for a diagnosis
+
+
+class Scheduler:
+    def __init__(self, pool: Pool, listener: Listener, *, exit_first: bool = False) -> None:
+        self.versions: dict[str, str] = {}
+        self.devices: dict[str, str] = {}
+        self._pool, self._listener, self._exit_first = pool, listener, exit_first
+        self._regressions = Path.cwd() / ".tspec"
+        self._threads = ThreadPoolExecutor(_MOST_THREADS, "tspec")
+        self._placement = Placement()
+        self._entries: deque[SpecRun | SpecResult] = deque()  # not yet concluded, in the specs' order
+        self._runs: list[SpecRun] = []  # those that are not finished
+        self._jobs: dict[Future[Any], _Job] = {}
+        self._accelerated = self._stopped = False
+        self._last_busy = monotonic()
+
+    def results(self, plans: Iterable[Plan | SpecResult]) -> Iterator[SpecResult]:
+        """Each spec's result, in order. Cases run while later specs are planned."""
+        for plan in plans:
+            self._admit(plan)
+            yield from self._step(0)
+        while self._entries:
+            yield from self._step(_TICK_SECONDS)
+
+    def abandon(self) -> list[SpecResult]:
+        """Stops all work at once, and concludes the remaining specs from the results so far."""
+        self._cancel()
+        for future in wait(self._jobs, timeout=0.5).done:
+            with suppress(EngineError):
+                self._collect(future)
+        return [entry.conclusion() if isinstance(entry, SpecRun) else entry for entry in self._entries]
+
+    def close(self) -> None:
+        self._cancel()
+        self._pool.close()
+        self._threads.shutdown(wait=False)
+
+    def _admit(self, plan: Plan | SpecResult) -> None:
+        if isinstance(plan, SpecResult):
+            self._entries.append(plan)
+            return
+        run = SpecRun(plan)
+        self._entries.append(run)
+        self._runs.append(run)
+        self._accelerated |= run.waiting.keys() != {"cpu"}
+        self._listener.planned(len(plan.cases))
+        if self._stopped:
+            self._listener.progressed(run.drop(_STOPPED))
+
+    def _step(self, timeout: float) -> Iterator[SpecResult]:
+        for future in wait(self._jobs, timeout, FIRST_COMPLETED).done if self._jobs else ():
+            self._collect(future)
+        self._runs = [run for run in self._runs if not run.finished]
+        if self._runs:
+            self._dispatch()
+        while self._entries and (isinstance(entry := self._entries[0], SpecResult) or entry.finished):
+            result = entry if isinstance(entry, SpecResult) else entry.conclusion()
+            self._entries.popleft()
+            yield result
+
+    def _dispatch(self) -> None:
+        slots = self._pool.slots(accelerated=self._accelerated)
+        self._placement.learn(slots)
+        busy = {job.slot for job in self._jobs.values()}
+        starting = sum(not slot.started for slot in busy)
+        for slot in slots:
+            if slot in busy or (not slot.started and starting >= _STARTING_AT_ONCE):
+                continue
+            if choice := self._placement.choose(slot, self._runs):
+                starting += not slot.started
+                self._start(slot, *choice, len(slots))
+        if self._jobs:
+            self._last_busy = monotonic()
+        elif monotonic() - self._last_busy > _PATIENCE_SECONDS:
+            raise EngineError(
+                f"For {_PATIENCE_SECONDS} s, the cluster had no worker that could run the remaining cases."
+            )
+        else:
+            sleep(_TICK_SECONDS)
+
+    def _start(self, slot: Slot, run: SpecRun, device: str, slots: int) -> None:
+        if slot.cancelled.is_set():
+            slot.retire()
+            slot.cancelled.clear()
+        batch = Batch((), accelerator=accelerator_index(slot, device))
+        if run.waiting:
+            batch = batch._replace(cases=run.take(device, slots), until_failure=self._exit_first)
+            future = self._submit(self._run_batch, slot, run.spec, batch)
+        else:
+            trials = SlotTrials(slot, run.spec, self._regressions, batch._replace(timeout=run.trial_timeout()))
+            future = self._submit(find_causes, run.spec, run.failures(), trials)
+        self._jobs[future] = _Job(slot, run, batch.cases)
+        run.jobs += 1
+
+    def _submit(self, function: Callable[..., object], *arguments: object) -> Future[Any]:
+        if self._pool.threaded:
+            return self._threads.submit(function, *arguments)
+        future: Future[Any] = Future()
+        future.set_result(function(*arguments))
+        return future
+
+    def _run_batch(self, slot: Slot, spec: Spec, batch: Batch) -> Done:
+        """Also has a device described, by a worker that is known to have it."""
+        done = slot.run(spec, batch)
+        used = {result.device for result in done.results if result.status in ("passed", "failed")} - {"auto"}
+        if not self.versions or not used <= self.devices.keys():
+            with suppress(Cancelled, WorkerLost):
+                if survey := slot.ask(spec, "survey", used):
+                    self.versions.update(survey.versions)
+                    self.devices.update(survey.devices)
+        return done
+
+    def _collect(self, future: Future[Any]) -> None:
+        _, run, cases = self._jobs.pop(future)
+        run.jobs -= 1
+        try:
+            outcome = future.result()
+        except (Cancelled, WorkerLost):
+            outcome = None
+        if not cases:
+            run.causes = outcome
+        elif self._stopped:
+            run.record(cases, Done([], []))
+            self._listener.progressed(run.drop(_STOPPED))
+        else:
+            self._listener.progressed(results := run.record(cases, outcome or Done([], [])))
+            if self._exit_first and (run.has_failed or any(result.status == "error" for result in results)):
+                self._stop()
+
+    def _stop(self) -> None:
+        self._stopped = True
+        self._cancel()
+        self._listener.progressed([result for run in self._runs for result in run.drop(_STOPPED)])
+
+    def _cancel(self) -> None:
+        for job in self._jobs.values():
+            job.slot.cancel()

@@ -1,0 +1,102 @@
+"""The worker's side of the engine: it holds the executor of one spec at a time. This module imports torch."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from time import monotonic
+
+import torch
+
+from tspec.engine.worker import Batch, Survey, went_wrong
+from tspec.execute import environment
+from tspec.execute.executor import Executor
+from tspec.plan.case import Case
+from tspec.plan.phase import Phase
+from tspec.results import CaseResult, Repro
+from tspec.spec.model import Spec
+
+_SLICE_SECONDS = 0.25  # after this, the rest of a batch goes back, so that idle workers can share it
+_DEVICE_ERROR = re.compile(r"AcceleratorError|\b(CUDA|HIP|XPU|MPS) error|device-side assert|illegal memory access")
+
+
+class Observer:
+    """Is told what the worker is doing."""
+
+    def starting(self, timeout: float) -> None: ...
+
+    def entered(self, phase: Phase) -> None: ...
+
+    def finished(self, result: CaseResult) -> None: ...
+
+
+class Service:
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        if os.getcwd() not in sys.path:
+            sys.path.insert(0, os.getcwd())
+        # The order of a sum depends on the number of threads, which must therefore not depend on `-j`.
+        if "OMP_NUM_THREADS" not in os.environ:
+            torch.set_num_threads(1)
+
+    def load(self, spec: Spec) -> bool:
+        self._spec = spec
+        vars(self).pop("_executor", None)
+        return True
+
+    @cached_property
+    def _executor(self) -> Executor:
+        """Made on first use, so that whatever goes wrong in it is the result of a case."""
+        return Executor(self._spec, self._observer.entered)
+
+    def run(self, batch: Batch) -> bool:
+        """Gives the observer the results of the first cases, and returns whether this process is spent."""
+        if batch.accelerator:
+            torch.accelerator.set_device_index(batch.accelerator)
+        starting, finished, variants = self._observer.starting, self._observer.finished, self._spec.variants
+        end = monotonic() + _SLICE_SECONDS
+        for case in batch.cases:
+            variant = variants[case.variant]
+            starting(min(variant.timeout, batch.timeout))
+            result = self._executor.run(case, detailed=batch.detailed)
+            finished(result)
+            if result.status == "passed":
+                if variant.raises and not _responds(result.device):
+                    return True
+            elif went_wrong(result):
+                if _may_have_done_damage(result):
+                    return True
+                if batch.until_failure:
+                    break
+            # The cases of another backend stay together, since they share an export.
+            if monotonic() > end and case.backend == "eager":
+                break
+        return False
+
+    def save(self, case: Case, result: CaseResult, folder: Path) -> Repro:
+        return self._executor.save(case, result, folder)
+
+    def survey(self, devices: Iterable[str]) -> Survey:
+        return Survey(environment.versions(), {name: environment.describe_device(name) for name in devices})
+
+    accelerators: Callable[[], list[str]] = staticmethod(environment.accelerators)
+
+
+def _may_have_done_damage(result: CaseResult) -> bool:
+    """A device's errors are sticky, and a write beside a tensor may have gone farther than the guard."""
+    if result.kind == "wrote_outside" or _DEVICE_ERROR.search(result.message):
+        return True
+    return (result.kind == "exception" and result.device != "cpu") or not _responds(result.device)
+
+
+def _responds(device: str) -> bool:
+    accelerator = None if device == "cpu" else torch.accelerator.current_accelerator(check_available=True)
+    if accelerator is None or accelerator.type != device.partition(":")[0]:
+        return True
+    try:
+        torch.accelerator.synchronize(device)
+    except RuntimeError:
+        return False
+    return True

@@ -1,0 +1,131 @@
+"""A place for one worker at a time. It replaces a worker that is spent, and keeps one spec from blaming another."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from threading import Event
+from typing import Any, NamedTuple
+
+from tspec.diagnose.causes import Failure
+from tspec.engine.errors import Cancelled, EngineError
+from tspec.engine.worker import Batch, Worker, went_wrong
+from tspec.plan.case import Case
+from tspec.results import CaseResult
+from tspec.spec.model import Spec
+
+
+class Done(NamedTuple):
+    """The results of a batch's first cases."""
+
+    results: list[CaseResult]
+    failures: list[Failure]
+
+
+class Slot:
+    """One thread at a time drives a slot; only `cancel` may come from another."""
+
+    def __init__(self, open_worker: Callable[[bool], Worker], accelerators: Sequence[str] = ()) -> None:
+        """`open_worker` is told whether it replaces an earlier worker."""
+        self.accelerators = accelerators  # those that no other slot uses
+        self.cancelled = Event()
+        self.spec: Spec | None = None  # the one that the worker has loaded
+        self.started = False
+        self._open_worker = open_worker
+        self._worker: Worker | None = None
+        self._history: list[Case] = []  # the worker's cases of that spec
+        self._others: list[str] = []  # the specs that it ran before
+
+    def run(self, spec: Spec, batch: Batch) -> Done:
+        self._load(spec)
+        history, start, others = self._history, len(self._history), self._others
+        results = self._run(spec, batch._replace(until_failure=batch.until_failure or bool(others)))
+        if others and results and went_wrong(results[-1]):
+            results[-1] = self._second_opinion(spec, batch, history[: start + len(results)], results[-1], others)
+        failures = [
+            Failure(batch.cases[index], result, _Prefix(history, start + index))
+            for index, result in enumerate(results)
+            if result.status == "failed"
+        ]
+        return Done(results, failures)
+
+    def ask(self, spec: Spec, method: str, *arguments: object) -> Any:
+        answer = self._load(spec).ask(method, *arguments)
+        if answer is None:
+            self.retire()
+        return answer
+
+    def refresh(self) -> None:
+        """The next case will run in a process that has run nothing."""
+        if self._history or self._others:
+            self.retire()
+
+    def retire(self) -> None:
+        if self._worker:
+            self._worker.close()
+        self._worker, self.spec, self._history, self._others = None, None, [], []
+
+    def cancel(self) -> None:
+        self.cancelled.set()
+        if worker := self._worker:
+            worker.close()
+
+    def _load(self, spec: Spec, attempts: int = 2) -> Worker:
+        if self._worker is None and not self.cancelled.is_set():
+            self._worker = self._open_worker(self.started)
+        if self._worker is None or self.cancelled.is_set():
+            self.retire()
+            raise Cancelled
+        if self.spec is not spec:
+            if self.spec and self._history and self._worker.isolated:
+                self._others = [*self._others[-2:], self.spec.name]
+            self.spec, self._history = spec, []
+            if not self._worker.ask("load", spec):  # it may have died while it was idle
+                self.retire()
+                if attempts == 1 and not self.cancelled.is_set():
+                    raise EngineError("Worker processes end as soon as they start.")
+                return self._load(spec, attempts - 1)
+            self.started = True
+        return self._worker
+
+    def _run(self, spec: Spec, batch: Batch) -> list[CaseResult]:
+        results, spent = self._load(spec).run(batch)
+        self._history += batch.cases[: len(results)]
+        if spent:
+            self.retire()
+        return results
+
+    def _second_opinion(
+        self, spec: Spec, batch: Batch, cases: list[Case], result: CaseResult, others: list[str]
+    ) -> CaseResult:
+        """The last case went wrong after other specs ran in its process. A fresh one shows whether they did it."""
+        if result.kind == "timeout" or (result.kind != "crash" and result.backend != "eager"):
+            return result  # these take too long to run twice
+        if self._worker and not any(map(went_wrong, self._run(spec, batch._replace(cases=cases[-1:])))):
+            return result  # it comes and goes, so a pass elsewhere would prove nothing
+        self.retire()
+        replayed: list[CaseResult] = []
+        while len(replayed) < len(cases):
+            replayed += self._run(spec, batch._replace(cases=cases[len(replayed) :][:1000], until_failure=False))
+            if not self._worker and len(replayed) < len(cases):
+                return result
+        if went_wrong(again := replayed[-1]):
+            return again
+        note = (
+            f"{result.id} went wrong ({result.kind or result.status}) in a process that had run {', '.join(others)}, "
+            "but not in a fresh one; an earlier op may have changed or damaged that process"
+        )
+        return again._replace(notes=(*again.notes, note))
+
+
+@dataclass(frozen=True)
+class _Prefix(Sequence[Case]):
+    """The start of a list that only grows. A copy for each of many failures would take quadratic memory."""
+
+    cases: list[Case]
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(self.length)[index]
+        return [self.cases[each] for each in chosen] if isinstance(index, slice) else self.cases[chosen]

@@ -1,0 +1,107 @@
+"""One spec's way through a run: the cases that wait, the results so far, and the conclusion."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Sequence
+
+from tspec.diagnose.causes import Failure
+from tspec.engine.hangs import Hangs
+from tspec.engine.selection import Plan, export_of
+from tspec.engine.slot import Done
+from tspec.engine.worker import result_of
+from tspec.plan.case import Case
+from tspec.plan.outcome import apply_xfail, conclude
+from tspec.results import CaseResult, Cause, SpecResult
+
+_BATCH_SECONDS = 0.1
+_LARGEST_BATCH = 1000
+
+
+class SpecRun:
+    def __init__(self, plan: Plan) -> None:
+        self.spec, self._cases, self._complete = plan
+        self.waiting: dict[str, deque[Case]] = {}  # by device; no queue is empty
+        self.jobs = 0  # how many slots work on it now
+        self.causes: Sequence[Cause] | None = None  # None until it is diagnosed
+        self._results: dict[str, CaseResult] = {}
+        self._failures: list[Failure] = []
+        self._hangs = Hangs()
+        self._next_size = 1
+        for case in self._cases:
+            if case.device not in self.waiting:
+                self.waiting[case.device] = deque()
+            self.waiting[case.device].append(case)
+
+    @property
+    def finished(self) -> bool:
+        return not (self.waiting or self.jobs or (self._failures and self.causes is None))
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self._failures)
+
+    def devices_with_work(self) -> Collection[str]:
+        """Those of the waiting cases; when all have run, the one that diagnosis needs."""
+        if self.waiting or self.jobs or self.finished:
+            return self.waiting
+        return [next((failure.case.device for failure in self._failures if failure.case.device != "cpu"), "cpu")]
+
+    def take(self, device: str, slots: int) -> list[Case]:
+        """The next batch: cases that share an export, or about a tenth of a second's worth of eager ones."""
+        queue = self.waiting[device]
+        taken = [queue.popleft()]
+        if taken[0].backend == "eager":
+            size = min(self._next_size, len(queue) // slots + 1)
+            while len(taken) < size and queue[0].backend == "eager":
+                taken.append(queue.popleft())
+        else:
+            while queue and export_of(queue[0]) == export_of(taken[0]):
+                taken.append(queue.popleft())
+        if not queue:
+            del self.waiting[device]
+        return taken
+
+    def record(self, batch: Sequence[Case], done: Done) -> list[CaseResult]:
+        """Takes back the cases that did not run, and returns the results that are new."""
+        results = done.results
+        self._results.update((result.id, result) for result in results)
+        self._failures += self._unexpected(done.failures) if done.failures else []
+        if rest := batch[len(results) :]:
+            self.waiting.setdefault(rest[0].device, deque()).extendleft(reversed(rest))
+        if results:
+            each = sum(result.seconds for result in results) / len(results)
+            self._next_size = min(4 * len(results), _LARGEST_BATCH, 1 + int(_BATCH_SECONDS / max(each, 1e-6)))
+            if results[-1].kind == "timeout":
+                self._hangs.add(batch[len(results) - 1])
+        if self._hangs.count:
+            return results + self.drop("Not run, since other cases of this spec timed out.", self._hangs.foresee)
+        return results
+
+    def drop(self, reason: str, chosen: Callable[[Case], bool] = lambda case: True) -> list[CaseResult]:
+        """Gives up waiting cases."""
+        dropped = [case for queue in self.waiting.values() for case in queue if chosen(case)]
+        results = [result_of(case, "skipped", "not_run", reason) for case in dropped]
+        if results:
+            self._results.update((result.id, result) for result in results)
+            kept = {device: deque(case for case in queue if not chosen(case)) for device, queue in self.waiting.items()}
+            self.waiting = {device: queue for device, queue in kept.items() if queue}
+        return results
+
+    def failures(self) -> list[Failure]:
+        """Those that no `xfail` entry covers, in the order of the cases and not of their arrival."""
+        by_id = {failure.case.id: failure for failure in self._failures}
+        return [by_id[case.id] for case in self._cases if case.id in by_id] if by_id else []
+
+    def trial_timeout(self) -> float:
+        """While a hang is shrunk, a trial that takes far longer than any case that finished counts as hanging."""
+        passed = [result.seconds for result in self._results.values() if result.status == "passed"]
+        return max(1, round(10 * max(passed))) if passed and self._hangs.count else float("inf")
+
+    def conclusion(self) -> SpecResult:
+        reason = "The run stopped before this case finished."
+        results = [self._results.get(case.id) or result_of(case, "skipped", "not_run", reason) for case in self._cases]
+        complete = self._complete and not any(result.kind == "not_run" for result in results)
+        return conclude(self.spec, self._cases, results, self.causes or (), complete=complete)
+
+    def _unexpected(self, failures: Sequence[Failure]) -> list[Failure]:
+        marked = apply_xfail(self.spec, [each.case for each in failures], [each.result for each in failures])
+        return [failure for failure, result in zip(failures, marked, strict=True) if result.status == "failed"]

@@ -1,0 +1,48 @@
+"""What the engine asks of a worker, wherever that runs: in a process of its own, in this one, or on a cluster."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from tspec.plan.case import Case
+from tspec.results import CaseResult, Status
+
+
+class Batch(NamedTuple):
+    cases: Sequence[Case]
+    until_failure: bool = False
+    detailed: bool = False  # whether results have their error map
+    timeout: float = float("inf")  # holds where it is below the spec's own
+    accelerator: int = 0  # which one a device without an index stands for
+
+
+class Ran(NamedTuple):
+    """The results of a batch's first cases. A worker that is `spent` has died, or can no longer be trusted."""
+
+    results: list[CaseResult]
+    spent: bool = False
+
+
+class Survey(NamedTuple):
+    versions: Mapping[str, str]
+    devices: Mapping[str, str]
+
+
+class Worker(Protocol):
+    isolated: bool
+
+    def run(self, batch: Batch) -> Ran:
+        """Runs at least one case, unless the worker is closed meanwhile."""
+
+    def ask(self, method: str, *arguments: object) -> Any:
+        """What that method of the worker's `Service` returns, or None if the worker did not survive it."""
+
+    def close(self) -> None:
+        """May be called from any thread, and more than once."""
+
+
+def result_of(case: Case, status: Status, kind: str, message: str) -> CaseResult:
+    return CaseResult(case.id, status, case.dtype, case.device, case.backend, kind, message)
+
+
+def went_wrong(result: CaseResult) -> bool:
+    return result.status in ("failed", "error")

@@ -1,0 +1,100 @@
+"""An item only reports: its case has already run in a worker, in a batch with others."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from tspec.engine.errors import EngineError
+from tspec.engine.selection import Plan, narrowed
+from tspec.plan.case import Case
+from tspec.pytest_cases.running import Runner
+from tspec.report.escaping import printable
+from tspec.report.text import describe_failure
+from tspec.results import CaseResult, SpecResult
+
+_SELECTED = pytest.StashKey["dict[SpecItems, list[Case]]"]()
+
+
+@dataclass(eq=False)
+class SpecItems:
+    """What the items of one spec share."""
+
+    plan: Plan
+    runner: Runner
+    result: SpecResult | None = None
+
+    def conclude(self, session: pytest.Session) -> SpecResult:
+        if self.result is None:
+            if _SELECTED not in session.stash:
+                selected = session.stash[_SELECTED] = _selected_cases(session.items)
+                self.runner.queue({group: narrowed(group.plan, cases) for group, cases in selected.items()})
+            self.last = session.stash[_SELECTED][self][-1]
+            self.result = self.runner.result(self)
+            self.by_id = {case.id: case for case in self.result.cases}
+        return self.result
+
+
+def _selected_cases(items: list[pytest.Item]) -> dict[SpecItems, list[Case]]:
+    selected = defaultdict(list)
+    for item in items:
+        if isinstance(item, CaseItem):
+            selected[item.group].append(item.case)
+    return selected
+
+
+class CaseItem(pytest.Item):
+    """A fault of the spec is raised outside the call, so that pytest too counts it as an error and not a failure."""
+
+    def __init__(self, *, case: Case, group: SpecItems, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.case, self.group = case, group
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        spec = self.group.plan.spec
+        return spec.path, max(spec.line - 1, 0), self.name
+
+    def setup(self) -> None:
+        try:
+            self.group.conclude(self.session)
+        except EngineError as error:
+            raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+        result = self.group.by_id[self.case.id]
+        if result.status == "skipped":
+            raise pytest.skip.Exception(printable(result.message), _use_item_location=True)
+        if result.status == "error":
+            self._fail(result)
+
+    def runtest(self) -> None:
+        result = self.group.by_id[self.case.id]
+        if result.status == "xfailed":
+            pytest.xfail(printable(result.message))
+        if result.status != "passed":
+            self._fail(result)
+
+    def teardown(self) -> None:
+        """What concerns the whole spec has no item of its own, so the last case carries it."""
+        spec = self.group.result
+        if spec and spec.own_status in ("failed", "error") and self.case is self.group.last:
+            pytest.fail(printable(f"{spec.name}, as a whole: {spec.message}"), pytrace=False)
+
+    def _fail(self, result: CaseResult) -> None:
+        spec = self.group.conclude(self.session)
+        pytest.fail(describe_failure(spec, result, self.group.runner.options.rerun_options), pytrace=False)
+
+
+class InvalidSpecItem(pytest.Item):
+    def __init__(self, *, result: SpecResult, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._result = result
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self._result.path, max(self._result.line - 1, 0), self.name
+
+    def setup(self) -> None:
+        self.runtest()
+
+    def runtest(self) -> None:
+        pytest.fail(printable(self._result.message), pytrace=False)
