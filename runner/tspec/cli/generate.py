@@ -34,12 +34,9 @@ def command(
         complain("\n".join(mistakes))
         raise typer.Exit(2)
     folder = output.resolve().parent
-    written = [
-        str(path)
-        if str(path).startswith(LIBRARY_PREFIX)
-        else os.path.relpath(path.parent.resolve() / path.name, folder)
-        for path in paths
-    ]
+    # A link to a spec keeps its own name, which is the spec's.
+    relative = {str(path): os.path.relpath(path.parent.resolve() / path.name, folder) for path in paths}
+    written = [given if given.startswith(LIBRARY_PREFIX) else path for given, path in relative.items()]
     try:
         if output.exists() and (old := output.read_bytes()) and not old.startswith(_HEADER.encode()):
             raise CallError(f"{output} was not written by `tspec generate`, so it is left alone. Choose another name.")

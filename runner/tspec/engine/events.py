@@ -19,5 +19,11 @@ class Listener(Protocol):
         """A spec is done, and its failures are diagnosed. Specs conclude in their own order."""
 
 
-class Silent(Listener):
+class Silent:
     """For a caller that wants only the report."""
+
+    def planned(self, cases: int) -> None: ...
+
+    def progressed(self, results: Sequence[CaseResult]) -> None: ...
+
+    def concluded(self, spec: SpecResult) -> None: ...

@@ -1,16 +1,21 @@
 """Which work an idle slot takes."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from tspec.engine.slot import Slot
 from tspec.engine.spec_run import SpecRun
+from tspec.results import CaseResult
 
 
 class Placement:
     def __init__(self) -> None:
         self._owned: set[str] = set()  # kept when a slot leaves, so that its cases are not skipped for want of it
+        self._machines: set[str] = set()
+        self._absent: defaultdict[tuple[str, str], set[str]] = defaultdict(set)  # by spec and device: on which machines
 
-    def learn(self, slots: Iterable[Slot]) -> None:
+    def learn(self, slots: Sequence[Slot]) -> None:
+        self._machines = {slot.machine for slot in slots}
         self._owned.update(name for slot in slots for name in _names_for(slot.accelerators))
 
     def choose(self, slot: Slot, runs: Sequence[SpecRun]) -> tuple[SpecRun, str] | None:
@@ -20,10 +25,22 @@ class Placement:
         """
         own = _names_for(slot.accelerators)
         for run in sorted(runs, key=lambda run: (run.spec is not slot.spec, run.jobs > 0)):
-            fitting = [device for device in run.devices_with_work() if device in own or device not in self._owned]
+            free = (device for device in run.devices_with_work() if device in own or device not in self._owned)
+            fitting = [device for device in free if not self._better_elsewhere(slot, run, device)]
             if fitting:
                 return run, max(fitting, key=own.__contains__)
         return None
+
+    def passes_on(self, slot: Slot, run: SpecRun, device: str, results: Sequence[CaseResult]) -> bool:
+        """Whether a batch should go to another machine, which may have a device that a spec's own code registers."""
+        if device == "cpu" or not any(result.kind == "no_device" for result in results):
+            return False
+        self._absent[run.spec.name, device].add(slot.machine)
+        return self._better_elsewhere(slot, run, device)
+
+    def _better_elsewhere(self, slot: Slot, run: SpecRun, device: str) -> bool:
+        absent = self._absent.get((run.spec.name, device), set())
+        return slot.machine in absent and device not in self._owned and not self._machines <= absent
 
 
 def accelerator_index(slot: Slot, device: str) -> int:

@@ -1,6 +1,6 @@
 """Hands batches and diagnoses to slots. All of its state belongs to the caller's thread; other threads only wait."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from tspec.diagnose.causes import find_causes
 from tspec.engine.errors import Cancelled, EngineError, WorkerLost
 from tspec.engine.events import Listener
+from tspec.engine.memory import memory_limit
 from tspec.engine.placement import Placement, accelerator_index
 from tspec.engine.pools import Pool
 from tspec.engine.selection import Plan
@@ -25,6 +26,7 @@ from tspec.spec.model import Spec
 _TICK_SECONDS = 0.02
 _PATIENCE_SECONDS = 30  # for a cluster to bring a worker that can take the remaining cases
 _STARTING_AT_ONCE = 2  # so that a small run on a large machine is over before most workers are forked
+_MOST_LOSSES = 3
 _MOST_THREADS = 4096
 _STOPPED = "Not run, since -x stopped the run at its first failure."
 
@@ -33,6 +35,7 @@ class _Job(NamedTuple):
     slot: Slot
     run: SpecRun
     cases: Sequence[Case]  # none for a diagnosis
+    memory: int
 
 
 class Scheduler:
@@ -43,9 +46,11 @@ class Scheduler:
         self._regressions = Path.cwd() / ".tspec"
         self._threads = ThreadPoolExecutor(_MOST_THREADS, "tspec")
         self._placement = Placement()
+        self._memory = memory_limit() // 2
         self._entries: deque[SpecRun | SpecResult] = deque()  # not yet concluded, in the specs' order
         self._runs: list[SpecRun] = []  # those that are not finished
         self._jobs: dict[Future[Any], _Job] = {}
+        self._losses: Counter[str] = Counter()
         self._accelerated = self._stopped = False
         self._last_busy = monotonic()
 
@@ -77,13 +82,16 @@ class Scheduler:
         run = SpecRun(plan)
         self._entries.append(run)
         self._runs.append(run)
+        self._last_busy = monotonic()
         self._accelerated |= run.waiting.keys() != {"cpu"}
         self._listener.planned(len(plan.cases))
         if self._stopped:
             self._listener.progressed(run.drop(_STOPPED))
 
     def _step(self, timeout: float) -> Iterator[SpecResult]:
-        for future in wait(self._jobs, timeout, FIRST_COMPLETED).done if self._jobs else ():
+        if not self._jobs:
+            sleep(timeout)
+        for future in wait(self._jobs, timeout, FIRST_COMPLETED).done:
             self._collect(future)
         self._runs = [run for run in self._runs if not run.finished]
         if self._runs:
@@ -107,24 +115,25 @@ class Scheduler:
         if self._jobs:
             self._last_busy = monotonic()
         elif monotonic() - self._last_busy > _PATIENCE_SECONDS:
-            raise EngineError(
-                f"For {_PATIENCE_SECONDS} s, the cluster had no worker that could run the remaining cases."
-            )
-        else:
-            sleep(_TICK_SECONDS)
+            raise EngineError(f"For {_PATIENCE_SECONDS} s, the cluster had no worker for the remaining cases.")
 
     def _start(self, slot: Slot, run: SpecRun, device: str, slots: int) -> None:
         if slot.cancelled.is_set():
             slot.retire()
             slot.cancelled.clear()
-        batch = Batch((), accelerator=accelerator_index(slot, device))
-        if run.waiting:
-            batch = batch._replace(cases=run.take(device, slots), until_failure=self._exit_first)
-            future = self._submit(self._run_batch, slot, run.spec, batch)
+        cases, failures = (run.take(device, slots), []) if run.waiting else ([], run.failures())
+        memory = run.needs.of(cases or [failure.case for failure in failures])
+        in_use = sum(job.memory for job in self._jobs.values() if job.slot.machine == slot.machine)
+        if memory and in_use and memory + in_use > self._memory:
+            run.put_back(cases)
+            return
+        batch = Batch(cases, accelerator=accelerator_index(slot, device))
+        if cases:
+            future = self._submit(self._run_batch, slot, run.spec, batch._replace(until_failure=self._exit_first))
         else:
             trials = SlotTrials(slot, run.spec, self._regressions, batch._replace(timeout=run.trial_timeout()))
-            future = self._submit(find_causes, run.spec, run.failures(), trials)
-        self._jobs[future] = _Job(slot, run, batch.cases)
+            future = self._submit(find_causes, run.spec, failures, trials)
+        self._jobs[future] = _Job(slot, run, cases, memory)
         run.jobs += 1
 
     def _submit(self, function: Callable[..., object], *arguments: object) -> Future[Any]:
@@ -146,11 +155,18 @@ class Scheduler:
         return done
 
     def _collect(self, future: Future[Any]) -> None:
-        _, run, cases = self._jobs.pop(future)
+        slot, run, cases, _ = self._jobs.pop(future)
         run.jobs -= 1
+        outcome = None
         try:
             outcome = future.result()
-        except (Cancelled, WorkerLost):
+        except Cancelled:
+            pass
+        except WorkerLost:
+            self._losses[work := cases[0].id if cases else f"the diagnosis of {run.spec.name}"] += 1
+            if self._losses[work] == _MOST_LOSSES:
+                raise EngineError(f"{_MOST_LOSSES} workers of the cluster were lost during {work}.") from None
+        if cases and outcome and self._placement.passes_on(slot, run, cases[0].device, outcome.results):
             outcome = None
         if not cases:
             run.causes = outcome

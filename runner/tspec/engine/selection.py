@@ -1,6 +1,6 @@
 """From loaded specs to the cases that a call selects."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, groupby
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from tspec.spec.model import InvalidSpec, Problem, Spec
 class Plan(NamedTuple):
     spec: Spec
     cases: list[Case]
-    complete: bool  # whether these are all of the spec's cases
+    unselected: list[Case]
 
 
 def select(specs: Iterable[Spec | InvalidSpec], options: Options) -> Iterator[Plan | SpecResult]:
@@ -42,7 +42,16 @@ def select(specs: Iterable[Spec | InvalidSpec], options: Options) -> Iterator[Pl
             if not options.dtypes or case.dtype in options.dtypes
         ]
         if chosen:
-            yield Plan(spec, chosen, len(chosen) == len(cases))
+            yield narrowed(Plan(spec, cases, []), chosen)
+
+
+def narrowed(plan: Plan, chosen: Sequence[Case]) -> Plan:
+    """The plan of some of its cases, which keep their order."""
+    if len(chosen) == len(plan.cases):
+        return plan
+    ids = {case.id for case in chosen}
+    unselected = [case for case in plan.cases if case.id not in ids]
+    return Plan(plan.spec, [case for case in plan.cases if case.id in ids], plan.unselected + unselected)
 
 
 def validate(spec: Spec | InvalidSpec) -> SpecResult:

@@ -23,9 +23,12 @@ class Done(NamedTuple):
 class Slot:
     """One thread at a time drives a slot; only `cancel` may come from another."""
 
-    def __init__(self, open_worker: Callable[[bool], Worker], accelerators: Sequence[str] = ()) -> None:
+    def __init__(
+        self, open_worker: Callable[[bool], Worker], accelerators: Sequence[str] = (), machine: str = ""
+    ) -> None:
         """`open_worker` is told whether it replaces an earlier worker."""
         self.accelerators = accelerators  # those that no other slot uses
+        self.machine = machine
         self.cancelled = Event()
         self.spec: Spec | None = None  # the one that the worker has loaded
         self.started = False

@@ -5,8 +5,10 @@ from collections.abc import Callable, Collection, Sequence
 
 from tspec.diagnose.causes import Failure
 from tspec.engine.hangs import Hangs
+from tspec.engine.memory import Needs
 from tspec.engine.selection import Plan, export_of
 from tspec.engine.slot import Done
+from tspec.engine.witnesses import Witnesses
 from tspec.engine.worker import result_of
 from tspec.plan.case import Case
 from tspec.plan.outcome import apply_xfail, conclude
@@ -18,15 +20,17 @@ _LARGEST_BATCH = 1000
 
 class SpecRun:
     def __init__(self, plan: Plan) -> None:
-        self.spec, self._cases, self._complete = plan
+        self.spec, self._cases, self._complete = plan.spec, plan.cases, not plan.unselected
+        self._witnesses = Witnesses(*plan)
         self.waiting: dict[str, deque[Case]] = {}  # by device; no queue is empty
+        self.needs = Needs(self.spec)
         self.jobs = 0  # how many slots work on it now
         self.causes: Sequence[Cause] | None = None  # None until it is diagnosed
         self._results: dict[str, CaseResult] = {}
         self._failures: list[Failure] = []
         self._hangs = Hangs()
         self._next_size = 1
-        for case in self._cases:
+        for case in self._cases + self._witnesses.cases:
             if case.device not in self.waiting:
                 self.waiting[case.device] = deque()
             self.waiting[case.device].append(case)
@@ -60,21 +64,27 @@ class SpecRun:
             del self.waiting[device]
         return taken
 
+    def put_back(self, cases: Sequence[Case]) -> None:
+        if cases:
+            self.waiting.setdefault(cases[0].device, deque()).extendleft(reversed(cases))
+
     def record(self, batch: Sequence[Case], done: Done) -> list[CaseResult]:
         """Takes back the cases that did not run, and returns the results that are new."""
         results = done.results
         self._results.update((result.id, result) for result in results)
         self._failures += self._unexpected(done.failures) if done.failures else []
-        if rest := batch[len(results) :]:
-            self.waiting.setdefault(rest[0].device, deque()).extendleft(reversed(rest))
+        self.put_back(batch[len(results) :])
         if results:
             each = sum(result.seconds for result in results) / len(results)
             self._next_size = min(4 * len(results), _LARGEST_BATCH, 1 + int(_BATCH_SECONDS / max(each, 1e-6)))
             if results[-1].kind == "timeout":
                 self._hangs.add(batch[len(results) - 1])
-        if self._hangs.count:
-            return results + self.drop("Not run, since other cases of this spec timed out.", self._hangs.foresee)
-        return results
+        if done.failures and self._witnesses.cases:
+            for failure in done.failures:
+                self._witnesses.saw_fail(failure.case)
+            self.drop("", self._witnesses.is_needless)
+        reason = "Not run, since other cases of this spec timed out."
+        return self._selected(results) + (self.drop(reason, self._hangs.foresee) if self._hangs.count else [])
 
     def drop(self, reason: str, chosen: Callable[[Case], bool] = lambda case: True) -> list[CaseResult]:
         """Gives up waiting cases."""
@@ -84,7 +94,7 @@ class SpecRun:
             self._results.update((result.id, result) for result in results)
             kept = {device: deque(case for case in queue if not chosen(case)) for device, queue in self.waiting.items()}
             self.waiting = {device: queue for device, queue in kept.items() if queue}
-        return results
+        return self._selected(results)
 
     def failures(self) -> list[Failure]:
         """Those that no `xfail` entry covers, in the order of the cases and not of their arrival."""
@@ -98,9 +108,15 @@ class SpecRun:
 
     def conclusion(self) -> SpecResult:
         reason = "The run stopped before this case finished."
-        results = [self._results.get(case.id) or result_of(case, "skipped", "not_run", reason) for case in self._cases]
+        cases = self._cases + self._witnesses.cases
+        results = [self._results.get(case.id) or result_of(case, "skipped", "not_run", reason) for case in cases]
+        if self._witnesses.cases:
+            results = apply_xfail(self.spec, cases, results)[: len(self._cases)]
         complete = self._complete and not any(result.kind == "not_run" for result in results)
         return conclude(self.spec, self._cases, results, self.causes or (), complete=complete)
+
+    def _selected(self, results: list[CaseResult]) -> list[CaseResult]:
+        return [result for result in results if result.id not in self._witnesses.ids]
 
     def _unexpected(self, failures: Sequence[Failure]) -> list[Failure]:
         marked = apply_xfail(self.spec, [each.case for each in failures], [each.result for each in failures])

@@ -8,9 +8,9 @@ from tspec.spec.model import Mark, Spec
 
 
 class Witnesses:
-    """The unselected cases of the `xfail` entries of selected ones. They run, unreported, until one of an entry fails."""
+    """The unselected cases of the `xfail` entries of selected ones. They run, unreported, until the entry fails."""
 
-    def __init__(self, spec: Spec, selected: Sequence[Case], unselected: Iterable[Case]) -> None:
+    def __init__(self, spec: Spec, selected: Sequence[Case], unselected: Sequence[Case]) -> None:
         self._spec = spec
         self.cases: list[Case] = []
         self._unsettled: set[Mark] = set()

@@ -11,7 +11,7 @@ import pytest
 
 from tspec.engine.errors import CallError, EngineError
 from tspec.engine.events import Silent
-from tspec.engine.isolation.template import head_start
+from tspec.engine.isolation.template import Template
 from tspec.engine.options import Options, read_options
 from tspec.engine.pools import open_pool, usable_cores
 from tspec.engine.scheduler import Scheduler
@@ -33,11 +33,10 @@ class Runner:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self.options = _options(config)
-        self._template = None
-        if not config.option.collectonly:
-            starting = head_start(self.options.jobs, None)
-            self._template = starting.__enter__()
-            config.add_cleanup(lambda: starting.__exit__(None, None, None) and None)
+        # Torch is imported in the background while pytest collects.
+        self._template = None if config.option.collectonly or self.options.jobs == 0 else Template()
+        if self._template:
+            config.add_cleanup(self._template.close)
         self._concluded: dict[Hashable, SpecResult] = {}
 
     def queue(self, plans: Mapping[Hashable, Plan]) -> None:
@@ -48,9 +47,8 @@ class Runner:
 
     def result(self, key: Hashable) -> SpecResult:
         under_xdist = hasattr(self._config, "workerinput")
-        return insist_on_overrides(
-            self._shared_result(key) if under_xdist else self._streamed_result(key), self.options
-        )
+        result = self._shared_result(key) if under_xdist else self._streamed_result(key)
+        return insist_on_overrides(result, self.options)
 
     @cached_property
     def _scheduler(self) -> Scheduler:

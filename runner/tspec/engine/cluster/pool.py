@@ -12,7 +12,6 @@ from tspec.engine.errors import CallError, EngineError
 from tspec.engine.pools import Pool
 from tspec.engine.slot import Slot
 
-_CONNECT_SECONDS = 10
 _WATCH_SECONDS = 0.5
 _LEAVE_SECONDS = 1
 
@@ -21,7 +20,7 @@ class ClusterPool(Pool):
     def __init__(self, address: str) -> None:
         warnings.filterwarnings("ignore", "Sending large graph")  # a spec's stored tensors
         try:
-            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            self._client = Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise CallError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
         self._machines: dict[str, Machine] = {}

@@ -53,7 +53,7 @@ def files_of(spec: Spec) -> set[Path]:
             files.add(Path(named[1]))
 
     _rewritten(spec.variants, note)
-    finder = ModuleFinder([os.getcwd(), *{str(folder) for file in files for folder in _import_roots(file)}])
+    finder = ModuleFinder([os.getcwd(), *{str(file.parent) for file in files}])
     for name in modules:
         with suppress(ImportError, SyntaxError, ValueError):  # it is installed, or the worker will say what is wrong
             finder.import_hook(name.partition(":")[0])
@@ -65,10 +65,6 @@ def files_of(spec: Spec) -> set[Path]:
         names = _FILE_NAME.findall(source.read_text(errors="replace"))
         files.update(Path(os.path.normpath(source.parent / name)) for name in names)
     return {file for file in files if os.path.isfile(file)}
-
-
-def _import_roots(file: Path) -> list[Path]:
-    return [file.parent]
 
 
 def _rewritten(value: T, change: Callable[[object], object]) -> T:
