@@ -77,6 +77,11 @@ def test_errors_are_grouped_and_what_did_not_run_is_explained(shown):
         assert expected in output
 
 
+def test_reasons_that_differ_in_a_number_stay_apart(shown):
+    cases = [samples.case("x", n, "skipped", kind="marked", message=f"see bug {n}") for n in (12, 34)]
+    assert "1 in x: see bug 12\n  1 in x: see bug 34" in shown(Report((samples.spec("x", cases),)))
+
+
 def test_many_messages_and_long_output_are_cut_short(shown):
     printed = "\n".join(f"line {n}" for n in range(1000))
     cases = [samples.case("x", n, "failed", kind="check", message="a" * n, printed=printed) for n in range(1, 41)]
@@ -132,7 +137,9 @@ def test_a_log_gets_plain_progress_lines(capsys, monkeypatch):
     with ConsoleReporter() as reporter:
         reporter.planned(10)
         reporter.progressed(samples.failing().cases)
-    assert capsys.readouterr().out.endswith("... 3 of 10 cases (2 failed, 1 passed)\n")
+        assert capsys.readouterr().out.endswith("... 3 of 10 cases (2 failed, 1 passed)\n")
+        reporter.concluded(samples.spec("rms_norm", [samples.case("rms_norm", 0, "xfailed")]))
+        assert "... 3 of 10 cases (1 failed, 1 passed, 1 xfailed)\n" in capsys.readouterr().out
 
 
 def test_github_gets_one_annotation_for_each_finding(shown, monkeypatch):

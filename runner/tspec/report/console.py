@@ -56,6 +56,7 @@ class ConsoleReporter:
         self._progress.advance(results)
 
     def concluded(self, spec: SpecResult) -> None:
+        self._progress.advance(spec.cases)
         name, findings = one_line(spec.name), findings_of(spec, self._rerun_options)
         details = [Row("note", printable(note)) for note in spec.notes]
         if self._verbose:

@@ -56,7 +56,11 @@ def alike(cases: Iterable[CaseResult]) -> list[list[CaseResult]]:
     """Groups the cases whose messages start with the same words, whatever their numbers. The largest comes first."""
     groups = defaultdict(list)
     for case in cases:
-        groups[case.status, case.kind, case.message.partition("\n")[0].translate(_WITHOUT_NUMBERS)].append(case)
+        words = case.message.partition("\n")[0]
+        # The numbers in a reason that a user wrote, or in `cuda:1`, do not vary from case to case.
+        if case.status != "xfailed" and case.kind not in ("marked", "no_device"):
+            words = words.translate(_WITHOUT_NUMBERS)
+        groups[case.status, case.kind, words].append(case)
     return sorted(groups.values(), key=len, reverse=True)
 
 

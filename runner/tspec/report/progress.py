@@ -1,13 +1,13 @@
 """How far a run has come: a bar on a terminal, and now and then a plain line in a log."""
 
 import time
-from collections import Counter
 from collections.abc import Sequence
 
 from rich.console import Console
 
+from tspec.report.summary import status_counts
 from tspec.report.wording import tally
-from tspec.results import STATUSES, CaseResult, Status
+from tspec.results import CaseResult, Status
 
 
 class ProgressLines:
@@ -17,7 +17,7 @@ class ProgressLines:
 
     def __init__(self, console: Console) -> None:
         self._console = console
-        self._counts: Counter[Status] = Counter()
+        self._statuses: dict[str, Status] = {}  # by case id, since a failure may later become an expected one
         self._total = 0
         self._shown = time.monotonic()
 
@@ -26,26 +26,26 @@ class ProgressLines:
         self.advance(())
 
     def advance(self, results: Sequence[CaseResult]) -> None:
-        self._counts.update(result.status for result in results)
+        self._statuses |= {result.id: result.status for result in results}
         if time.monotonic() - self._shown >= self.interval:
             self.show()
             self._shown = time.monotonic()
 
     def show(self) -> None:
-        self._console.out(f"... {self._counts.total():,} of {self._total:,} cases", self._tally())
+        self._console.out(f"... {len(self._statuses):,} of {self._total:,} cases", self._tally())
 
     def stop(self) -> None:
         """Plain lines leave nothing to clear."""
 
     def _tally(self) -> str:
-        return f"({tally({status: self._counts[status] for status in STATUSES}) or 'starting'})"
+        return f"({tally(status_counts(self._statuses.values())) or 'starting'})"
 
 
 class ProgressBar(ProgressLines):
     interval = 0.1
 
     def __init__(self, console: Console) -> None:
-        from rich import progress  # slow to import, and of no use in a log
+        from rich import progress, table  # slow to import, and of no use in a log
 
         super().__init__(console)
         # Without a thread or redirection, the bar stays out of what an op prints and out of a debugger's way.
@@ -54,7 +54,8 @@ class ProgressBar(ProgressLines):
             progress.MofNCompleteColumn(),
             progress.TimeRemainingColumn(compact=True),
             "left",
-            "{task.description}",
+            progress.TextColumn("{task.description}", table_column=table.Column(ratio=1, no_wrap=True)),
+            expand=True,
             console=console,
             transient=True,
             auto_refresh=False,
@@ -66,7 +67,7 @@ class ProgressBar(ProgressLines):
         console.show_cursor()  # a run that is killed cannot bring it back
 
     def show(self) -> None:
-        done = self._counts.total()
+        done = len(self._statuses)
         self._bar.update(self._task, total=self._total, completed=done, description=self._tally(), refresh=True)
 
     def stop(self) -> None:
