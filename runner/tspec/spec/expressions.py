@@ -30,21 +30,15 @@ class ExpressionError(ValueError):
 class Expression:
     """`names` are what it looks up. `words` are the text that it compares with, such as `("device", "cuda")`."""
 
-    __slots__ = ("_run", "names", "text", "words")
+    __slots__ = ("_closure", "names", "text", "words")
 
     def __init__(self, text: str) -> None:
         self.text = text.strip()
-        self._run, self.names, self.words = _compile(self.text)
+        self._closure, self.names, self.words = _compile(self.text)
 
     def evaluate(self, scope: Scope) -> Any:
         """The value, with any list as a tuple."""
-        try:
-            return self._run(scope)
-        except ExpressionError:
-            raise
-        except (ArithmeticError, IndexError, TypeError, ValueError) as error:
-            reason = error.args[-1] if error.args else type(error).__name__
-            raise ExpressionError(f"cannot evaluate {quote(self.text)}: {reason}") from None
+        return _run(self.text, self._closure, scope)
 
     def __reduce__(self) -> tuple[type["Expression"], tuple[str]]:
         return Expression, (self.text,)
@@ -62,8 +56,18 @@ class Expression:
         return self.text
 
 
+def _run(text: str, closure: Closure, scope: Scope) -> Any:
+    try:
+        return closure(scope)
+    except ExpressionError:
+        raise
+    except (ArithmeticError, IndexError, TypeError, ValueError) as error:
+        reason = "division by zero" if isinstance(error, ZeroDivisionError) else error.args[-1]
+        raise ExpressionError(f"cannot evaluate {quote(text)}: {reason}") from None
+
+
 class _Compiled(NamedTuple):
-    run: Closure
+    closure: Closure
     names: frozenset[str]
     words: frozenset[tuple[str, str]]
 
@@ -107,7 +111,7 @@ class _Compiler:
     def __init__(self, text: str) -> None:
         self.text = text
         self.steps = 0
-        self.names: set[str] = set()
+        self.names: list[str] = []
         self.words: set[tuple[str, str]] = set()
 
     def refusal(self, reason: str) -> ExpressionError:
@@ -137,7 +141,11 @@ class _Compiler:
                 unary, operand = UNARY[type(op)], inner(node.operand)
                 return lambda scope: unary(operand(scope))
             case ast.BinOp(op=op) if type(op) in ARITHMETIC:
+                looked_up = len(self.names)
                 binary, left, right = ARITHMETIC[type(op)], inner(node.left), inner(node.right)
+                if isinstance(op, ast.Pow) and len(self.names) == looked_up:
+                    # Worked out now, so that `N < 9 ** 9 ** 9` is refused when the spec is loaded.
+                    return inner(ast.Constant(_run(self.text, lambda scope: binary(left(scope), right(scope)), {})))
                 return lambda scope: binary(left(scope), right(scope))
             case ast.BinOp(op=op) if type(op) in _OPERATOR_FIXES:
                 raise self.refusal(f"write {_OPERATOR_FIXES[type(op)]}")
@@ -165,7 +173,7 @@ class _Compiler:
         raise self.refusal("expressions have only arithmetic, comparisons, `and`, `or`, `not`, `in` and `if`")
 
     def lookup(self, name: str) -> Closure:
-        self.names.add(name)
+        self.names.append(name)
 
         def look_up(scope: Scope) -> Any:
             try:
@@ -189,6 +197,10 @@ class _Compiler:
             case _, ast.In() | ast.NotIn(), ast.Name(id=subject) if subject in WHEN_NAMES:
                 word, group = self.word(subject, left), self.lookup(subject)
                 return None if word is None else lambda scope: word in group(scope)
+            case ast.Constant(value=str(part)), ast.In() | ast.NotIn(), ast.Name(id="dtype"):
+                if not any(part in name for name in DTYPES):
+                    raise self.refusal(f"no dtype's own name holds {quote(part)}; compare with `dtype == ...`")
+                return None
             case ast.Name(id=subject), ast.In() | ast.NotIn(), ast.List(elts=nodes) | ast.Tuple(elts=nodes):
                 pass
             case ast.Name(id=subject), ast.Eq() | ast.NotEq() | ast.Is() | ast.IsNot(), _ if (

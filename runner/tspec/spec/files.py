@@ -60,9 +60,16 @@ def no_such_file(path: Path, written: str) -> str | None:
         return None
     if os.path.isdir(path):
         return f"{quote(written)} is a folder; name a file in it"
-    neighbours = os.listdir(path.parent) if os.path.isdir(path.parent) and os.access(path.parent, os.R_OK) else []
-    if match := nearest(path.name, neighbours, cutoff=0.75):
-        return f"there is no file {quote(written)}; did you mean {quote(match)}?"
     if written.startswith(LIBRARY_PREFIX):
-        return f"the library has no {quote(written)}; `tspec list {LIBRARY_PREFIX}` shows what it holds"
-    return f"there is no file {quote(written)}; a path in a spec is relative to the file that it is written in"
+        fix = f"; `tspec list {LIBRARY_PREFIX}` shows what the library holds"
+    else:
+        fix = "; a path in a spec is relative to the file that it is written in"
+    return f"there is no file {quote(written)}{suggest_neighbour(path) or fix}"
+
+
+def suggest_neighbour(missing: Path) -> str:
+    folder = missing.parent
+    neighbours = os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+    alike = {Path(name).stem: name for name in neighbours if Path(name).suffix == missing.suffix}
+    match = nearest(missing.stem, alike, cutoff=0.75) or nearest(missing.name, neighbours, cutoff=0.9)
+    return f"; did you mean {quote(alike.get(match, match))}?" if match else ""

@@ -54,8 +54,8 @@ class Scope:
                     self.log.add(use.node, message)
 
     def _check_cycles(self, uses: list[_Use]) -> bool:
-        edges = {(user, use.name.partition(".")[0]): use.node for use in uses for user in use.users}
-        graph: TopologicalSorter[str] = TopologicalSorter()
+        edges = {(user, use.name): use.node for use in uses for user in use.users}
+        graph: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(self.arguments, ()))
         for user, name in edges:
             graph.add(name, user)
         try:
@@ -69,7 +69,7 @@ class Scope:
 
     def _mistake(self, use: _Use) -> str | None:
         name = quote(use.name)
-        argument = self.find(use.name)
+        argument = self.arguments.get(use.name)
         if argument is None and use.name in self.dims:
             return f"{name} is a dim, but this needs the name of an argument"
         if argument is None and use.need == "scalar":
@@ -87,17 +87,6 @@ class Scope:
             return f"{name} is not a tensor; name an argument that has a `shape`, `data`, `file` or `make`"
         return None
 
-    def find(self, path: str) -> Argument | None:
-        """The argument `x`, or `xs.1` inside a list."""
-        name, *steps = path.split(".")
-        argument = self.arguments.get(name)
-        for step in steps:
-            if isinstance(argument, ListOf):
-                argument = {str(index): item for index, item in enumerate(argument.items)}.get(step)
-            else:
-                argument = UNKNOWN if isinstance(argument, OneOf | Made | SameAs) else None
-        return argument
-
     def _leaves(self, argument: Argument) -> Iterator[Argument]:
         """All that an argument may be or hold."""
         waiting, seen = [argument], set()
@@ -107,6 +96,6 @@ class Scope:
                     waiting += inner
                 case SameAs(name) if name not in seen:
                     seen.add(name)
-                    waiting.append(self.find(name) or UNKNOWN)
+                    waiting.append(self.arguments.get(name, UNKNOWN))
                 case leaf:
                     yield leaf

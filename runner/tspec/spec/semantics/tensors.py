@@ -142,7 +142,7 @@ def read_index(node: Node, scope: Scope) -> tuple[str | None, int | str]:
         return name, 0
     if isinstance(along.value, str):
         return name, scope.use(along.value, "scalar", along)
-    dim, indexed = int(along.value), scope.find(name)
+    dim, indexed = int(along.value), scope.arguments.get(name)
     rank = known_rank(indexed.shape, scope) if isinstance(indexed, Tensor) else None
     if rank and not -rank <= dim < rank:
         scope.log.add(along, f"{quote(name)} has no dim {dim}; `along` must be from {-rank} to {rank - 1}")

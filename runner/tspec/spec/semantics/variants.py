@@ -1,14 +1,13 @@
 """A spec's rows, each read into a `Variant`."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from tspec.spec.arguments import OneOf, Target
+from tspec.spec.arguments import Target
 from tspec.spec.dtypes import canonical_dtype
-from tspec.spec.limits import MAX_CASES, MAX_NODES
+from tspec.spec.limits import MAX_NODES
 from tspec.spec.model import Tolerance, Variant
 from tspec.spec.semantics.calls import read_call, read_earlier_call, read_grad, read_init, read_module, read_upstream
 from tspec.spec.semantics.dims import read_dims
@@ -29,12 +28,7 @@ Item = TypeVar("Item")
 def read_variants(spec: Node, log: Log) -> tuple[Variant, ...]:
     if spec.is_broken_at("variants"):
         return ()
-    variants = _read_rows(spec, log) if spec.value_of("variants") else (_read_variant(spec, "", log),)
-    if sum(map(_certain_cases, variants)) > MAX_CASES:
-        log.add(
-            spec, f"what this spec lists makes more cases than the limit of {MAX_CASES:,}; use ranges for some dims"
-        )
-    return variants
+    return _read_rows(spec, log) if spec.value_of("variants") else (_read_variant(spec, "", log),)
 
 
 def _read_rows(spec: Node, log: Log) -> tuple[Variant, ...]:
@@ -114,13 +108,3 @@ def _read_variant(spec: Node, name: str, log: Log) -> Variant:
 
 def _distinct(items: Iterable[Item | None]) -> tuple[Item, ...]:
     return tuple(item for item in dict.fromkeys(items) if item is not None)
-
-
-def _certain_cases(variant: Variant) -> int:
-    """No more than the planner will make, so that `validate` refuses what plainly cannot run."""
-    if variant.where:
-        return 0
-    arguments = [*variant.inputs.values(), *variant.kwargs.values(), *variant.let.values()]
-    choices = [argument.choices for argument in arguments if isinstance(argument, OneOf)]
-    dims = [dim for dim in variant.dims.values() if isinstance(dim, tuple)]
-    return math.prod(map(len, [variant.dtypes, variant.devices, variant.backends, *dims, *choices]))

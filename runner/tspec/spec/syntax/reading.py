@@ -1,11 +1,13 @@
 """A file's documents as nodes. They are built from the parser's events, so that limits hold while it is read."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
+from tspec.spec.files import suggest_neighbour
 from tspec.spec.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_NODES
 from tspec.spec.syntax.nodes import Log, Node, Place
 from tspec.spec.syntax.scalars import read_scalar
@@ -14,6 +16,8 @@ from tspec.spec.wording import quote, suggest
 
 _CORE_TAG = "tag:yaml.org,2002:"
 _TAG_TYPES = {"int": int, "float": float, "bool": bool, "null": type(None), "seq": list, "map": dict, "str": str}
+_DOCUMENT_MARKER = re.compile(rb"^---\s", re.MULTILINE)
+_MOST_YAML_ERRORS = 20
 _CHARACTERS_PER_VALUE = 64  # long text weighs more, or aliases could repeat it without bound
 
 
@@ -27,10 +31,12 @@ class _PastLimit(Exception):
 
 
 def read_documents(path: Path) -> list[Document]:
-    """At least one document. What ends the reading, such as bad YAML, is a last one with a broken root."""
+    """At least one document. One that cannot be read, such as bad YAML, has a broken root."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
+    except FileNotFoundError:
+        return [unreadable(Place(path), f"there is no such file or folder{suggest_neighbour(path)}")]
     except (OSError, ValueError) as error:
         return [unreadable(Place(path), f"cannot read this file: {getattr(error, 'strerror', error)}")]
     if len(content) > MAX_FILE_BYTES:
@@ -38,14 +44,25 @@ def read_documents(path: Path) -> list[Document]:
             f"this file is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB; store large tensors with `file`"
         )
         return [unreadable(Place(path), message)]
-    reader = _Reader(path, content)
-    try:
-        reader.read_stream()
-    except yaml.YAMLError as error:
-        reader.documents.append(unreadable(*explain_yaml_error(error, path, content)))
-    except _PastLimit as error:
-        reader.documents.append(unreadable(*error.args))
+    reader = _Reader(path)
+    for _ in range(_MOST_YAML_ERRORS):
+        try:
+            reader.read_stream(content)
+        except yaml.YAMLError as error:
+            place, message = explain_yaml_error(error, path, content)
+            reader.documents.append(unreadable(place, message))
+            if isinstance(error, yaml.MarkedYAMLError) and (content := _documents_after(place.line, content)):
+                continue
+        except _PastLimit as error:
+            reader.documents.append(unreadable(*error.args))
+        break
     return reader.documents or [unreadable(Place(path), "this file is empty; a spec needs at least `op`")]
+
+
+def _documents_after(line: int, content: bytes) -> bytes:
+    """The parser cannot go on after an error, but a new one can, at the next `---`. Blank lines keep the numbering."""
+    marker = _DOCUMENT_MARKER.search(content, len(b"\n".join(content.split(b"\n")[:line])))
+    return b"\n" * content.count(b"\n", 0, marker.start()) + content[marker.start() :] if marker else b""
 
 
 def unreadable(place: Place, message: str) -> Document:
@@ -55,15 +72,17 @@ def unreadable(place: Place, message: str) -> Document:
 
 
 class _Reader:
-    def __init__(self, path: Path, content: bytes) -> None:
+    next_event: Any
+
+    def __init__(self, path: Path) -> None:
         self.path = path
-        self.next_event: Any = yaml.CBaseLoader(content).get_event
         self.documents: list[Document] = []
         self.weight = 0
         self.anchors: dict[str, Node] = {}
         self.log = Log()
 
-    def read_stream(self) -> None:
+    def read_stream(self, content: bytes) -> None:
+        self.next_event = yaml.CBaseLoader(content).get_event
         while (event := self.next_event()) is not None:
             if type(event) is yaml.DocumentStartEvent:
                 self.anchors, self.log = {}, Log()
@@ -74,7 +93,7 @@ class _Reader:
     def node(self, event: Any, depth: int) -> Node:
         place = Place(self.path, event.start_mark.line + 1, event.start_mark.column + 1)
         if type(event) is yaml.AliasEvent:
-            node = self.alias(event.anchor, place)
+            node = self.alias(str(event.anchor), place)
             self.count(node, depth)
             return node
         node = Node(None, place)

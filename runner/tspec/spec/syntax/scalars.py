@@ -6,10 +6,10 @@ from tspec.spec.limits import MAX_INTEGER_BITS
 
 Scalar = bool | int | float | str | None
 
-_WORDS: dict[str, Scalar] = {"": None, "~": None} | {
-    spelling: value
-    for word, value in {"null": None, "true": True, "false": False}.items()
-    for spelling in (word, word.title(), word.upper())
+_WORDS: dict[str, Scalar] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
 }
 _DIGITS = r"[0-9]+(?:_[0-9]{3})*"  # `1_000` is text in YAML 1.2, but no one who writes it means that
 _NUMBER = re.compile(

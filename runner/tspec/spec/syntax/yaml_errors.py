@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yaml
 
+from tspec.spec.limits import MAX_NESTING
 from tspec.spec.syntax.nodes import Node, Place
 from tspec.spec.wording import quote
 
@@ -22,6 +23,7 @@ _FIXES = {
     "unknown escape": "write text that holds backslashes in single quotes",
     "quoted scalar": "close the quote",
     "cannot start any token": "put the text in quotes",
+    "maximum nesting depth": f"keep within the limit of {MAX_NESTING} levels",
     "scanning an alias": "put text that starts with `*` in quotes",
 }
 _STARTS_QUOTED = re.compile(rb"""[-:,\[] *("[^"]*"|'[^']*') +\w""")

@@ -1,0 +1,3 @@
+op: torch.abs
+dtype: bflaot16
+#      ^ did you mean `bfloat16`?

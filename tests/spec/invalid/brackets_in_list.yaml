@@ -1,0 +1,4 @@
+op: torch.abs
+inputs:
+  x: {shape: [S[0]]}
+#              ^ put an expression that holds brackets or quotes in quotes

@@ -1,0 +1,3 @@
+op: torch.abs
+  dtype: float32
+#      ^ indentation

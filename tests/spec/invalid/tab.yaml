@@ -1,0 +1,4 @@
+op: torch.abs
+inputs:
+	x: {shape: [4]}
+#< does not allow a tab here

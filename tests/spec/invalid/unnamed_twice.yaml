@@ -1,0 +1,4 @@
+op: torch.abs
+---
+op: torch.neg
+#< takes its file's stem, so give it a `name`

@@ -1,0 +1,2 @@
+extends: tspec:fused/rms_norm
+op: kernels.py:rms_norm

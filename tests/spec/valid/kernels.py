@@ -1,0 +1,1 @@
+raise SystemExit("validating a spec must not run its code")
