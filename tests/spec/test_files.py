@@ -54,7 +54,10 @@ def test_scalars_read_as_in_yaml_1_2(tmp_path, written, meant):
     assert repr(spec.variants[0].kwargs["on"].value) == repr(meant)
 
 
-@pytest.mark.parametrize("mistake", ["op: torch.a\nop: torch.b", "op: *gone", "op: [open", "op: 'open", "\top: a", "7"])
+@pytest.mark.parametrize(
+    "mistake",
+    ["op: torch.a\nop: torch.b", "op: *gone", "op: [open", "op: 'open", "\top: a", "7", " op: torch.a\nseed: 1"],
+)
 def test_a_bad_document_leaves_the_others(tmp_path, mistake):
     specs = load(tmp_path, f"name: a\nop: torch.abs\n---\n{mistake}\n---\nname: b\nop: torch.abs\n", "file.yaml")
     assert [(spec.name, type(spec)) for spec in specs] == [("a", Spec), ("file", InvalidSpec), ("b", Spec)]

@@ -49,9 +49,9 @@ def library_path(name: str) -> Path:
 
 
 def beside(spec_file: Path, written: str) -> Path:
-    """An absolute path for one that a spec file wrote. A link keeps its own name, whose suffix tells its format."""
-    path = spec_file.parent / written
-    return path.parent.resolve() / path.name if os.path.exists(path) else path.absolute()
+    """An absolute path for one that a spec file wrote. A linked file keeps its name, whose suffix tells its format."""
+    path = Path(os.path.join(os.path.dirname(spec_file), written)).absolute()
+    return path.parent.resolve() / path.name if ".." in path.parts and os.path.exists(path) else path
 
 
 def no_such_file(path: Path, written: str) -> str | None:

@@ -54,7 +54,7 @@ class _Loader:
         if log or merged is None:
             return InvalidSpec(name, path, line, _in_reading_order(log, path))
         description = merged.get("description")
-        return Spec(name, path, line, variants, description.text if description else "")
+        return Spec(name, path, line, variants, description.text if description and description.value else "")
 
 
 def _in_reading_order(problems: list[Problem], own_file: Path) -> tuple[Problem, ...]:

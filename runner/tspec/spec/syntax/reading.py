@@ -83,12 +83,16 @@ class _Reader:
 
     def read_stream(self, content: bytes) -> None:
         self.next_event = yaml.CBaseLoader(content).get_event
-        while (event := self.next_event()) is not None:
-            if type(event) is yaml.DocumentStartEvent:
-                self.anchors, self.log = {}, Log()
-                root = self.node(self.next_event(), 0)
-                if root.value is not None or self.log:
-                    self.documents.append(Document(root, self.log))
+        self.next_event()  # the stream's start
+        boundary = self.next_event()
+        while type(boundary) is yaml.DocumentStartEvent:
+            self.anchors, self.log = {}, Log()
+            root = self.node(self.next_event(), 0)
+            self.next_event()  # the document's end
+            # A line that is indented too little ends the root early, and fails only here. Half a spec must not load.
+            boundary = self.next_event()
+            if root.value is not None or self.log:
+                self.documents.append(Document(root, self.log))
 
     def node(self, event: Any, depth: int) -> Node:
         place = Place(self.path, event.start_mark.line + 1, event.start_mark.column + 1)

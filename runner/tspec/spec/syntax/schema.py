@@ -3,13 +3,10 @@
 A subschema's `title` is the phrase for what it expects.
 """
 
-import json
-from collections.abc import Iterator
-from functools import cache, lru_cache
-from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from tspec.spec.syntax.nodes import Log, Node
+from tspec.spec.syntax.validator import definition, find_errors
 from tspec.spec.wording import nearest, quote, suggest
 
 if TYPE_CHECKING:
@@ -32,13 +29,12 @@ _SYNONYMS = {
     "high": "range",
     "choices": "one_of",
 }
-_LONGEST_REMEMBERED = 1_000
 
 
-def check_schema(root: Node, log: Log, definition: str = "#") -> None:
+def check_schema(root: Node, log: Log, reference: str = "#") -> None:
     if root.broken:
         return
-    mistakes = [(error, _locate(root, error)) for error in _validator(definition).iter_errors(root.plain())]
+    mistakes = [(error, _locate(root, error)) for error in find_errors(definition(reference), root.plain())]
     for error, node in mistakes:
         if node is None or node.broken:
             continue
@@ -52,39 +48,6 @@ def check_schema(root: Node, log: Log, definition: str = "#") -> None:
             node.broken = True
         elif missing := [key for key in _subschema(error)["required"] if not nearest(key, node.value)]:
             log.add(node, f"{_subject(error)} needs {quote(missing[0])}")
-
-
-@cache
-def _definition(reference: str) -> Any:
-    if reference != "#":
-        return _definition("#")["$defs"][reference.removeprefix("#/$defs/")]
-    schema = json.loads(files("tspec.schemas").joinpath("spec.schema.json").read_bytes())
-    del schema["$schema"]  # with it, jsonschema would go back to its own `$ref` inside `variants`
-    return schema
-
-
-@cache
-def _validator(definition: str) -> Any:
-    from jsonschema import Draft202012Validator, validators
-
-    return validators.extend(Draft202012Validator, {"$ref": _follow})(_definition(definition))  # type: ignore[no-untyped-call]
-
-
-@lru_cache(maxsize=20_000)
-def _passed_by(fragment: str) -> set[str]:
-    """The definitions that a fragment is known to satisfy."""
-    return set()
-
-
-def _follow(validator: Any, reference: str, instance: object, schema: object) -> "Iterator[ValidationError]":
-    """`$ref`, remembering what passed: specs repeat the same fragments, and jsonschema is most of loading's cost."""
-    fragment = repr(instance)
-    passed = _passed_by(fragment) if len(fragment) < _LONGEST_REMEMBERED else set()
-    if reference not in passed:
-        errors = list(validator.descend(instance, _definition(reference)))
-        if not errors:
-            passed.add(reference)
-        yield from errors
 
 
 def _locate(node: Node, error: "ValidationError") -> Node | None:
@@ -102,7 +65,7 @@ def _reject_key(mapping: Node, key: str, known: list[str], log: Log) -> None:
     meant = _SYNONYMS[key] if _SYNONYMS.get(key) in known else nearest(key, known)
     if meant:
         mapping.value.setdefault(meant, child)  # so that nothing goes on to say that it is missing
-    if not meant and key in _definition("#")["properties"]:
+    if not meant and key in definition("#")["properties"]:
         fix = " here; it is a key of the spec itself, so check its indentation"
     else:
         fix = suggest(meant or key, known)

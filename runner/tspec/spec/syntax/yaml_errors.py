@@ -41,10 +41,13 @@ def explain_yaml_error(error: yaml.YAMLError, path: Path, content: bytes) -> tup
     mark = error.problem_mark
     if starts_earlier and error.context_mark and error.context_mark.line < mark.line:
         mark = error.context_mark
-    line = b"".join(content.split(b"\n")[mark.line : mark.line + 1]).replace(b"\0", b"")
+    lines = content.split(b"\n")
+    line = b"".join(lines[mark.line : mark.line + 1]).replace(b"\0", b"")
     if b"\t" in line[: mark.column + 1]:
         return Place(path, mark.line + 1, line.index(b"\t") + 1), "YAML does not allow a tab here; indent with spaces"
-    if _STARTS_QUOTED.search(line):
+    if "\N{NO-BREAK SPACE}".encode() in b"".join(lines[max(mark.line - 1, 0) : mark.line + 1]):
+        fix = "replace the no-break space on or above this line with a plain one"
+    elif _STARTS_QUOTED.search(line):
         fix = "an expression that starts with a quote must be quoted as a whole, as in '\"special\" in values'"
     else:
         fix = next((fix for words, fix in _FIXES.items() if words in said), "")

@@ -1,0 +1,61 @@
+"""Runs jsonschema on spec.schema.json, remembering which fragments passed, since specs repeat the same ones."""
+
+import json
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+
+Errors = Iterator["ValidationError"]
+
+_LONGEST_REMEMBERED = 1_000  # characters
+_validators: dict[int, Any] = {}  # by the id of their subschema, which lives as long as the process
+
+
+@cache
+def definition(reference: str) -> Any:
+    """The whole schema for `#`, and a part of it for `#/$defs/name`."""
+    if reference != "#":
+        return definition("#")["$defs"][reference.removeprefix("#/$defs/")]
+    schema = json.loads(files("tspec.schemas").joinpath("spec.schema.json").read_bytes())
+    del schema["$schema"]  # with it, jsonschema would go back to its own keywords inside `variants`
+    return schema
+
+
+def find_errors(subschema: Any, instance: object) -> Errors:
+    fragment = repr(instance)
+    passed = _passed_by(fragment) if len(fragment) < _LONGEST_REMEMBERED else set()
+    if id(subschema) not in passed:
+        if id(subschema) not in _validators:
+            _validators[id(subschema)] = _validator_class()(subschema)
+        errors = list(_validators[id(subschema)].iter_errors(instance))
+        if not errors:
+            passed.add(id(subschema))
+        yield from errors
+
+
+@lru_cache(maxsize=20_000)
+def _passed_by(fragment: str) -> set[int]:
+    return set()
+
+
+@cache
+def _validator_class() -> Any:
+    from jsonschema import Draft202012Validator, validators  # slow to import
+
+    keywords = {"$ref": _ref, "properties": _properties}
+    return validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
+
+
+def _ref(validator: object, reference: str, instance: object, schema: object) -> Errors:
+    return find_errors(definition(reference), instance)
+
+
+def _properties(validator: object, properties: dict[str, Any], instance: object, schema: object) -> Errors:
+    for key, value in instance.items() if isinstance(instance, dict) else ():
+        for error in find_errors(properties[key], value) if key in properties else ():
+            error.path.appendleft(key)
+            yield error

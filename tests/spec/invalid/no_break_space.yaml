@@ -1,0 +1,3 @@
+name: pasted
+op: torch.abs
+# ^ no-break space
