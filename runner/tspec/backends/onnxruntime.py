@@ -1,21 +1,15 @@
 """ONNX Runtime on the CPU, through torch.onnx."""
 
-import functools
 import os
-from unittest import mock
 
 import torch
 from torch.export import ExportedProgram
-from torch.onnx._internal.exporter._registration import ONNXRegistry
 from torch.utils._pytree import tree_leaves
 
 from tspec.backends.exporting import Runtime, export
 from tspec.backends.signatures import Arguments, Op
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when onnxruntime is imported
-
-# Most of an export's time would go into building this same table again.
-translations = staticmethod(functools.cache(ONNXRegistry.from_torchlib))
 
 
 def as_in_torch(output: torch.Tensor, traced: torch.Tensor) -> torch.Tensor:
@@ -26,8 +20,7 @@ def as_in_torch(output: torch.Tensor, traced: torch.Tensor) -> torch.Tensor:
 def load(program: ExportedProgram) -> Runtime:
     results = len(program.graph_signature.user_outputs)
     traced = [node.meta["val"] for node in tree_leaves(program.graph.output_node().args)[-results:]]
-    with mock.patch.object(ONNXRegistry, "from_torchlib", translations):
-        model = torch.onnx.export(program, dynamo=True, verbose=False)
+    model = torch.onnx.export(program, dynamo=True, verbose=False)
     assert model is not None
     model.initialize_inference_session()
     return lambda tensors: [as_in_torch(*pair) for pair in zip(model(*tensors), traced, strict=True)]

@@ -21,16 +21,18 @@ REFUSALS = {
     r"No ONNX function found for <OpOverload\(op='(.*?)', overload='(.*?)'": r"there is no ONNX function for \1.\2",
     r"Could not find an implementation for (\w+)": r"it has no kernel for \1",
     r"Type 'tensor\((\w+)\)' of input parameter .* of operator \((\w+)\) .* is invalid": r"ONNX's \2 takes no \1",
+    r"^KeyError: torch\.(\w+)$": r"ONNX has no \1",
     r"NOT_IMPLEMENTED : (.*)": r"\1",
     # ExecuTorch
     r"Operator torch._ops.(\S+) is not in Core ATen": r"\1 is not in core ATen",
     r"(?s)mismatched dtypes:.*?<EdgeOpOverload: (\S+)>.*?with args: (\{.*?\})": r"\1 does not take \2",
     r"Missing out variants: \{(.*)\}|Missing operator: \[\d+\] (.*)": r"it has no kernel for \1\2",
     r"Unhandled dtype (\w+) for (\S+)": r"\2 has no kernel for \1",
+    r"\[(\w+)\.\w+:\d+\] Check failed \((false|.*(dtype|_type\b).*?)\): ": r"\1 refuses the types (its check: \2)",
     r"xnn_status_unsupported_\w+": r"XNNPACK answers \g<0>",
     # Any of them
     r"^(?:\w+: )*NotImplementedError: (.*)": r"\1",
-    r"(?i)^(?:AssertionError: |\[.*\] Check failed .*: )(.*\b(?:only\b.*\b|not |not yet |un)support.*)": r"\1",
+    r"(?i)^(?:AssertionError|\[.*\] Check failed .*): (.*\b(only .*|not (yet )?|un)(support|implemented).*)": r"\1",
 }
 
 

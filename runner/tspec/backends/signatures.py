@@ -13,16 +13,16 @@ KEPT_EXPORTS = 16
 
 
 def signature(arguments: Arguments) -> str:
-    # Text, because 1 == 1.0 == True and 0.0 == -0.0, while nan != nan.
-    leaves, nesting = tree_flatten(arguments)
     numbers: dict[int, int] = {}  # shows where one tensor is passed twice
-    described = [
-        (numbers.setdefault(id(x), len(numbers)), x.shape, x.stride(), x.dtype, x.device, x.requires_grad)
-        if isinstance(x, torch.Tensor)
-        else x
-        for x in leaves
-    ]
-    return repr((described, nesting, torch.is_grad_enabled()))
+
+    def describe(x: object) -> object:
+        if isinstance(x, torch.Tensor):
+            return numbers.setdefault(id(x), len(numbers)), x.shape, x.stride(), x.dtype, x.device, x.requires_grad
+        return x if isinstance(x, int | float | complex | str | torch.Size | torch.device) else [id(x)]
+
+    # As text, because 1 == 1.0 == True and 0.0 == -0.0, while nan != nan.
+    leaves, nesting = tree_flatten(arguments)
+    return repr((list(map(describe, leaves)), nesting, torch.is_grad_enabled()))
 
 
 def once_per_signature(prepare: Prepare, op: Op) -> Op:

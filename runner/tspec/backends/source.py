@@ -2,29 +2,33 @@
 
 import ast
 import inspect
+from collections import defaultdict
 from importlib import import_module
 from types import ModuleType
 
 from tspec.backends import errors
 
 
-def standalone(*modules: ModuleType) -> str:
-    """The imports of the modules, then their bodies, each after those of the tspec modules that it imports."""
-    imports: dict[str, None] = {}
+def standalone(backend: ModuleType) -> str:
+    """The module, after the tspec modules that it imports, with the other imports of them all merged at the top."""
+    plain: set[str] = set()
+    names: defaultdict[str, set[str]] = defaultdict(set)
     bodies: dict[ModuleType, str] = {}
 
     def add(module: ModuleType) -> None:
         source = inspect.getsource(module)
-        statements = [node for node in ast.parse(source).body if isinstance(node, ast.Import | ast.ImportFrom)]
-        for node in statements:
-            if not isinstance(node, ast.ImportFrom) or not (node.module or "").startswith("tspec."):
-                imports[ast.unparse(node)] = None
-            elif node.module == errors.__name__:
+        imports = [node for node in ast.parse(source).body if isinstance(node, ast.Import | ast.ImportFrom)]
+        for node in imports:
+            if isinstance(node, ast.Import):
+                plain.add(ast.unparse(node))
+            elif (origin := str(node.module)) == errors.__name__:
                 bodies[errors] = inspect.getsource(errors.Unsupported)
+            elif origin.startswith("tspec."):
+                add(import_module(origin))
             else:
-                add(import_module(str(node.module)))
-        bodies[module] = "\n".join(source.splitlines()[statements[-1].end_lineno :])
+                names[origin].update(map(ast.unparse, node.names))
+        bodies[module] = "\n".join(source.splitlines()[imports[-1].end_lineno :])
 
-    for module in modules:
-        add(module)
-    return "\n\n\n".join(["\n".join(sorted(imports)), *(body.strip() for body in bodies.values())]) + "\n"
+    add(backend)
+    head = [*sorted(plain), *(f"from {origin} import {', '.join(sorted(names[origin]))}" for origin in sorted(names))]
+    return "\n\n\n".join(["\n".join(head), *(body.strip() for body in bodies.values())]) + "\n"

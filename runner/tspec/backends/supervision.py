@@ -1,7 +1,6 @@
 """What the runner puts around a runtime, and a saved script does without: silence, timing, and plain errors."""
 
 import contextlib
-import gc
 import logging
 import os
 import sys
@@ -13,6 +12,7 @@ from typing import Any
 from tspec.backends.errors import Unsupported
 from tspec.backends.flattening import tensors_of
 from tspec.backends.refusals import causes, find_refusal
+from tspec.backends.shortcuts import shortcuts
 from tspec.backends.signatures import Arguments, Op, Prepare
 from tspec.spec.dtypes import DTYPES
 
@@ -21,14 +21,11 @@ OnExport = Callable[[bool], None]
 
 @contextlib.contextmanager
 def exporting(on_export: OnExport) -> Iterator[None]:
-    """Marks the stretch that is not the op's time. Collecting garbage within it would make it a third longer."""
     on_export(True)
-    with contextlib.ExitStack() as restore:
-        restore.callback(on_export, False)
-        if gc.isenabled():
-            restore.callback(gc.enable)
-        gc.disable()
+    try:
         yield
+    finally:
+        on_export(False)
 
 
 @contextlib.contextmanager
@@ -56,7 +53,7 @@ def supervised(name: str, prepare: Prepare, on_export: OnExport) -> Prepare:
     def supervised_prepare(op: Op, arguments: Arguments) -> Op:
         run: Op | Exception
         try:
-            with exporting(on_export), silenced():
+            with exporting(on_export), silenced(), shortcuts(name):
                 run = prepare(op, arguments)
         except Exception as error:
             run = error  # kept, so that it does not cost an export for each case

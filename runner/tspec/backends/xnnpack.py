@@ -26,7 +26,7 @@ def delegate(program: ExportedProgram) -> Runtime:
     delegated = [part.original_module for _, part, _ in get_lowered_submodules(edge.exported_program().graph_module)]
     left = computing_ops(edge.exported_program())
     if not delegated or (left and not any(map(computing_ops, delegated))):
-        raise Unsupported(f"nothing was delegated to XNNPACK, which does not take {', '.join(sorted(left)) or 'it'}")
+        raise Unsupported(f"nothing was delegated: XNNPACK declined {', '.join(sorted(left)) or 'the graph'}")
     return load_edge(edge)
 
 
