@@ -8,7 +8,6 @@ from pathlib import Path
 from time import monotonic, sleep
 from typing import Any, NamedTuple
 
-from tspec.diagnose.causes import find_causes
 from tspec.engine.errors import Cancelled, EngineError, WorkerLost
 from tspec.engine.events import Listener
 from tspec.engine.memory import memory_limit
@@ -132,7 +131,7 @@ class Scheduler:
             future = self._submit(self._run_batch, slot, run.spec, batch._replace(until_failure=self._exit_first))
         else:
             trials = SlotTrials(slot, run.spec, self._regressions, batch._replace(timeout=run.trial_timeout()))
-            future = self._submit(find_causes, run.spec, failures, trials)
+            future = self._submit(trials.diagnose, failures)
         self._jobs[future] = _Job(slot, run, cases, memory)
         run.jobs += 1
 
@@ -169,7 +168,7 @@ class Scheduler:
         if cases and outcome and self._placement.passes_on(slot, run, cases[0].device, outcome.results):
             outcome = None
         if not cases:
-            run.causes = outcome
+            run.diagnosis = outcome
         elif self._stopped:
             run.record(cases, Done([], []))
             self._listener.progressed(run.drop(_STOPPED))

@@ -75,8 +75,12 @@ class Service:
                 break
         return False
 
-    def save(self, case: Case, result: CaseResult, folder: Path) -> Repro:
-        return self._executor.save(case, result, folder)
+    def save(self, case: Case, result: CaseResult, folder: Path) -> Repro | str:
+        """The saved regression, or why there is none."""
+        try:
+            return self._executor.save(case, result, folder)
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
 
     def survey(self, devices: Iterable[str]) -> Survey:
         return Survey(environment.versions(), {name: environment.describe_device(name) for name in devices})

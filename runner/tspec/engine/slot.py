@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
 
 from tspec.diagnose.causes import Failure
 from tspec.engine.errors import Cancelled, EngineError
+from tspec.engine.namesakes import local_modules
 from tspec.engine.worker import Batch, Worker, went_wrong
 from tspec.plan.case import Case
 from tspec.results import CaseResult
@@ -36,6 +38,7 @@ class Slot:
         self._worker: Worker | None = None
         self._history: list[Case] = []  # the worker's cases of that spec
         self._others: list[str] = []  # the specs that it ran before
+        self._modules: dict[str, Path] = {}  # those that it may have imported
 
     def run(self, spec: Spec, batch: Batch) -> Done:
         self._load(spec)
@@ -64,7 +67,7 @@ class Slot:
     def retire(self) -> None:
         if self._worker:
             self._worker.close()
-        self._worker, self.spec, self._history, self._others = None, None, [], []
+        self._worker, self.spec, self._history, self._others, self._modules = None, None, [], [], {}
 
     def cancel(self) -> None:
         self.cancelled.set()
@@ -72,6 +75,10 @@ class Slot:
             worker.close()
 
     def _load(self, spec: Spec, attempts: int = 2) -> Worker:
+        modules = {} if self.spec is spec else local_modules(spec)
+        if any(self._modules.get(name, folder) != folder for name, folder in modules.items()):
+            self.retire()
+        self._modules |= modules
         if self._worker is None and not self.cancelled.is_set():
             self._worker = self._open_worker(self.started)
         if self._worker is None or self.cancelled.is_set():

@@ -2,17 +2,19 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 from tspec.diagnose.causes import Failure
 from tspec.engine.hangs import Hangs
 from tspec.engine.memory import Needs
 from tspec.engine.selection import Plan, export_of
 from tspec.engine.slot import Done
+from tspec.engine.trials import Diagnosis
 from tspec.engine.witnesses import Witnesses
 from tspec.engine.worker import result_of
 from tspec.plan.case import Case
 from tspec.plan.outcome import apply_xfail, conclude
-from tspec.results import CaseResult, Cause, SpecResult
+from tspec.results import CaseResult, SpecResult
 
 _BATCH_SECONDS = 0.1
 _LARGEST_BATCH = 1000
@@ -25,7 +27,7 @@ class SpecRun:
         self.waiting: dict[str, deque[Case]] = {}  # by device; no queue is empty
         self.needs = Needs(self.spec)
         self.jobs = 0  # how many slots work on it now
-        self.causes: Sequence[Cause] | None = None  # None until it is diagnosed
+        self.diagnosis: Diagnosis | None = None
         self._results: dict[str, CaseResult] = {}
         self._failures: list[Failure] = []
         self._hangs = Hangs()
@@ -37,7 +39,7 @@ class SpecRun:
 
     @property
     def finished(self) -> bool:
-        return not (self.waiting or self.jobs or (self._failures and self.causes is None))
+        return not (self.waiting or self.jobs or (self._failures and self.diagnosis is None))
 
     @property
     def has_failed(self) -> bool:
@@ -113,7 +115,9 @@ class SpecRun:
         if self._witnesses.cases:
             results = apply_xfail(self.spec, cases, results)[: len(self._cases)]
         complete = self._complete and not any(result.kind == "not_run" for result in results)
-        return conclude(self.spec, self._cases, results, self.causes or (), complete=complete)
+        causes, notes = self.diagnosis or Diagnosis()
+        concluded = conclude(self.spec, self._cases, results, causes, complete=complete)
+        return replace(concluded, notes=(*concluded.notes, *notes))
 
     def _selected(self, results: list[CaseResult]) -> list[CaseResult]:
         return [result for result in results if result.id not in self._witnesses.ids]

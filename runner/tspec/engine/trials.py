@@ -1,14 +1,22 @@
 """Diagnosis, with its trials run in a slot."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from tspec.engine.errors import Cancelled
+from tspec.diagnose.causes import Failure, find_causes
+from tspec.engine.errors import Cancelled, EngineError, WorkerLost
 from tspec.engine.slot import Slot
 from tspec.engine.worker import Batch
 from tspec.plan.case import Case
-from tspec.results import CaseResult, Repro
+from tspec.results import CaseResult, Cause, Repro
 from tspec.spec.model import Spec
+
+
+class Diagnosis(NamedTuple):
+    causes: Sequence[Cause] = ()
+    notes: Sequence[str] = ()
 
 
 @dataclass
@@ -17,6 +25,7 @@ class SlotTrials:
     spec: Spec
     folder: Path
     settings: Batch  # all but the cases
+    notes: list[str] = field(default_factory=list)
 
     def run(self, case: Case, *, fresh: bool = False) -> CaseResult:
         if fresh:
@@ -27,5 +36,16 @@ class SlotTrials:
         return results[0]
 
     def save(self, case: Case, result: CaseResult) -> Repro | None:
-        repro: Repro | None = self.slot.ask(self.spec, "save", case, result, self.folder)
-        return repro
+        answer = self.slot.ask(self.spec, "save", case, result, self.folder)
+        if isinstance(answer, Repro):
+            return answer
+        self.notes.append(f"no regression was saved ({answer or 'its worker died'})")
+        return None
+
+    def diagnose(self, failures: Sequence[Failure]) -> Diagnosis:
+        try:
+            return Diagnosis(find_causes(self.spec, failures, self), self.notes)
+        except (Cancelled, EngineError, WorkerLost):
+            raise
+        except Exception as error:  # the verdicts stand without a diagnosis, and must not be lost with it
+            return Diagnosis((), [f"the failures could not be diagnosed ({error!r})"])

@@ -120,7 +120,7 @@ class RemoteWorker:
         root = self._machine.root
         return moved_back(root, self._machine.call(method, self._number, *moved_under(root, arguments)))
 
-    def _brought_home(self, repro: Repro) -> Repro | None:
+    def _brought_home(self, repro: Repro) -> Repro | str:
         root, folder = self._machine.root, repro.spec.parent
         files = self._machine.call("fetch", moved_under(root, repro.spec))
         try:
@@ -128,6 +128,6 @@ class RemoteWorker:
             for name, content in files.items():
                 is_text = name in (repro.spec.name, repro.script.name)
                 (folder / name).write_bytes(content.replace(root.encode(), b"") if is_text else content)
-        except OSError:
-            return None
+        except OSError as error:
+            return str(error)
         return repro

@@ -24,7 +24,7 @@ _RULES = {
     Phase.EXPORT: _Rule("The backend's export", "failed", 600),
     Phase.OP: _Rule("The op", "failed", 0),
 }
-_FRAME = re.compile(r'^  File "(.*)", line (\d+),? in (.*)$', re.MULTILINE)
+_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 _OWN_CODE = tuple(os.path.join(Path(__file__).parents[2], part) for part in ("engine/", "execute/", "backends/"))
 _MOST_FRAMES = 12
 
@@ -36,7 +36,7 @@ def time_allowed(phase: Phase, timeout: float) -> float:
 class Death(NamedTuple):
     status: int  # the exit status, or minus the signal
     phase: Phase
-    stack: str  # from faulthandler, or a traceback
+    stack: str  # from faulthandler
     printed: str
     timeout: float | None = None  # set where the worker was killed for running past it
 
@@ -56,15 +56,11 @@ class Death(NamedTuple):
         return f"crashed with {name} ({signal.strsignal(-self.status)}){hint}"
 
     def _stack_lines(self) -> list[str]:
-        if "Traceback (most recent call last)" in self.stack:
-            frames = _FRAME.findall(self.stack.rpartition("Traceback (")[2])[::-1]
-            ending = self.stack.strip().splitlines()[-1:]
-        else:
-            threads = self.stack.split("\n\n")
-            shown = next((thread for thread in threads if "Current thread" in thread and _FRAME.search(thread)), None)
-            frames, ending = _FRAME.findall(shown or max(threads, key=lambda thread: _OWN_CODE[0] in thread)), []
-        frames = [frame for frame in frames if frame[0] != "<string>"]
+        """Those of the thread that got the signal, or else of the one that called the op."""
+        threads = self.stack.split("\n\n")
+        shown = max(threads, key=lambda thread: ("Current thread" in thread, _OWN_CODE[0] in thread))
+        frames = [frame for frame in _FRAME.findall(shown) if frame[0] != "<string>"]
         # A native op that is called directly has no frame of its own, so the runner's call stands for it.
         theirs = [frame for frame in frames if not frame[0].startswith(_OWN_CODE)] or frames[:1]
         lines = [f'  File "{file}", line {line}, in {function}' for file, line, function in theirs[:_MOST_FRAMES]]
-        return [*ending, "Python stack, most recent call first:", *lines] if lines else ending
+        return ["Python stack, most recent call first:", *lines] if lines else []

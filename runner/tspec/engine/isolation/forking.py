@@ -94,7 +94,7 @@ class _Forker:
         except BaseException:
             traceback.print_exc()
         finally:
-            os._exit(1)
+            os._exit(1)  # torch's teardown is slow, and an op's threads could hold it up for ever
 
     def _obey(self, pid: int) -> None:
         """A byte on a lifeline is a signal to send, and its end is the end of the worker."""

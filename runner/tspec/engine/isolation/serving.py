@@ -7,7 +7,6 @@ import pickle
 import resource
 import signal
 import sys
-import traceback
 from multiprocessing.connection import Connection
 from time import monotonic
 from typing import NoReturn
@@ -25,14 +24,9 @@ def serve(channels: Channels) -> NoReturn:
     _prepare_to_die(channels)
     requests = Connection(channels.requests)
     service = Service(_Journal(channels))
-    try:
-        while True:
-            method, arguments = requests.recv()
-            requests.send(getattr(service, method)(*arguments))
-    except BaseException as error:
-        os.write(channels.stack, traceback.format_exc().encode(errors="backslashreplace"))
-        # Not a plain exit: torch's teardown is slow, and an op's threads could hold it up for ever.
-        os._exit(error.code & 255 if isinstance(error, SystemExit) and isinstance(error.code, int) else 1)
+    while True:
+        method, arguments = requests.recv()
+        requests.send(getattr(service, method)(*arguments))
 
 
 def _prepare_to_die(channels: Channels) -> None:
