@@ -1,0 +1,55 @@
+"""A seeded source of random numbers for one tensor, on its device."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+from torch import Generator, Tensor
+
+from tspec.plan.binding import Shape
+
+
+class Infeasible(Exception):
+    """No tensor has all that the spec asks for in this case, such as an index into an empty dim."""
+
+
+def new_generator(device: torch.device) -> Generator:
+    """The device's own generator, or the CPU's where it has none."""
+    try:
+        return Generator(device)
+    except (RuntimeError, NotImplementedError):
+        return Generator()
+
+
+shared_generator = cache(new_generator)
+
+
+@dataclass(slots=True)
+class Draw:
+    shape: Shape
+    dtype: torch.dtype  # what the values will be stored in; for complex ones, what each part will
+    generator: Generator
+    mood: int  # the same for all tensors of a case, so that they agree on a scale or a mean
+    sole: bool  # whether the tensor has no other pattern, so that this one draw must show all that the pattern holds
+
+    @property
+    def working_dtype(self) -> torch.dtype:
+        return torch.float64 if self.dtype == torch.float64 else torch.float32
+
+    def normal(self) -> Tensor:
+        return torch.randn(self.shape, dtype=self.working_dtype, generator=self.generator, device=self.generator.device)
+
+    def uniform(self, shape: Shape | None = None) -> Tensor:
+        shape = self.shape if shape is None else shape
+        return torch.rand(shape, dtype=self.working_dtype, generator=self.generator, device=self.generator.device)
+
+    def integers(self, low: int, high: int, shape: Shape | None = None) -> Tensor:
+        """From `low` to `high`, both included as far as int64 can say so."""
+        shape, end = self.shape if shape is None else shape, min(high + 1, 2**63 - 1)
+        return torch.randint(min(low, end - 1), end, shape, generator=self.generator, device=self.generator.device)
+
+    def signs(self) -> Tensor:
+        return self.integers(0, 1) * 2 - 1
+
+    def permutation(self, count: int) -> Tensor:
+        return torch.randperm(count, generator=self.generator, device=self.generator.device)

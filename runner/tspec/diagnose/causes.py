@@ -1,0 +1,151 @@
+"""Groups a spec's failures by cause, and shrinks and saves one case for each."""
+
+import re
+from collections.abc import Sequence
+from time import monotonic
+from typing import NamedTuple
+
+from tspec.diagnose import simplifications as simpler
+from tspec.diagnose.needs import describe_needs
+from tspec.diagnose.shrinking import Shrinker
+from tspec.diagnose.trials import Trials
+from tspec.plan.case import Case
+from tspec.results import CaseResult, Cause
+from tspec.spec.model import Spec
+
+_MOST_CAUSES = 5
+_SECONDS = 20.0  # for shrinking all of a spec's causes
+_WRONG_VALUES = ("values", "read_outside", "unwritten", "state")  # one fault can show as any of these
+_LAYOUT_SPOT_CHECKS = 4
+
+
+class Failure(NamedTuple):
+    case: Case
+    result: CaseResult
+    history: Sequence[Case] = ()  # the spec's cases that the same process ran before it
+
+
+def symptom(result: CaseResult) -> tuple[str, str]:
+    """What two failures must share to count as failing in the same way."""
+    if result.kind == "exception":
+        return result.kind, re.sub(
+            r"[\d\[\](), ]+|\w*float\w*|Half|BFloat16|Float", "", result.message.partition("\n")[0]
+        )[:60]
+    if result.kind in _WRONG_VALUES:
+        return "values", "gradient" if result.message.startswith("Gradient") else ""
+    return result.kind, ""
+
+
+def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seconds: float = _SECONDS) -> list[Cause]:
+    end = monotonic() + seconds
+    remaining = sorted(failures, key=lambda failure: _complexity(spec, failure.case))
+    causes: list[Cause] = []
+    while remaining and len(causes) < _MOST_CAUSES:
+        diagnosis = _Diagnosis(spec, remaining[0], trials, max(end, monotonic() + 1))
+        explained = diagnosis.explained(remaining)
+        causes.append(diagnosis.cause(explained))
+        remaining = [failure for failure in remaining if failure.case.id not in causes[-1].case_ids]
+    return causes
+
+
+def _complexity(spec: Spec, case: Case) -> tuple[bool, bool, int, int]:
+    """The plainest failure goes first, since its cause explains the most. It is also the quickest to shrink."""
+    size = simpler.elements(spec.variants[case.variant], case)
+    return bool(case.layouts), "special" in case.patterns.values(), len(case.patterns) > 0, size
+
+
+class _Diagnosis:
+    def __init__(self, spec: Spec, failure: Failure, trials: Trials, end: float) -> None:
+        self.spec, self.variant, self.failure = spec, spec.variants[failure.case.variant], failure
+        self.trials, self.end, self.symptom = trials, end, symptom(failure.result)
+        self.case, self.result = failure.case, failure.result
+        self.passing: list[Case] = []
+        self.always_fresh = False
+        self.reproduced = self._shrink()
+
+    def _fails(self, case: Case, *, fresh: bool = False) -> CaseResult | None:
+        result = self.trials.run(case, fresh=fresh or self.always_fresh)
+        return result if result.status == "failed" and symptom(result) == self.symptom else None
+
+    def _passes(self, case: Case) -> bool:
+        return monotonic() < self.end and self.trials.run(case, fresh=self.always_fresh).status == "passed"
+
+    def _shrink(self) -> bool:
+        """Returns whether the failure could be had again in a fresh process."""
+        # A backend's fresh process costs seconds of imports, and a hang its whole timeout, so those go unconfirmed.
+        costly = self.case.backend != "eager" or self.result.kind == "timeout"
+        if not costly:
+            if result := self._fails(self.case, fresh=True):
+                self.result = result
+            elif not self._find_earlier_calls():
+                return False
+        start = self.case, self.result
+        for self.always_fresh in (self.always_fresh, True):
+            shrinker = Shrinker(self.variant, *start, self._fails, self.end)
+            shrinker.shrink()
+            if self.always_fresh or costly or self._fails(shrinker.case, fresh=True):
+                self.case, self.result, self.passing = shrinker.case, shrinker.result, shrinker.passing
+                break
+        return True
+
+    def _find_earlier_calls(self) -> bool:
+        """Finds the fewest of the calls before the failure that bring it back."""
+        self.always_fresh = True
+        earlier = [case for case in self.failure.history if case.variant == self.case.variant]
+        result = self._fails(self.case._replace(earlier=tuple(earlier)))
+        if not result:
+            return False
+        part = len(earlier) // 2
+        while part and monotonic() < self.end:
+            for start in range(0, len(earlier), part):
+                fewer = earlier[:start] + earlier[start + part :]
+                if fewer and (found := self._fails(self.case._replace(earlier=tuple(fewer)))):
+                    earlier, result, part = fewer, found, min(part, max(len(fewer) // 2, 1))
+                    break
+            else:
+                part //= 2
+        self.case, self.result = self.case._replace(earlier=tuple(earlier)), result
+        return True
+
+    def explained(self, failures: Sequence[Failure]) -> list[Failure]:
+        """The failures that have this one's symptom, and all that it was found to need."""
+        own = self.failure.case
+        alike = [
+            failure
+            for failure in failures
+            if symptom(failure.result) == self.symptom and failure.case.backend == own.backend
+            if self.spec.variants[failure.case.variant].op == self.variant.op
+            if not self.case.layouts or failure.case.layouts
+            if "special" not in self.case.patterns.values() or "special" in failure.case.patterns.values()
+        ]
+        if self.case.layouts or self.always_fresh or own.backend != "eager":
+            return alike
+        # A fault of layout may hide among those of a plain one. Expanding changes the values, so it proves nothing.
+        odd = [failure for failure in alike if failure.case.layouts and "expanded" not in failure.case.layouts.values()]
+        contiguous = (failure.case._replace(layouts={}) for failure in odd[:_LAYOUT_SPOT_CHECKS])
+        if sum(self._passes(case) for case in contiguous) > 1:
+            return [failure for failure in alike if failure is self.failure or not failure.case.layouts]
+        return alike
+
+    def cause(self, explained: Sequence[Failure]) -> Cause:
+        needs = ("it runs in this very process: a fresh one did not fail",)
+        if self.reproduced:
+            needs = tuple(describe_needs(self.variant, self.case, self.passing, self._passes))  # type: ignore[assignment]
+        result = self.result
+        if result.kind == "values" and (self.case.earlier or (self.case.repeat and self._passes_alone())):
+            result = result._replace(kind="state")
+        ids = tuple(dict.fromkeys(failure.case.id for failure in (self.failure, *explained)))
+        return Cause(result.kind, ids, result, needs, self.trials.save(self.case, result), self._error_map(explained))
+
+    def _passes_alone(self) -> bool:
+        return self.trials.run(self.case._replace(repeat=False), fresh=True).status == "passed"
+
+    def _error_map(self, explained: Sequence[Failure]) -> object:
+        if self.symptom[0] != "values" or self.always_fresh or self.case.backend != "eager":
+            return self.result.error_map
+        # A case of some thousands of elements shows a pattern best.
+        telling = min(
+            explained,
+            key=lambda failure: abs(simpler.elements(self.spec.variants[failure.case.variant], failure.case) - 4000),
+        )
+        return self.trials.run(telling.case).error_map or self.result.error_map

@@ -1,0 +1,81 @@
+"""The ways to make a case plainer or smaller without leaving what its spec allows."""
+
+from collections.abc import Iterator, Sequence
+
+from tspec.plan.binding import Binding
+from tspec.plan.case import Case, Window
+from tspec.plan.constraints import holds
+from tspec.plan.contents import Contents
+from tspec.plan.errors import PlanError
+from tspec.plan.sizes import Size
+from tspec.spec.expressions import ExpressionError
+from tspec.spec.model import DimRun, Variant
+
+Axis = tuple[str, int | None]  # a dim, or one place in a run of dims
+
+
+def elements(variant: Variant, case: Case) -> int:
+    return Binding(variant, case).elements()
+
+
+def is_allowed(variant: Variant, case: Case) -> bool:
+    try:
+        binding = Binding(variant, case)
+        binding.bind_all()
+    except (PlanError, ExpressionError):
+        return False
+    return all(holds(rule, binding) for rule in variant.where)
+
+
+def plainer(variant: Variant, case: Case) -> Iterator[tuple[str, str]]:
+    """Each field of the case, and path in it, whose entry the spec lets us drop."""
+    binding, contents = Binding(variant, case), Contents(variant)
+    binding.bind_all()
+    layouts, patterns = dict(contents.layouts(binding)), dict(contents.patterns(binding))
+    yield from (("layouts", path) for path in case.layouts if "contiguous" in layouts.get(path, ("contiguous",)))
+    yield from (("patterns", path) for path in case.patterns if "normal" in patterns.get(path, ("normal",)))
+    yield from (("picks", path) for path in case.picks if path in binding.blanks)
+
+
+def without(case: Case, field: str, paths: Sequence[str]) -> Case:
+    kept = {path: value for path, value in getattr(case, field).items() if path not in paths}
+    return case._replace(**{field: kept})  # type: ignore[arg-type]
+
+
+def axes(case: Case) -> list[Axis]:
+    found: list[Axis] = []
+    for name, size in case.dims.items():
+        found += [(name, place) for place in range(len(size))] if isinstance(size, tuple) else [(name, None)]
+    return found
+
+
+def size_of(case: Case, axis: Axis) -> int:
+    size = case.dims[axis[0]]
+    return size[axis[1] or 0] if isinstance(size, tuple) else size
+
+
+def smaller_sizes(variant: Variant, case: Case, axis: Axis) -> Sequence[int]:
+    """In ascending order. A dim stays non-empty, since an empty case shows nothing of a fault in values."""
+    dim, now = variant.dims[axis[0]], size_of(case, axis)
+    sizes = dim.size if isinstance(dim, DimRun) else dim
+    if isinstance(sizes, range):
+        return range(max(sizes.start, 1), now)
+    return sorted(size for size in sizes if 0 < size < now)
+
+
+def resized(case: Case, axis: Axis, size: int, skipped: int = 0) -> Case:
+    """The case with fewer elements along the axis: those after the first `skipped` of the ones that it has."""
+    name, place = axis
+    old = case.dims[name]
+    new: Size = (*old[:place], size, *old[(place or 0) + 1 :]) if isinstance(old, tuple) else size
+    window, key = case.window or Window(case.dims, {}), name if place is None else f"{name}.{place}"
+    starts = {**window.starts, key: window.starts.get(key, 0) + skipped}
+    return case._replace(dims={**case.dims, name: new}, window=Window(window.dims, starts))
+
+
+def lower_ranks(variant: Variant, case: Case) -> Iterator[Case]:
+    for name, shape in case.dims.items():
+        dim = variant.dims[name]
+        if isinstance(dim, DimRun) and isinstance(shape, tuple) and len(shape) - 1 in dim.rank:
+            for place in sorted(range(len(shape)), key=shape.__getitem__):
+                yield case._replace(dims={**case.dims, name: shape[:place] + shape[place + 1 :]}, window=None)

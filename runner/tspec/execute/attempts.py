@@ -1,0 +1,105 @@
+"""Calls the op under test, with the guards that watch a single call."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+from tspec.backends.errors import Unsupported
+from tspec.data.arguments import Operand, seed_global_generators
+from tspec.execute.buffers import Buffer
+from tspec.execute.call import Call, Outcome
+from tspec.execute.environment import synchronize
+from tspec.execute.errors import Skip, SpecError, described
+from tspec.execute.poison import Poison, PoisonedAllocations
+from tspec.execute.reference import buffer_label
+from tspec.execute.subject import Subject
+from tspec.verdict.fault import Fault
+from tspec.verdict.structure import shape_fault
+
+
+class Conditions(NamedTuple):
+    """What fills the memory beside the op's tensors, and the memory that it is to write."""
+
+    beside: Poison = Poison()
+    fresh: Poison = Poison()
+
+
+class Attempt(NamedTuple):
+    outcome: Outcome
+    tensors: dict[str, Tensor]  # what the op was given, by path
+    fault: Fault | None = None  # it raised, or it damaged memory
+    error: BaseException | None = None
+
+
+class Caller:
+    """Makes the calls of one case. They share their buffers, as the steps of a training loop do."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject, self.waived = subject, subject.variant.waived_guards
+        self.buffers: dict[str, Buffer] = {}
+        self.attempts: list[Attempt] = []  # kept, so that no later result can be given their memory by chance
+
+    def attempt(self, call: Call, conditions: Conditions = Conditions()) -> Attempt:  # noqa: B008
+        subject, watched = self.subject, []
+        beside = Poison(zeros=True) if "read_outside" in self.waived else conditions.beside
+        fresh = Poison(zeros=True) if "unwritten" in self.waived else conditions.fresh
+
+        def place(operand: Operand) -> Tensor:
+            buffer = self._buffer(operand, fresh if operand.role == "out" else beside)
+            if buffer is None:
+                return operand.values.clone()
+            watched.append(buffer)
+            return buffer.tensor
+
+        subject.reset()
+        tensors = {operand.path: place(operand) for operand in call.operands}
+        tracked = {**call.track(tensors), **subject.tracked_parameters(call)} if call.variant.grad else {}
+        args, kwargs = call.substituted((list(call.inputs.values()), call.kwargs), tensors)
+        seed_global_generators(call.case.seed, subject.device)
+        outcome, fault, error = Outcome(None, {}), None, None
+        try:
+            with PoisonedAllocations(fresh, subject.device):
+                outcome = call.outcome(subject.op(*args, **kwargs), tensors)
+                if call.variant.grad and not (fault := _cannot_differentiate(call, outcome)):
+                    call.add_gradients(outcome, tracked, place)
+                synchronize(subject.device)
+        except Unsupported as reason:
+            raise Skip("unsupported", str(reason)) from None
+        except SpecError:
+            raise
+        except SystemExit as exit:
+            fault = Fault("crash", f"The op tried to end the process: {described(exit)}")
+        except Exception as raised:
+            fault, error = Fault("exception", described(raised)), raised
+        for name in subject.compared_buffers:
+            outcome.outputs[buffer_label(name)] = subject.module.get_buffer(name).clone()  # type: ignore[union-attr]
+        for buffer in () if fault else watched:
+            if (damage := buffer.damage()) and damage.kind not in self.waived:
+                fault = damage
+                break
+        self.attempts.append(Attempt(outcome, tensors, fault, error))
+        return self.attempts[-1]
+
+    def _buffer(self, operand: Operand, poison: Poison) -> Buffer | None:
+        if not self.subject.backend.keeps_layouts or operand.values.device.type == "lazy":
+            return None
+        if operand.role != "in" and not operand.values.numel():  # the op may resize it
+            return None
+        buffer = self.buffers.get(operand.path)
+        if buffer and buffer.fits(operand, poison):
+            buffer.fill(operand)
+        else:
+            buffer = self.buffers[operand.path] = Buffer(operand, poison)
+        return buffer
+
+
+def _cannot_differentiate(call: Call, outcome: Outcome) -> Fault | None:
+    for label, upstream in (call.upstream or {}).items():
+        output = outcome.outputs.get(label)
+        if not isinstance(output, Tensor):
+            return Fault("structure", f"{label} is missing, or is not a tensor, so it has no gradient.")
+        if fault := shape_fault(label, output, upstream.values.shape):
+            return fault
+        if not output.requires_grad:
+            return Fault("gradient", f"{label} is cut off from autograd, but the reference's has a gradient.")
+    return None

@@ -1,0 +1,89 @@
+"""Gives the op each tensor inside a larger, poisoned buffer, and sees afterwards what it touched."""
+
+import math
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from tspec.data.arguments import Operand
+from tspec.execute.poison import Poison
+from tspec.verdict.fault import Fault
+
+# In 8-byte words. The front keeps the tensor as aligned as torch's allocators do; the back takes a whole stray block.
+_FRONT, _BACK = 64, 512
+_SLICEABLE = ("cpu", "cuda", "xpu")
+
+
+@cache
+def _filler(dtype: torch.dtype, poison: Poison) -> int:
+    return int.from_bytes(bytes([poison.byte(dtype)]) * 8, signed=True)
+
+
+class Buffer:
+    def __init__(self, operand: Operand, poison: Poison) -> None:
+        values, (strides, offset) = operand.values, (operand.geometry.strides, operand.geometry.offset)
+        self.operand, self.poison = operand, poison
+        span = offset + 1 + sum((size - 1) * stride for size, stride in zip(values.shape, strides, strict=True) if size)
+        words = _FRONT + -(-span * values.itemsize // 8) + _BACK
+        self.words = torch.full((words,), _filler(values.dtype, poison), dtype=torch.int64, device=values.device)
+        self.tensor = self._view(self.words)
+        self.fill(operand)
+
+    def _view(self, words: Tensor) -> Tensor:
+        values, geometry = self.operand.values, self.operand.geometry
+        if words.device.type in _SLICEABLE:  # a contiguous tensor then has the storage offset 0 that kernels expect
+            storage = words.untyped_storage()[_FRONT * 8 :]
+            tensor = values.new_empty(0).set_(storage, geometry.offset, values.shape, geometry.strides)
+            return tensor
+        return words.view(values.dtype).as_strided(values.shape, geometry.strides, geometry.offset).detach()
+
+    def fits(self, operand: Operand, poison: Poison) -> bool:
+        old, new = self.operand.values, operand.values
+        alike = (self.operand.geometry, old.shape, old.dtype) == (operand.geometry, new.shape, new.dtype)
+        return alike and poison == self.poison and operand.role == "in" and self.damage() is None
+
+    def fill(self, operand: Operand) -> None:
+        self.operand = operand
+        if operand.role != "out":
+            _copy(self.tensor, operand.values)
+        self.before = self.words.clone()
+
+    def damage(self) -> Fault | None:
+        path, values, geometry, role = self.operand
+        if role == "in" and (self.tensor.shape != values.shape or self.tensor.stride() != geometry.strides):
+            return Fault("changed_input", f"The op changed the shape or strides of its input {path}.")
+        if torch.equal(self.words, self.before):
+            return None
+        now, before = self._view(self.words), self._view(self.before)
+        restored = self.words.clone()
+        _copy(self._view(restored), before)
+        if not torch.equal(restored, self.before):
+            changed = (restored.view(torch.uint8) != self.before.view(torch.uint8)).nonzero()
+            start = (_FRONT * 8 if self.words.device.type in _SLICEABLE else 0) + geometry.offset * values.itemsize
+            first, last = ((int(at) - start) // values.itemsize for at in (changed[0], changed[-1]))
+            return Fault(
+                "wrote_outside",
+                f"The op wrote beside {path}, which has the shape {list(values.shape)} and strides {geometry.strides}:"
+                f" from {first} to {last} elements after its start.",
+            )
+        if role != "in":
+            return None
+        old, new = (tensor.cpu().contiguous().view(-1) for tensor in (before, now))
+        changed = (old.view(torch.uint8) != new.view(torch.uint8)).view(-1, values.itemsize).any(1).nonzero()
+        index = [int(at) for at in torch.unravel_index(changed[0, 0], values.shape)]
+        return Fault(
+            "changed_input",
+            f"The op changed {len(changed):,} of the {math.prod(values.shape):,} elements of its input {path}; if it is"
+            f" meant to, give that a `role`.\nfirst element {index}: was {old[changed[0, 0]].item():.6g},"
+            f" is {new[changed[0, 0]].item():.6g}",
+        )
+
+
+def _copy(target: Tensor, values: Tensor) -> None:
+    """`copy_` refuses a target with a stride of 0, whose repeats are all the same element."""
+    strides = target.stride()
+    if 0 in strides:
+        once = tuple(slice(None if stride else 1) for stride in strides)
+        target, values = target[once], values[once]
+    target.copy_(values)

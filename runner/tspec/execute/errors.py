@@ -1,0 +1,35 @@
+"""How a case ends without a verdict on the op, and how users' exceptions are worded."""
+
+import traceback
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parent.parent)
+_FRAMES_SHOWN = 4
+
+
+class Skip(Exception):
+    """The case cannot run, through nobody's fault."""
+
+    def __init__(self, kind: str, reason: str) -> None:
+        super().__init__(reason)
+        self.kind = kind
+
+
+class SpecError(Exception):
+    """The spec, or code that it names other than the op, is at fault."""
+
+
+def headline(error: BaseException) -> str:
+    text = str(error).strip()
+    return f"{type(error).__name__}: {text[:2000]}" if text else type(error).__name__
+
+
+def described(error: BaseException) -> str:
+    """The exception, and the last of the frames that are not the runner's own."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((_PACKAGE, "<frozen"))
+    ]
+    places = [f"at {frame.filename}:{frame.lineno} in {frame.name}: {frame.line}" for frame in frames[-_FRAMES_SHOWN:]]
+    return "\n".join([headline(error), *places])

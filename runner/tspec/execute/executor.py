@@ -1,0 +1,140 @@
+"""Turns the cases of one spec into results."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+
+from torch import Tensor
+
+from tspec.backends import Backend
+from tspec.data.arguments import Arguments
+from tspec.data.draw import Infeasible
+from tspec.execute import environment
+from tspec.execute.call import Call
+from tspec.execute.case_run import CaseRun
+from tspec.execute.errors import Skip, SpecError, described
+from tspec.execute.judge import Verdict
+from tspec.execute.subject import Subject, find_backend, import_requirements, init_values
+from tspec.execute.targets import resolve
+from tspec.nesting import leaves
+from tspec.plan.binding import Binding
+from tspec.plan.case import Case
+from tspec.plan.errors import PlanError
+from tspec.plan.marks import matching
+from tspec.plan.phase import Phase
+from tspec.results import REFUSED_LAYOUT, CaseResult, Repro, Status
+from tspec.spec.expressions import ExpressionError
+from tspec.spec.model import Spec
+from tspec.verdict.preprocess import preprocess
+
+
+class Executor:
+    def __init__(self, spec: Spec, on_phase: Callable[[Phase], None]) -> None:
+        self.spec, self.on_phase = spec, on_phase
+        self._backends: dict[str, Backend] = {}
+        self._variant: int | None = None
+        self._subject: tuple[object, Subject] | None = None
+        self._refuted: defaultdict[object, frozenset[str]] = defaultdict(frozenset)
+        warnings.simplefilter("ignore")
+
+    def run(self, case: Case, *, detailed: bool = False) -> CaseResult:
+        start, status = perf_counter(), "error"
+        try:
+            self.on_phase(Phase.SETUP)
+            case = self._admitted(case)
+            verdict = self._prepare(case).verdict(with_map=detailed)
+            refusal = None
+            if verdict.fault and verdict.fault.kind == "exception" and (plain := self._without_unnamed_layouts(case)):
+                refusal, verdict = verdict.fault, self._prepare(plain).verdict(with_map=detailed)
+            result = self._result(case, verdict, perf_counter() - start)
+            if refusal and not verdict.fault:
+                return result._replace(kind=REFUSED_LAYOUT, message=refusal.message.partition("\n")[0])
+            return result
+        except Skip as skip:
+            status, kind, message = "skipped", skip.kind, str(skip)
+        except Infeasible as reason:
+            status, kind, message = "skipped", "outside_domain", str(reason)
+        except (SpecError, PlanError, ExpressionError) as error:
+            kind, message = "spec", str(error)
+        except (Exception, SystemExit) as error:
+            kind, message = "spec", f"The case could not be set up or judged: {described(error)}"
+        known: Status = "skipped" if status == "skipped" else "error"
+        return CaseResult(case.id, known, case.dtype, case.device, case.backend, kind, message, perf_counter() - start)
+
+    def save(self, case: Case, result: CaseResult, folder: Path) -> Repro:
+        from tspec.execute.saving.regression import save_regression  # most runs never need its imports
+
+        return save_regression(self.spec, self._prepare(self._admitted(case)), result, folder)
+
+    def _admitted(self, case: Case) -> Case:
+        """The case with its device resolved. Raises Skip where it is not to run here."""
+        variant = self.spec.variants[case.variant]
+        if self._variant != case.variant:
+            import_requirements(variant)
+            environment.allow_tf32(variant.allow_tf32)
+            self._variant = case.variant
+        if case.device == "auto":
+            case = case._replace(device=environment.present_device("auto").type)
+        if variant.skip and (marks := matching(variant.skip, variant, case)):
+            raise Skip("marked", marks[0].reason)
+        return case
+
+    def _prepare(self, case: Case) -> CaseRun:
+        variant = self.spec.variants[case.variant]
+        device = environment.present_device(case.device)
+        if case.backend not in self._backends:
+            self._backends[case.backend] = find_backend(case.backend, self._on_export)
+        backend = self._backends[case.backend]
+        if variant.grad and not backend.gradients:
+            raise Skip("unsupported", f"{case.backend} computes no gradients.")
+        arguments = Arguments(variant, case, resolve)
+        key: object = case[1:5]
+        if variant.init or (variant.reference and variant.reference.init):
+            inits = (
+                init_values(arguments, "init", variant.init),
+                init_values(arguments, "reference", variant.reference and variant.reference.init),
+            )
+            key = (key, [case.seed if isinstance(leaf, Tensor) else repr(leaf) for _, leaf in leaves(inits)])
+        if self._subject is None or self._subject[0] != key:
+            self._subject = (key, Subject(arguments, backend, device))
+        return CaseRun(self._subject[1], Call(arguments), self.on_phase)
+
+    def _on_export(self, exporting: bool) -> None:
+        self.on_phase(Phase.EXPORT if exporting else Phase.OP)
+
+    def _without_unnamed_layouts(self, case: Case) -> Case | None:
+        """An op may refuse a layout that the spec did not name. None if the case has no such layout."""
+        variant = self.spec.variants[case.variant]
+        if not case.layouts or variant.layouts or variant.raises:
+            return None
+        binding = Binding(variant, case)
+        binding.bind_all()
+        tensors = {path: tensor for path, (tensor, _) in binding.blanks.items()}
+        named = {path: layout for path, layout in case.layouts.items() if path in tensors and tensors[path].layouts}
+        return case._replace(layouts=named) if named != case.layouts else None
+
+    def _result(self, case: Case, verdict: Verdict, seconds: float) -> CaseResult:
+        where, fault = (case.dtype, case.device, case.backend), verdict.fault
+        if fault:
+            details = (fault.kind, fault.message, seconds, verdict.headroom)
+            return CaseResult(case.id, "failed", *where, *details, notes=verdict.notes, error_map=fault.error_map)
+        nonzero, refuted = self._evidence(case, verdict)
+        return CaseResult(
+            case.id, "passed", *where, "", "", seconds, verdict.headroom, "", verdict.notes, nonzero, refuted
+        )
+
+    def _evidence(self, case: Case, verdict: Verdict) -> tuple[frozenset[str], frozenset[str]]:
+        """The outputs that are expected to be nonzero, and those for which zeros would fail. One proof is enough.
+
+        A gradient may be zero but for rounding, as a bias before a norm has it, so gradients need no proof.
+        """
+        refuted = self._refuted[case.variant, case.dtype]
+        if refuted.issuperset(verdict.judged):
+            return refuted, refuted
+        unproven = [label for label in verdict.judged if label not in refuted and not label.startswith("Gradient")]
+        nonzero = [label for label in unproven if preprocess(verdict.pairs[label][1]).any()]
+        refuted |= {label for label in nonzero if verdict.judged[label].refutes_zeros()}
+        self._refuted[case.variant, case.dtype] = refuted
+        return refuted.union(nonzero), refuted

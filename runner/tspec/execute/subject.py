@@ -1,0 +1,121 @@
+"""What a case calls: the op on its backend and device, and the reference."""
+
+import importlib.util
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from tspec.backends import Backend, load_backend, user_backend
+from tspec.backends.errors import BackendMissing, UnknownBackend
+from tspec.data.arguments import Arguments
+from tspec.execute import modules
+from tspec.execute.call import Call
+from tspec.execute.errors import Skip, SpecError
+from tspec.execute.targets import import_source, resolve
+from tspec.spec.arguments import Target
+from tspec.spec.model import Variant
+
+
+def import_requirements(variant: Variant) -> None:
+    for name in variant.requires:
+        try:
+            found = importlib.util.find_spec(name)
+        except ImportError:
+            found = None
+        if not found:
+            raise Skip("no_package", f"The module {name} is not installed.")
+    for source in variant.imports:
+        import_source(source)
+
+
+def find_backend(name: str, on_export: Callable[[bool], None]) -> Backend:
+    source, _, attribute = name.rpartition(":")
+    try:
+        if not source:
+            return load_backend(name, on_export)
+        target = Target(attribute, Path(source)) if source.endswith(".py") else Target(attribute, module=source)
+        return user_backend(resolve(target), on_export)
+    except BackendMissing as error:
+        raise Skip("no_backend", str(error)) from None
+    except UnknownBackend as error:
+        raise SpecError(str(error)) from None
+
+
+def init_values(arguments: Arguments, prefix: str, declared: Any) -> dict[str, Any] | None:
+    return None if declared is None else {name: arguments.argument(f"{prefix}.{name}") for name in declared}
+
+
+class Subject:
+    """One is made for each variant, dtype, device and backend, and again whenever a module's `init` changes."""
+
+    def __init__(self, arguments: Arguments, backend: Backend, device: torch.device) -> None:
+        self.variant = variant = arguments.variant
+        self.backend, self.device, self.dtype = backend, device, getattr(torch, arguments.case.dtype)
+        self.is_eager = arguments.case.backend == "eager"
+        self.init = init_values(arguments, "init", variant.init)
+        own_init = variant.reference and init_values(arguments, "reference", variant.reference.init)
+        self.reference_init = self.init if own_init is None else own_init
+        self.target = resolve(variant.op)
+        self.module: nn.Module | None = None
+        self.state: modules.State = {}
+        if self.init is not None or modules.makes_module(self.target, None):
+            self.module = modules.build_module(self.target, self.init or {}, variant, self.dtype)
+            self.state = modules.initial_state(self.module, variant)
+            modules.load_state(self.module, self.state)
+            self.module.to(device)
+            self._versions = self._current_versions()
+        self.op = backend.wrap(self.target if self.module is None else self.module)
+
+    @cached_property
+    def reference(self) -> Callable[..., Any]:
+        stated = self.variant.reference
+        assert stated
+        target = resolve(stated.target) if stated.target else self.target
+        is_own_module = target is self.target and self.module is not None
+        if not is_own_module and not modules.makes_module(target, self.reference_init):
+            if self.state and not stated.takes:
+                raise SpecError(
+                    "The op has parameters, but its reference is not a module. Make it one, or pass them to it by name"
+                    f" with `takes`: {', '.join(list(self.state)[:6])}."
+                )
+            return target  # type: ignore[no-any-return]
+        module = modules.build_module(target, self.reference_init or {}, self.variant, self.dtype)
+        modules.check_matching(self.state, modules.state_of(module), "The op and the reference")
+        return module.to(self.device) if stated.same_device else module
+
+    @cached_property
+    def is_own_reference(self) -> bool:
+        """Whether the reference would run the very code under test, and so says nothing about its rounding."""
+        stated = self.variant.reference
+        if not stated or not self.is_eager or not (stated.same_device or self.device.type == "cpu"):
+            return False
+        return stated.target is None or (resolve(stated.target) is self.target and stated.init is None)
+
+    @cached_property
+    def compared_buffers(self) -> list[str]:
+        """In training, a module's buffers are among its outputs."""
+        if self.module is None or not self.module.training or not self.variant.reference:
+            return []
+        return [name for name, _ in self.module.named_buffers() if name in self.state]
+
+    def tracked_parameters(self, call: Call) -> dict[str, nn.Parameter]:
+        if self.module is None or not call.variant.grad:
+            return {}
+        parameters = self.module.named_parameters()
+        return {
+            name: tensor for name, tensor in parameters if tensor.requires_grad and call.wants_gradient(name, tensor)
+        }
+
+    def reset(self) -> None:
+        """Undoes what an earlier call did to the module. Batch norm updates its statistics without saying so."""
+        if self.module is not None and (self.module.training or self._versions != self._current_versions()):
+            modules.load_state(self.module, self.state)
+            self._versions = self._current_versions()
+
+    def _current_versions(self) -> list[int]:
+        assert self.module is not None
+        return [tensor._version for tensor in (*self.module.parameters(), *self.module.buffers())]

@@ -1,0 +1,57 @@
+"""The verdict's parts, for tests written by hand."""
+
+import torch
+
+from tspec.spec.loading import parse_tolerance
+from tspec.verdict.comparison import fault_of
+from tspec.verdict.fault import Fault
+from tspec.verdict.preprocess import as_tensor, process_input_to_tensor
+from tspec.verdict.stated import compare
+from tspec.verdict.structure import (
+    device_fault,
+    labelled,
+    paired,
+    structure_fault,
+    tensor_dim_has_index,
+    tensor_has_rank_smaller_or_equal_to,
+)
+
+__all__ = ["assert_close", "process_input_to_tensor", "tensor_dim_has_index", "tensor_has_rank_smaller_or_equal_to"]
+
+
+def assert_close(actual: object, expected: object, tolerance: object) -> None:
+    """Asserts that two results agree under a stated tolerance, such as `"exact"`, `1e-3` or `{"ulps": 2}`.
+
+    Each is a tensor-or-scalar-like or None, nested in any tuples, lists and mappings. As in a run, `expected` may be
+    on the CPU whatever device `actual` is on.
+    """
+    __tracebackhide__ = True
+    if fault := _first_fault(actual, expected, tolerance):
+        raise AssertionError(fault.message)
+
+
+def _first_fault(actual: object, expected: object, tolerance: object) -> Fault | None:
+    tolerances = parse_tolerance(tolerance)
+    got, wanted = labelled(actual), labelled(expected)
+    labels = [label for label, leaf in wanted.items() if leaf is not None and not isinstance(leaf, tuple)]
+    for leaf in (*got.values(), *wanted.values()):
+        if leaf is not None and not isinstance(leaf, torch.Tensor):
+            as_tensor(leaf)
+    if fault := structure_fault(actual, expected):
+        return fault
+    if not labels:
+        raise ValueError("There is no tensor-or-scalar-like to compare.")
+    for label in labels:
+        pair = paired(label, got[label], wanted[label])
+        if isinstance(pair, Fault):
+            return pair
+        if not pair[1].is_cpu and (fault := device_fault(label, pair[0], pair[1].device)):
+            return fault
+        stated = tolerances.of(str(pair[1].dtype).removeprefix("torch."))
+        if stated is None:
+            raise ValueError(
+                "assert_close needs a stated tolerance: `auto` must run the reference, so it needs a spec."
+            )
+        if miss := compare(*pair, stated, headroom=False).miss:
+            return fault_of(label, pair[0], miss)
+    return None

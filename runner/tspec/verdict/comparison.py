@@ -1,0 +1,60 @@
+"""The outcome of comparing one output's values, and its wording."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy
+from numpy.typing import NDArray
+from torch import Tensor
+
+from tspec.results import ErrorMap, Headroom
+from tspec.verdict.fault import Fault
+
+_MAP_ROWS, _MAP_COLUMNS = 48, 96
+
+
+class Miss(NamedTuple):
+    """The elements that are off. `mask` is a function since it is as large as the output, and seldom wanted."""
+
+    count: int
+    worst: int  # a flat index
+    got: complex
+    expected: complex
+    allowed: str
+    rule: str
+    mask: Callable[[], NDArray[numpy.bool_]]
+
+
+class Comparison(NamedTuple):
+    headroom: Headroom
+    miss: Miss | None = None
+
+
+def fault_of(label: str, actual: Tensor, miss: Miss, *, with_map: bool = False) -> Fault:
+    index = [int(at) for at in numpy.unravel_index(miss.worst, actual.shape)]
+    got, expected = _told_apart(miss.got, miss.expected)
+    message = (
+        f"{label}: {miss.count:,} of {actual.numel():,} elements {'is' if miss.count == 1 else 'are'} off ({miss.rule})\n"
+        f"worst element {index}: got {got}, expected {expected}" + (f", allowed {miss.allowed}" if miss.allowed else "")
+    )
+    return Fault("values", message, _error_map(label, tuple(actual.shape), miss.mask()) if with_map else None)
+
+
+def _told_apart(first: Any, second: Any) -> tuple[str, str]:
+    """Both numbers, with enough digits to show where they differ."""
+    if isinstance(first, int):
+        return str(first), str(second)
+    digits = next((n for n in range(3, 17) if f"{first:.{n}g}" != f"{second:.{n}g}"), 15) + 2
+    return f"{first:.{digits}g}", f"{second:.{digits}g}"
+
+
+def _error_map(label: str, shape: tuple[int, ...], wrong: NDArray[numpy.bool_]) -> ErrorMap:
+    shares: NDArray[Any] = wrong.reshape(-1, shape[-1] if shape else 1)
+    cell = (math.ceil(shares.shape[0] / _MAP_ROWS), math.ceil(shares.shape[1] / _MAP_COLUMNS))
+    for axis, step in enumerate(cell):
+        starts = numpy.arange(0, shares.shape[axis], step)
+        sizes = numpy.diff(starts, append=shares.shape[axis])
+        shares = numpy.add.reduceat(shares, starts, axis, dtype=numpy.float32) / numpy.expand_dims(sizes, 1 - axis)
+    levels = numpy.ceil(shares * 255).clip(0, 255).astype(numpy.uint8)
+    return ErrorMap(label, shape, cell, tuple(row.tobytes() for row in levels))

@@ -1,0 +1,51 @@
+"""The one place where values are detached, moved to the CPU and converted for comparison."""
+
+import numpy
+import torch
+from torch import Tensor
+
+# What float32 cannot hold keeps its width, so that the conversion never hides a difference.
+_KEPT_WIDE = {
+    torch.float64: torch.float64,
+    torch.complex128: torch.complex128,
+    torch.complex64: torch.complex64,
+    torch.complex32: torch.complex64,
+    torch.int64: torch.int64,
+    torch.int32: torch.int64,
+    torch.uint32: torch.int64,
+    torch.uint64: torch.int64,
+}
+
+
+def as_tensor(value: object) -> Tensor:
+    """A tensor-or-scalar-like as a dense tensor of its own dtype. Python's floats are float64."""
+    if isinstance(value, Tensor):
+        if value.is_quantized:
+            return value.dequantize()
+        return value if value.layout == torch.strided else value.to_dense()
+    try:
+        if isinstance(value, list | tuple) and value:
+            items = [as_tensor(item) for item in value]
+            return torch.stack([item.cpu() for item in items])
+        if isinstance(value, bool | int | float | complex | list | tuple | numpy.ndarray | numpy.generic):
+            return torch.from_numpy(numpy.array(value))
+    except (TypeError, ValueError, RuntimeError):
+        pass
+    kind = "NumPy data that is not numeric" if isinstance(value, numpy.ndarray) else f"this {type(value).__name__}"
+    raise TypeError(
+        f"Expected a tensor-or-scalar-like (a tensor, a number, or an even nested list of them), not {kind}."
+    )
+
+
+def preprocess(tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+    """Detached and on the CPU, as float32 unless that would lose something or `dtype` says otherwise."""
+    return tensor.detach().cpu().to(dtype or _KEPT_WIDE.get(tensor.dtype, torch.float32)).resolve_conj().resolve_neg()
+
+
+def process_input_to_tensor(value: object) -> Tensor:
+    """A tensor, number, NumPy value or nested list of them, as a detached float32 tensor on the CPU.
+
+    A complex value gains a last dim of 2, for its real and imaginary parts.
+    """
+    tensor = as_tensor(value)
+    return preprocess(torch.view_as_real(preprocess(tensor)) if tensor.is_complex() else tensor, torch.float32)

@@ -1,0 +1,130 @@
+"""The error allowed in each element of one output, which widens as runs of the reference show more."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from tspec.verdict.comparison import Miss
+from tspec.verdict.preprocess import preprocess
+from tspec.verdict.rounding.precision import MARGIN, is_inexact, slack_of, wide_dtype
+from tspec.verdict.rounding.yardstick import Yardstick
+
+
+def _wide(tensor: Tensor) -> Tensor:
+    return preprocess(tensor, wide_dtype(tensor.dtype))
+
+
+def _same(first: Tensor, second: Tensor) -> Tensor:
+    return (first == second) | (first.isnan() & second.isnan())
+
+
+def _finite(sizes: Tensor) -> Tensor:
+    return sizes.nan_to_num(0, 0, 0)
+
+
+def _at_row_scale(sizes: Tensor) -> Tensor:
+    """Each size, raised to the root mean square of its row and of the whole tensor."""
+    if not sizes.dim():
+        return sizes
+    rows = torch.linalg.vector_norm(sizes, dim=-1, keepdim=True) / math.sqrt(sizes.shape[-1])
+    whole = torch.linalg.vector_norm(rows) / math.sqrt(rows.numel())
+    return torch.maximum(sizes, _finite(torch.maximum(rows, whole)))
+
+
+class Allowance:
+    def __init__(self, label: str, actual: Tensor, reference: Tensor | None, yardstick: Yardstick) -> None:
+        """`reference` is an independent reference's own result, in the output's dtype."""
+        exact = yardstick.exact.values[label]
+        self.dtype, self.mixed = actual.dtype, is_inexact(actual) and yardstick.is_mixed(label)
+        self.got, self.exact = _wide(actual), _wide(exact)
+        self.deviation = torch.zeros(actual.shape, dtype=torch.float64)
+        self.unsettled = torch.zeros(actual.shape, dtype=torch.bool)  # rounding decides whether these are finite
+        self.slopes: tuple[Tensor, Tensor] | None = None
+        self.error = (self.got - self.exact).abs().nan_to_num_(math.inf, math.inf)
+        if is_inexact(actual):
+            slack = yardstick.slack(actual)
+            if yardstick.exact.origins[label].rounded or not yardstick.exact.origins[label].from_inputs:
+                slack = max(slack, slack_of(actual.dtype))
+            self.base = self._final_rounding(slack)
+            self._settle_non_finite()
+            if reference is not None:
+                self._credit_reference(_wide(reference), slack)
+        else:
+            self.base = torch.zeros_like(self.deviation)
+            self.error = self.error.clamp(min=1).masked_fill_(actual.cpu() == exact.cpu(), 0)
+            if reference is not None:
+                self.error.masked_fill_(actual.cpu() == reference.cpu(), 0)
+
+    def _final_rounding(self, slack: float) -> Tensor:
+        limits, size = torch.finfo(self.dtype), _finite(self.exact.abs())
+        # Results below the normal range may be flushed to zero, but float8 has too few values to lose those.
+        floor = limits.tiny if limits.bits > 8 else limits.tiny * limits.eps / 2
+        half_ulp = size * (limits.eps / 2) if limits.bits > 8 else (size.log2().floor().exp2() * (limits.eps / 2))
+        return (_at_row_scale(size) if self.mixed else size) * slack + half_ulp + floor
+
+    def _settle_non_finite(self) -> None:
+        if self.error.max() < math.inf:
+            return
+        self.error.masked_fill_(_same(self.got, self.exact), 0)
+        # An overflow is as far from the exact result as the edge of the dtype's range is, or at no distance beyond it.
+        top = torch.finfo(self.dtype).max
+        if self.dtype.is_complex:
+            parts = torch.view_as_real(self.exact).abs().amax(-1)
+            self.error = torch.where(self.got.isfinite() | parts.isnan(), self.error, (top - parts).clamp(min=0))
+            self.error.masked_fill_(_same(self.got, self.exact), 0)
+        else:
+            has_infinity = torch.tensor(math.inf).to(self.dtype).float().isinf()
+            overflowed = self.got.isinf() if has_infinity else self.got.isnan()
+            toward = self.exact * self.got.sign() if has_infinity else self.exact.abs()
+            self.error = torch.where(overflowed & self.exact.isfinite(), (top - toward).clamp(min=0), self.error)
+
+    def _credit_reference(self, reference: Tensor, slack: float) -> None:
+        """Agreeing with the reference, or being nearer to the exact result than it is, is never a fault."""
+        own_error = _finite((reference - self.exact).abs())
+        self.base = self.base + (_at_row_scale(own_error) if self.mixed else own_error)
+        agrees = _same(self.got, reference)
+        if not (reference - self.exact).isfinite().all():
+            lost = ~reference.isfinite() & self.exact.isfinite() & (self.exact.abs() <= torch.finfo(self.dtype).max)
+            agrees |= lost | ((self.got - reference).abs() <= slack * _finite(reference.abs()))
+        self.error.masked_fill_(agrees, 0)
+
+    def widen(self, noisy: Tensor) -> None:
+        noisy = _wide(noisy)
+        deviation = (noisy - self.exact).abs()
+        if not deviation.max() < math.inf:
+            self.unsettled |= ~deviation.isfinite() & ~_same(noisy, self.exact)
+            excused = self.unsettled & ~(self.got.isfinite() & self.exact.isfinite())
+            self.error = self.error.masked_fill(excused, 0)
+        self.deviation = torch.maximum(self.deviation, _finite(deviation))
+
+    def admit_slope(self, one_sided: Tensor) -> None:
+        """At a kink, any gradient between the one-sided ones is right."""
+        if self.got.is_complex():
+            return self.widen(one_sided)
+        low, high = self.slopes or (self.exact, self.exact)
+        self.slopes = low, high = torch.fmin(low, _wide(one_sided)), torch.fmax(high, _wide(one_sided))
+        outside = torch.maximum(low - self.got, self.got - high).clamp(min=0)
+        rounding = _finite(self.got.abs()) * 2 * slack_of(self.dtype)
+        self.error = torch.where((outside - rounding <= 0) & (high - low > rounding), 0, self.error)
+
+    @property
+    def allowed(self) -> Tensor:
+        return self.base + MARGIN * (_at_row_scale(self.deviation) if self.mixed else self.deviation)
+
+    def shares(self) -> Tensor:
+        return (self.error / self.allowed).nan_to_num_(0, math.inf)
+
+    def refutes_zeros(self) -> bool:
+        return bool((~(self.exact.abs() <= self.allowed)).any())
+
+    def miss(self) -> Miss | None:
+        shares = self.shares()
+        wrong = shares > 1
+        if not wrong.any():
+            return None
+        worst = int(torch.where(shares == shares.max(), self.error, -1).argmax())
+        got, exact, allowed = (tensor.reshape(-1)[worst].item() for tensor in (self.got, self.exact, self.allowed))
+        if not (self.dtype.is_floating_point or self.dtype.is_complex):
+            got, exact = (bool(got), bool(exact)) if self.dtype == torch.bool else (int(got), int(exact))
+        return Miss(int(wrong.sum()), worst, got, exact, f"{allowed:.2g}", "tolerance: auto", wrong.numpy)

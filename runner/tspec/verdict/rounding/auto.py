@@ -1,0 +1,83 @@
+"""Judges outputs under `auto`, with no more work than it takes to be sure."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tspec.spec.model import EXACT, Stated
+from tspec.verdict.comparison import Comparison
+from tspec.verdict.rounding.allowance import Allowance
+from tspec.verdict.rounding.kinks import excuse_kinks
+from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.rounding.yardstick import Yardstick
+from tspec.verdict.stated import compare
+
+# An output that uses less than this share of a narrower allowance needs no wider one worked out.
+_COMFORTABLE = 0.7
+_SAMPLES_TO_REFINE = 6
+_MOST_SAMPLES = 32
+_SAMPLES_TO_SEE_A_JUMP = 12
+
+
+class Judged(NamedTuple):
+    comparison: Comparison
+    refutes_zeros: Callable[[], bool]
+
+
+def judge_stated(actual: Tensor, expected: Tensor, tolerance: Stated) -> Judged:
+    def refutes_zeros() -> bool:
+        zeros = expected.new_zeros(()).expand(expected.shape)
+        return compare(zeros, expected, tolerance, headroom=False).miss is not None
+
+    return Judged(compare(actual, expected, tolerance), refutes_zeros)
+
+
+def judge_auto(
+    pairs: Mapping[str, tuple[Tensor, Tensor]], yardstick: Yardstick, *, independent: bool, gradients: Mapping[str, str]
+) -> dict[str, Judged]:
+    """`pairs` are the actual and expected outputs by label, and `gradients` the input path of each such label."""
+    judged = {label: judge_stated(*pair, _few_roundings(pair[0], yardstick)) for label, pair in pairs.items()}
+    doubtful = {
+        label: Allowance(label, actual, expected if independent else None, yardstick)
+        for label, (actual, expected) in pairs.items()
+        if judged[label].comparison.headroom.used > _COMFORTABLE
+    }
+    if doubtful:
+        _sample_noise(doubtful, yardstick)
+        wrong = {label: allowance for label, allowance in doubtful.items() if allowance.shares().max() > 1}
+        if wrong and wrong.keys() <= gradients.keys():
+            excuse_kinks(wrong, gradients, yardstick)
+    for label, allowance in doubtful.items():
+        used, near = float(allowance.shares().max()), judged[label].comparison.headroom
+        if used < near.used or near.used > 1:
+            judged[label] = Judged(Comparison(near._replace(used=used), allowance.miss()), allowance.refutes_zeros)
+    return judged
+
+
+def _few_roundings(output: Tensor, yardstick: Yardstick) -> Stated:
+    if not is_inexact(output) or output.itemsize == 1:
+        return EXACT
+    return Stated(rtol=yardstick.slack(output), atol=torch.finfo(output.dtype).tiny)
+
+
+def _sample_noise(allowances: Mapping[str, Allowance], yardstick: Yardstick) -> None:
+    """More samples only ever widen an allowance, so a pass is final, and a failure once more could not plausibly help."""
+    counts = []
+    for sample in range(_MOST_SAMPLES):
+        shares = [allowance.shares() for allowance in allowances.values()]
+        worst = max(float(share.max()) for share in shares)
+        if worst <= (_COMFORTABLE if sample < _SAMPLES_TO_REFINE else 1):
+            return
+        counts.append(sum(int((share > 1).sum()) for share in shares))
+        if yardstick.saw_jump:
+            if sample >= _SAMPLES_TO_SEE_A_JUMP and counts[-1] == counts[-_SAMPLES_TO_SEE_A_JUMP]:
+                return
+        # A right element is this far out only if every sample was that much too small: a chance below 1e-10.
+        elif sample >= 3 and sample * math.log10(4 * worst) > 10:
+            return
+        for label, noisy in yardstick.noisy(sample).items():
+            if label in allowances:
+                allowances[label].widen(noisy)

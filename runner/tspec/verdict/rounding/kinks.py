@@ -1,0 +1,61 @@
+"""Looks for kinks under the gradients that are off: ties in a maximum, or the corner of a ReLU."""
+
+from collections.abc import Iterator, Mapping
+
+import torch
+from torch import Tensor
+
+from tspec.verdict.rounding.allowance import Allowance
+from tspec.verdict.rounding.yardstick import Tensors, Yardstick
+
+_WITNESSES = 12
+
+
+def excuse_kinks(gradients: Mapping[str, Allowance], paths: Mapping[str, str], yardstick: Yardstick) -> None:
+    """Widens each gradient's allowance to its one-sided values. `paths` gives the input that each label belongs to."""
+
+    def look(directions: Tensors) -> None:
+        for label, one_sided in yardstick.nudged(directions).items():
+            if label in gradients:
+                gradients[label].admit_slope(one_sided)
+
+    def wrong() -> int:
+        return sum(int((allowance.shares() > 1).sum()) for allowance in gradients.values())
+
+    at_first = wrong()
+    for tried, directions in enumerate(_broad_directions(yardstick.inputs)):
+        look(directions)
+        if not wrong():
+            return
+        if tried == 3 and wrong() == at_first:
+            break
+    # Among n tied elements each needs a direction of its own, so the worst few stand for the rest.
+    for _ in range(_WITNESSES):
+        label, allowance = max(gradients.items(), key=lambda item: float(item[1].shares().max()))
+        shares = allowance.shares()
+        if shares.max() <= 1:
+            return
+        alone = torch.zeros_like(shares)
+        alone.view(-1)[at := int(shares.argmax())] = 1
+        for sign in (1, -1):
+            look({paths[label]: sign * alone})
+        if allowance.shares().reshape(-1)[at] > 1:
+            return
+    for allowance in gradients.values():
+        allowance.error = allowance.error.masked_fill((allowance.shares() > 1) & allowance.got.isfinite(), 0)
+
+
+def _broad_directions(inputs: Tensors) -> Iterator[dict[str, Tensor]]:
+    generator = torch.Generator().manual_seed(0)
+    # Each input moves by its own amount, and each element by its own, so that every tie is broken.
+    rising = {
+        path: (torch.linspace(1, 2, values.numel(), dtype=torch.float64) + number).view(values.shape)
+        for number, (path, values) in enumerate(inputs.items())
+    }
+    scattered = (
+        {path: torch.randn(values.shape, dtype=torch.float64, generator=generator) for path, values in inputs.items()}
+        for _ in range(6)
+    )
+    for directions in (rising, *scattered):
+        yield directions
+        yield {path: -direction for path, direction in directions.items()}

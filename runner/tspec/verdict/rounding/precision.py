@@ -1,0 +1,40 @@
+"""How much error each precision is granted. These few numbers are all that `auto` is tuned by."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+FLOAT32_UNIT = 2.0**-24
+
+# The relative error of one step, as a kernel may really take it: a few roundings, or a library function.
+_SLACK = {
+    # There is no wider type to measure against, and a float32 step inside is 100,000 times larger still.
+    torch.float64: 2.0**-41,
+    torch.float32: 12 * FLOAT32_UNIT,
+    torch.float16: 3 * 2.0**-11,
+    torch.bfloat16: 3 * 2.0**-8,
+}
+SINGLE = _SLACK[torch.float32]
+TF32 = _SLACK[torch.float16]  # it has the same ten bits
+
+# What the largest deviation among the noisy runs is multiplied by.
+MARGIN = 1.5
+
+
+def is_inexact(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def wide_dtype(dtype: torch.dtype) -> torch.dtype:
+    return torch.complex128 if dtype.is_complex else torch.float64
+
+
+def slack_of(dtype: torch.dtype) -> float:
+    """Nobody computes in float8 or, for long, in integers: those are widened to float32 first."""
+    return _SLACK.get(dtype.to_real(), SINGLE)
+
+
+def working_slack(inputs: Iterable[Tensor], output: torch.dtype) -> float:
+    """That of the narrowest floating input, or of the output where there is none."""
+    return max((slack_of(tensor.dtype) for tensor in inputs), default=slack_of(output))

@@ -1,0 +1,102 @@
+"""One step of a computation, and what experiment shows it to be. No op is known here by name."""
+
+import enum
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.nesting import leaves, map_leaves
+
+WIDE = (torch.float64, torch.complex128)
+
+_TAG, _TAG_MASK = 0xA5C3, 0xFFFF
+
+
+class Character(enum.Enum):
+    SELECTING = enum.auto()  # only moves, copies or picks values, so it never rounds
+    STEPPING = enum.auto()  # gives whole numbers, truth values or indices
+    ELEMENTWISE = enum.auto()  # rounds each output on its own
+    MIXING = enum.auto()  # rounds, and makes each output from many elements
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    return [value] if isinstance(value, Tensor) else [leaf for _, leaf in leaves(value) if isinstance(leaf, Tensor)]
+
+
+class Step:
+    """A call that can be made again with other values in place of its `operands`."""
+
+    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any, operands: Sequence[Tensor]) -> None:
+        self.function, self.args, self.kwargs, self.operands = function, args, kwargs, operands
+        self.mutates = False
+
+    def rerun(self, replacements: Sequence[Tensor]) -> list[Tensor]:
+        remaining = iter(replacements)
+        operands = {id(operand) for operand in self.operands}
+
+        def replaced(leaf: Any) -> Any:
+            if id(leaf) in operands:
+                return next(remaining)
+            return leaf.clone() if self.mutates and isinstance(leaf, Tensor) else leaf
+
+        return tensors_in(self.function(*map_leaves(replaced, self.args), **map_leaves(replaced, self.kwargs)))
+
+    def character(self, *, pointwise: bool = False) -> Character:
+        """Runs it on generic values whose last bits are a tag. What it only selects still has the tag."""
+        generator = torch.Generator().manual_seed(0)
+        probes = [_tagged(operand, generator) for operand in self.operands]
+        try:
+            outputs = self.rerun([probe.clone() for probe in probes] if self.mutates else probes)
+            floats = [_as_real(output) for output in outputs if output.is_floating_point() or output.is_complex()]
+            if not floats:
+                return Character.STEPPING
+            if all(output.dtype == torch.float64 for output in floats) and (exact := self._exact_character(floats)):
+                return Character.STEPPING if len(floats) < len(outputs) else exact
+            return Character.ELEMENTWISE if pointwise or self._is_elementwise(probes, outputs[0]) else Character.MIXING
+        except Exception:  # such as a factorisation that the generic values do not suit
+            return Character.ELEMENTWISE if pointwise else Character.MIXING
+
+    def _exact_character(self, outputs: list[Tensor]) -> Character | None:
+        constants = [leaf for _, leaf in leaves((self.args, self.kwargs)) if type(leaf) is float]
+        selects = False
+        for output in outputs:
+            tags = output.contiguous().view(torch.int64) & _TAG_MASK
+            selected = tags == _TAG
+            exact = selected | (tags == 0)
+            for constant in constants:
+                exact |= output == constant
+            if not exact.all():
+                return None
+            selects = selects or bool(selected.any())
+        return Character.SELECTING if selects else Character.STEPPING
+
+    def _is_elementwise(self, probes: list[Tensor], output: Tensor) -> bool:
+        if not probes or output.numel() != max(probe.numel() for probe in probes):
+            return not probes
+        for probe in probes:
+            if probe.numel() == output.numel():
+                probe.view(-1)[probe.numel() // 2] *= 0.5
+        moved = self.rerun(probes)[0]
+        return int(((moved != output) & ~output.isnan()).sum()) <= 1
+
+    def terms(self, output: Tensor) -> float:
+        """About how many terms a mixing step adds up for one element, judged from the sizes alone."""
+        counts = sorted((operand.numel() for operand in self.operands), reverse=True) or [1]
+        each = max(output.numel(), 1)
+        if len(counts) > 1 and counts[1] > 1:  # as in a product of matrices, or a convolution
+            return max(counts[0] / each, math.sqrt(counts[0] * counts[1] / each))
+        return counts[0] / each if counts[0] > each else max(output.shape, default=1)
+
+
+def _as_real(tensor: Tensor) -> Tensor:
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor.resolve_neg()
+
+
+def _tagged(like: Tensor, generator: torch.Generator) -> Tensor:
+    shape = (*like.shape, 2) if like.is_complex() else like.shape
+    values = torch.rand(shape, dtype=torch.float64, generator=generator).mul_(0.8).add_(0.1)
+    values.view(torch.int64).bitwise_and_(~_TAG_MASK).bitwise_or_(_TAG)
+    return (torch.view_as_complex(values) if like.is_complex() else values).to(like.device, like.dtype)

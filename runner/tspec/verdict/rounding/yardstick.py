@@ -1,0 +1,112 @@
+"""The runs of a reference that `auto` measures against: exact, noisy, and with its inputs nudged."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tspec.verdict.rounding.float64 import Float64, Input, Origin
+from tspec.verdict.rounding.noise import Noise, NoisyFloat64
+from tspec.verdict.rounding.precision import TF32, is_inexact, slack_of, wide_dtype, working_slack
+from tspec.verdict.rounding.step import Character, Step
+
+Tensors = Mapping[str, Tensor]
+
+
+class Exact(NamedTuple):
+    values: Tensors
+    origins: Mapping[str, Origin]
+    is_wide: bool = True  # False where the reference cannot run in float64, and its own dtype stands in
+
+
+class Yardstick:
+    def __init__(self, inputs: Tensors, run: Callable[[Tensors], Tensors], outputs: Tensors, tf32: bool) -> None:
+        """`run` calls the reference with these floating `inputs` replaced, and may overwrite what it is given.
+
+        `outputs` is what it gave on the inputs as they are.
+        """
+        self.inputs, self.run, self.outputs = inputs, run, outputs
+        self.saw_jump = False
+        self.least_slack = TF32 if tf32 else 0.0
+
+    def slack(self, output: Tensor) -> float:
+        return max(working_slack(self.inputs.values(), output.dtype), self.least_slack)
+
+    def widened(self) -> dict[str, Tensor]:
+        return {path: values.to(wide_dtype(values.dtype), copy=True) for path, values in self.inputs.items()}
+
+    @cached_property
+    def exact(self) -> Exact:
+        inputs = self.widened()
+        mode = Float64(self._with_dtypes(inputs))
+        values = self._run_wide(inputs, mode)
+        if values.keys() != self.outputs.keys():
+            return Exact(self.outputs, dict.fromkeys(self.outputs, Origin()), is_wide=False)
+        return Exact(values, {label: mode.origin(tensor) for label, tensor in values.items()})
+
+    @cached_property
+    def opaque_character(self) -> Character | None:
+        """The character of the whole reference where its steps cannot be seen, as NumPy's cannot."""
+        if not self.inputs or any(origin.from_inputs for origin in self.exact.origins.values()):
+            return None
+        return self._whole().character()
+
+    def is_mixed(self, label: str) -> bool:
+        """Whether an element of this output is made from many."""
+        return self.exact.origins[label].mixed or self.opaque_character == Character.MIXING
+
+    def noisy(self, sample: int) -> Tensors:
+        """The outputs that this sample of rounding errors leads to, or none if it led the reference astray."""
+        # Where something jumps, opposite errors are the surest way to see both sides of it.
+        noise = Noise(sample - sample % 2, -1) if self.saw_jump and sample % 2 else Noise(sample, 1)
+        if self.opaque_character is None:
+            inputs = self.widened()
+            values = self._run_wide(inputs, NoisyFloat64(self._with_dtypes(inputs), noise))
+        elif self.opaque_character in (Character.SELECTING, Character.STEPPING):
+            values = {}
+        else:
+            slack = self.slack(next(iter(self.outputs.values())))
+            disturbed = noise.disturb(self._whole(), self.opaque_character, slack, one_sided=False)
+            values = dict(zip(self.outputs, disturbed, strict=False))
+        self.saw_jump = self.saw_jump or noise.saw_jump
+        return values
+
+    def nudged(self, directions: Tensors) -> Tensors:
+        """The exact outputs a hair's breadth away, where a function has the slope of one side of a kink."""
+        inputs = self.widened()
+        for path, direction in directions.items():
+            values = inputs[path]
+            size = values.abs().nan_to_num(0, 0, 0)
+            values += direction * 2.0**-42 * (float(size.max()) or 1 if size.numel() else 0)
+        return self._run_wide(inputs, Float64(self._with_dtypes(inputs))) if self.exact.is_wide else {}
+
+    def _with_dtypes(self, inputs: Tensors) -> list[Input]:
+        dtypes = {path: values.dtype for path, values in self.inputs.items()}
+        return [Input(inputs[path], dtype, max(slack_of(dtype), self.least_slack)) for path, dtype in dtypes.items()]
+
+    def _run_wide(self, inputs: Tensors, mode: Float64) -> Tensors:
+        """The outputs that kept their shape."""
+        default = torch.get_default_dtype()
+        torch.set_default_dtype(torch.float64)
+        try:
+            with mode:
+                values = self.run(inputs)
+        except Exception:  # many a reference has no float64 kernel
+            return {}
+        finally:
+            torch.set_default_dtype(default)
+        return {
+            label: values[label]
+            for label, own in self.outputs.items()
+            if label in values and values[label].shape == own.shape and is_inexact(values[label]) == is_inexact(own)
+        }
+
+    def _whole(self) -> Step:
+        def run(*tensors: Tensor) -> list[Tensor]:
+            values = self.run({path: tensor.clone() for path, tensor in zip(self.inputs, tensors, strict=True)})
+            return [values[label].clone() for label in self.outputs]
+
+        operands = list((self.widened() if self.exact.is_wide else self.inputs).values())
+        return Step(run, operands, {}, operands)

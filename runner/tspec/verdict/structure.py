@@ -1,0 +1,84 @@
+"""What is checked before any value: structure, shape, dtype and device."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy
+import torch
+from torch import Tensor
+
+from tspec.nesting import Position, leaves
+from tspec.spec.dtypes import dtype_mismatch
+from tspec.verdict.fault import Fault
+from tspec.verdict.preprocess import as_tensor
+
+_COMPARABLE = (Tensor, bool, int, float, complex, numpy.ndarray, numpy.generic)
+
+
+def is_comparable(leaf: object) -> bool:
+    return isinstance(leaf, _COMPARABLE)
+
+
+def label_of(position: Position) -> str:
+    """`Output 0`, `Output 1[0]`, `Output 'loss'`."""
+    first, *rest = position or (0,)
+    return f"Output {first!r}" + "".join(f"[{key!r}]" for key in rest)
+
+
+def labelled(result: object) -> dict[str, Any]:
+    return {label_of(position): leaf for position, leaf in leaves(result)}
+
+
+def outline(value: object) -> str:
+    """The structure in brief, such as `(tensor, None)`. Tuples and lists are alike, and so is any order of keys."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(sorted(f"{key!r}: {outline(item)}" for key, item in value.items())) + "}"
+    if isinstance(value, list | tuple):
+        return "(" + ", ".join(map(outline, value)) + ("," if len(value) == 1 else "") + ")"
+    return "tensor-or-scalar-like" if is_comparable(value) else "None" if value is None else type(value).__name__
+
+
+def structure_fault(actual: object, expected: object) -> Fault | None:
+    found, wanted = outline(actual), outline(expected)
+    if found == wanted:
+        return None
+    return Fault("structure", f"The result has an unexpected structure: expected {wanted[:300]} but was {found[:300]}.")
+
+
+def shape_fault(label: str, actual: Tensor, expected: tuple[int, ...]) -> Fault | None:
+    if actual.shape == expected:
+        return None
+    return Fault("shape", f"{label} has unexpected shape: expected {list(expected)} but was {list(actual.shape)}.")
+
+
+def dtype_fault(label: str, actual: Tensor, expected: torch.dtype) -> Fault | None:
+    return None if actual.dtype == expected else Fault("dtype", dtype_mismatch(label, str(expected), str(actual.dtype)))
+
+
+def device_fault(label: str, actual: Tensor, expected: torch.device) -> Fault | None:
+    found = actual.device
+    if found.type == expected.type and (expected.index is None or found.index in (None, expected.index)):
+        return None
+    return Fault("device", f"{label} is on an unexpected device: expected {expected} but was {found}.")
+
+
+def paired(label: str, actual: object, expected: object) -> tuple[Tensor, Tensor] | Fault:
+    """Two leaves as tensors of one shape and dtype. Python and NumPy numbers have no width to insist on."""
+    got, wanted = as_tensor(actual), as_tensor(expected)
+    if got.dtype != wanted.dtype and not (isinstance(actual, Tensor) and isinstance(expected, Tensor)):
+        if got.is_floating_point() and wanted.is_floating_point() or got.is_complex() and wanted.is_complex():
+            common = wanted.dtype if isinstance(expected, Tensor) else got.dtype
+        else:
+            common = torch.promote_types(got.dtype, wanted.dtype)
+        got, wanted = got.to(common), wanted.to(common)
+    return shape_fault(label, got, wanted.shape) or dtype_fault(label, got, wanted.dtype) or (got, wanted)
+
+
+def tensor_has_rank_smaller_or_equal_to(tensor: Tensor, rank: int) -> bool:
+    """Whether the tensor has at most `rank` dims."""
+    return tensor.dim() <= rank
+
+
+def tensor_dim_has_index(tensor: Tensor, dim: int, index: int) -> bool:
+    """Whether `index` is valid along `dim`. Either may count from the end; a 0-d tensor has no dim."""
+    return -tensor.dim() <= dim < tensor.dim() and -tensor.shape[dim] <= index < tensor.shape[dim]
