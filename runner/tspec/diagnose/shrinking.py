@@ -13,6 +13,11 @@ from tspec.spec.model import Variant
 _EXPORTS = 14
 _TRIALS = 400
 _REDRAWS = 3
+_CLEAR_MARGIN = 1.5
+
+
+def _margin(result: CaseResult) -> float:
+    return result.headroom.used if result.headroom and result.kind == "values" else _CLEAR_MARGIN
 
 
 class Shrinker:
@@ -53,15 +58,20 @@ class Shrinker:
         if case.backend != "eager" and shape not in self._shapes and len(self._shapes) > _EXPORTS:
             return False
         self._shapes.add(shape)
+        passed = not self.is_spent
         for draw in range(redraws + 1):
             drawn = case._replace(seed=(case.seed + draw * 0x10101) % 2**32, window=None) if draw else case
             if self.is_spent or repr(drawn) in self._seen:
                 continue
             self._seen.add(repr(drawn))
-            if result := self.fails(drawn):
+            result = self.fails(drawn)
+            # A case that only just fails makes a regression that passes on another machine.
+            if result and _margin(result) >= min(_margin(self.result), _CLEAR_MARGIN):
                 self.case, self.result = drawn, result
                 return True
-        self.passing.append(case)
+            passed = passed and not result
+        if passed:
+            self.passing.append(case)
         return False
 
     def _drop_oddities(self) -> None:

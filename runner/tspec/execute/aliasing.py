@@ -28,19 +28,19 @@ def _results(outcome: Outcome) -> Iterator[tuple[str, int]]:
             yield label, memory
 
 
-def _views(outcome: Outcome, tensors: Mapping[str, Tensor]) -> set[tuple[str, str]]:
+def views_of(outcome: Outcome, tensors: Mapping[str, Tensor]) -> set[tuple[str, str]]:
     inputs = {_memory(tensor): path for path, tensor in tensors.items()}
     return {(label, inputs[memory]) for label, memory in _results(outcome) if memory in inputs}
 
 
 def input_alias(call: Call, attempt: Attempt, reference: ReferenceCall | None) -> Fault | None:
-    views = _views(attempt.outcome, attempt.tensors)
+    views = views_of(attempt.outcome, attempt.tensors)
     if not views or reference is None:
         return None
     unchanging = {operand.path for operand in call.operands if operand.role == "in"}
     if views := {(label, path) for label, path in views if path in unchanging}:
         try:
-            views -= _views(*reference.on_same_layouts())
+            views -= views_of(*reference.on_same_layouts())
         except Exception:  # a reference that cannot take this layout says nothing about it
             return None
     if not views:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tspec.data.arguments import Arguments, Operand
 from tspec.execute.errors import SpecError
-from tspec.nesting import leaves, map_leaves
+from tspec.nesting import Position, leaves, map_leaves
 from tspec.verdict.rounding.precision import is_inexact
 from tspec.verdict.structure import label_of, labelled
 
@@ -33,6 +33,7 @@ class Call:
         self.operands = self.operands_in((*self.inputs.values(), *self.kwargs.values()))
         self.written = [operand for operand in self.operands if operand.role in ("inout", "out")]
         self.upstream: dict[str, Operand] | None = None  # by the label of its output; set by the first backward pass
+        self.positions: dict[str, Position] = {}  # where in the result each of those outputs is
 
     def operands_in(self, values: Any) -> list[Operand]:
         known = self.arguments.operands
@@ -83,12 +84,12 @@ class Call:
 
     def _draw_upstream(self, outcome: Outcome, tracked: Mapping[str, Tensor]) -> dict[str, Operand]:
         rules = output_rules(self, outcome.result)
-        labels = [
-            label
+        self.positions = labels = {
+            label: position
             for position, leaf in leaves(outcome.result)
             if isinstance(leaf, Tensor) and leaf.requires_grad
             if (label := label_of(position)) not in rules or not rules[label].ignore
-        ]
+        }
         if not tracked or not labels:
             lacking = (
                 "no output of the reference depends on them" if tracked else "no floating input or parameter has one"

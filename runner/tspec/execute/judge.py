@@ -61,6 +61,11 @@ class Judge:
         assert self.reference and self.expected
         return self.reference.yardstick(self.expected)
 
+    @property
+    def gradients(self) -> dict[str, str]:
+        """The input that each gradient belongs to, by the gradient's label."""
+        return {gradient_label(path): path for path in self.yardstick.inputs} if self.variant.grad else {}
+
     def tolerance(self, rule: Output) -> Stated | None:
         return (rule.tolerance or self.variant.tolerance).of(self.call.case.dtype)
 
@@ -91,7 +96,7 @@ class Judge:
                 if isinstance(pair := paired(label, output, wanted), Fault):
                     return pair
                 verdict.pairs[label] = pair
-            if isinstance(output, Tensor) and (fault := device_fault(label, output, self._device_of(label))):
+            if isinstance(output, Tensor) and (fault := device_fault(label, output, self.device_of(label))):
                 return fault
             if rule is not _NO_RULE and (fault := rule_fault(label, as_tensor(output), rule, self.call)):
                 return fault
@@ -122,7 +127,7 @@ class Judge:
                 return Fault("structure", f"{label} is {outcome.outputs[label]!r:.80}, not a tensor-or-scalar-like.")
         return None
 
-    def _device_of(self, label: str) -> torch.device:
+    def device_of(self, label: str) -> torch.device:
         """The case's device, unless the spec put the tensors that matter elsewhere."""
         operands = self.call.operands
         for operand in operands if not label.startswith("Output") else ():
@@ -131,13 +136,33 @@ class Judge:
         on_it = not operands or any(operand.values.device.type == self.subject.device.type for operand in operands)
         return self.subject.device if on_it else operands[0].values.device
 
+    def compares(self, label: str) -> bool:
+        """A check is for what the reference cannot settle, so one that has taken over the result is left to it."""
+        variant = self.variant
+        if not (variant.check and variant.reference) or variant.outputs or not label.startswith("Output"):
+            return True
+        return variant.reference.target is not None and not takes_expected(variant.check)
+
+    def wider_run(self) -> dict[str, Tensor] | None:
+        """The op is never its own yardstick. Where it would be, what is expected is its float64 result, rounded."""
+        if not self.subject.is_own_reference:
+            return None
+        own = self.yardstick.outputs
+        floats = [tensor for tensor in (*self.yardstick.inputs.values(), *own.values()) if is_inexact(tensor)]
+        if all(tensor.dtype.to_real().itemsize == 8 for tensor in floats) or not self.yardstick.exact.is_wide:
+            return None
+        return {label: values.to(own[label].dtype) for label, values in self.yardstick.exact.values.items()}
+
     def _compare(self, rules: dict[str, Output], verdict: Verdict, with_map: bool) -> Fault | None:
-        variant, pairs, is_own = self.variant, verdict.pairs, self.subject.is_own_reference
-        if variant.check and pairs and not variant.outputs and variant.reference:
-            if variant.reference.target is None or takes_expected(variant.check):
-                pairs = verdict.pairs = {label: pair for label, pair in pairs.items() if not label.startswith("Output")}
-                verdict.notes += (_CHECK_DECIDES,)
-        widened = is_own and self._use_wider_run(verdict)
+        if self.variant.check and not all(map(self.compares, verdict.pairs)):
+            verdict.pairs = {label: pair for label, pair in verdict.pairs.items() if self.compares(label)}
+            verdict.notes += (_CHECK_DECIDES,)
+        pairs, is_own = verdict.pairs, self.subject.is_own_reference
+        wider = self.wider_run() if pairs else None
+        if wider:
+            pairs.update({label: (actual, wider[label].to(actual.dtype)) for label, (actual, _) in pairs.items()})
+        elif is_own and pairs:
+            verdict.notes += (_NO_WIDER_TYPE.format(self.call.case.dtype),)
         under_auto = {}
         for label, (actual, expected) in pairs.items():
             rule = rules.get(label, _NO_RULE)
@@ -148,24 +173,9 @@ class Judge:
             else:
                 under_auto[label] = (actual, expected)
         if under_auto:
-            paths = self.yardstick.inputs if variant.grad else ()
-            gradients = {gradient_label(path): path for path in paths}
-            verdict.judged |= judge_auto(under_auto, self.yardstick, independent=not is_own, gradients=gradients)
+            verdict.judged |= judge_auto(under_auto, self.yardstick, independent=not is_own, gradients=self.gradients)
         fault = _first_fault(verdict, pairs, with_map)
-        return fault._replace(message=fault.message + _SELF_HINT) if fault and widened else fault
-
-    def _use_wider_run(self, verdict: Verdict) -> bool:
-        """The op is never its own yardstick: what is expected is its float64 result, rounded."""
-        narrow = [tensor for tensor in self.yardstick.inputs.values() if tensor.dtype.to_real().itemsize < 8]
-        narrow += [
-            pair[0] for pair in verdict.pairs.values() if is_inexact(pair[0]) and pair[0].dtype.to_real().itemsize < 8
-        ]
-        if not narrow or not self.yardstick.exact.is_wide:
-            verdict.notes += (_NO_WIDER_TYPE.format(self.call.case.dtype),) if verdict.pairs else ()
-            return False
-        for label, (actual, expected) in verdict.pairs.items():
-            verdict.pairs[label] = (actual, self.yardstick.exact.values[label].to(expected.dtype))
-        return True
+        return fault._replace(message=fault.message + _SELF_HINT) if fault and wider else fault
 
     def _judge_extras(
         self, outcome: Outcome, rules: dict[str, Output], verdict: Verdict, with_map: bool
@@ -190,7 +200,7 @@ class Judge:
             if isinstance(pair := paired(label, actual, expected), Fault):
                 return pair
             pairs[label] = verdict.pairs[label] = pair
-            verdict.judged[label] = judge_stated(*pair, self.tolerance(rule) or self._at_scale_of(pair[1], rule))
+            verdict.judged[label] = judge_stated(*pair, self.tolerance(rule) or self.at_scale_of(pair[1], rule))
         return _first_fault(verdict, pairs, with_map)
 
     @staticmethod
@@ -206,7 +216,7 @@ class Judge:
                 data = literal_tensor(rule.data, actual.dtype if whole else torch.float64, label)
                 yield f"{label} (expected data)", actual, data, rule
 
-    def _at_scale_of(self, expected: Tensor, rule: Output) -> Stated:
+    def at_scale_of(self, expected: Tensor, rule: Output) -> Stated:
         """What `auto` means with no reference to run: rounding at the scale of the whole tensor."""
         if not is_inexact(expected) or not expected.numel():
             return EXACT

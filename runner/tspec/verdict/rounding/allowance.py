@@ -40,6 +40,7 @@ class Allowance:
         self.got, self.exact = _wide(actual), _wide(exact)
         self.deviation = torch.zeros(actual.shape, dtype=torch.float64)
         self.unsettled = torch.zeros(actual.shape, dtype=torch.bool)  # rounding decides whether these are finite
+        self.reference_lost = torch.tensor(False)  # where the reference overflowed, though the result does not
         self.slopes: tuple[Tensor, Tensor] | None = None
         self.error = (self.got - self.exact).abs().nan_to_num_(math.inf, math.inf)
         if is_inexact(actual):
@@ -86,6 +87,7 @@ class Allowance:
         agrees = _same(self.got, reference)
         if not (reference - self.exact).isfinite().all():
             lost = ~reference.isfinite() & self.exact.isfinite() & (self.exact.abs() <= torch.finfo(self.dtype).max)
+            self.reference_lost = lost
             agrees |= lost | ((self.got - reference).abs() <= slack * _finite(reference.abs()))
         self.error.masked_fill_(agrees, 0)
 
@@ -111,6 +113,15 @@ class Allowance:
     @property
     def allowed(self) -> Tensor:
         return self.base + MARGIN * (_at_row_scale(self.deviation) if self.mixed else self.deviation)
+
+    def interval(self) -> tuple[Tensor, Tensor]:
+        """A centre and a radius that hold all that passes, for those who cannot run this model."""
+        centre, radius = self.exact, self.allowed
+        if self.slopes:
+            low, high = self.slopes
+            is_kinked = (high - low).isfinite()
+            centre, radius = torch.where(is_kinked, (low + high) / 2, centre), radius + _finite(high - low) / 2
+        return centre, radius.masked_fill(self.unsettled | self.reference_lost, math.inf)
 
     def shares(self) -> Tensor:
         return (self.error / self.allowed).nan_to_num_(0, math.inf)

@@ -10,7 +10,7 @@ from torch import Tensor
 from tspec.spec.model import EXACT, Stated
 from tspec.verdict.comparison import Comparison
 from tspec.verdict.rounding.allowance import Allowance
-from tspec.verdict.rounding.kinks import excuse_kinks
+from tspec.verdict.rounding.kinks import broad_directions, excuse_kinks, look_at_slopes
 from tspec.verdict.rounding.precision import is_inexact
 from tspec.verdict.rounding.yardstick import Yardstick
 from tspec.verdict.stated import compare
@@ -57,6 +57,21 @@ def judge_auto(
     return judged
 
 
+def allowances_of(
+    expected: Mapping[str, Tensor], yardstick: Yardstick, *, independent: bool, gradients: Mapping[str, str]
+) -> dict[str, tuple[Tensor, Tensor]]:
+    """The exact value of each output and the error allowed around it, whatever the op gave: for a saved script."""
+    allowances = {
+        label: Allowance(label, values, values if independent else None, yardstick)
+        for label, values in expected.items()
+    }
+    for sample in range(_SAMPLES_TO_SEE_A_JUMP):
+        _widen(allowances, yardstick, sample)
+    for directions in broad_directions(yardstick.inputs) if gradients else ():
+        look_at_slopes({label: allowances[label] for label in gradients if label in allowances}, yardstick, directions)
+    return {label: allowance.interval() for label, allowance in allowances.items()}
+
+
 def _few_roundings(output: Tensor, yardstick: Yardstick) -> Stated:
     if not is_inexact(output) or output.itemsize == 1:
         return EXACT
@@ -78,6 +93,10 @@ def _sample_noise(allowances: Mapping[str, Allowance], yardstick: Yardstick) -> 
         # A right element is this far out only if every sample was that much too small: a chance below 1e-10.
         elif sample >= 3 and sample * math.log10(4 * worst) > 10:
             return
-        for label, noisy in yardstick.noisy(sample).items():
-            if label in allowances:
-                allowances[label].widen(noisy)
+        _widen(allowances, yardstick, sample)
+
+
+def _widen(allowances: Mapping[str, Allowance], yardstick: Yardstick, sample: int) -> None:
+    for label, noisy in yardstick.noisy(sample).items():
+        if label in allowances:
+            allowances[label].widen(noisy)

@@ -14,17 +14,12 @@ _WITNESSES = 12
 def excuse_kinks(gradients: Mapping[str, Allowance], paths: Mapping[str, str], yardstick: Yardstick) -> None:
     """Widens each gradient's allowance to its one-sided values. `paths` gives the input that each label belongs to."""
 
-    def look(directions: Tensors) -> None:
-        for label, one_sided in yardstick.nudged(directions).items():
-            if label in gradients:
-                gradients[label].admit_slope(one_sided)
-
     def wrong() -> int:
         return sum(int((allowance.shares() > 1).sum()) for allowance in gradients.values())
 
     at_first = wrong()
-    for tried, directions in enumerate(_broad_directions(yardstick.inputs)):
-        look(directions)
+    for tried, directions in enumerate(broad_directions(yardstick.inputs)):
+        look_at_slopes(gradients, yardstick, directions)
         if not wrong():
             return
         if tried == 3 and wrong() == at_first:
@@ -38,14 +33,20 @@ def excuse_kinks(gradients: Mapping[str, Allowance], paths: Mapping[str, str], y
         alone = torch.zeros_like(shares)
         alone.view(-1)[at := int(shares.argmax())] = 1
         for sign in (1, -1):
-            look({paths[label]: sign * alone})
+            look_at_slopes(gradients, yardstick, {paths[label]: sign * alone})
         if allowance.shares().reshape(-1)[at] > 1:
             return
     for allowance in gradients.values():
         allowance.error = allowance.error.masked_fill((allowance.shares() > 1) & allowance.got.isfinite(), 0)
 
 
-def _broad_directions(inputs: Tensors) -> Iterator[dict[str, Tensor]]:
+def look_at_slopes(gradients: Mapping[str, Allowance], yardstick: Yardstick, directions: Tensors) -> None:
+    for label, one_sided in yardstick.nudged(directions).items():
+        if label in gradients:
+            gradients[label].admit_slope(one_sided)
+
+
+def broad_directions(inputs: Tensors) -> Iterator[dict[str, Tensor]]:
     generator = torch.Generator().manual_seed(0)
     # Each input moves by its own amount, and each element by its own, so that every tie is broken.
     rising = {

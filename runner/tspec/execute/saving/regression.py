@@ -1,0 +1,74 @@
+"""Writes the files of a regression."""
+
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.data.layouts import geometry
+from tspec.execute.call import Call
+from tspec.execute.case_run import CaseRun
+from tspec.execute.judge import Judge
+from tspec.execute.reference import ReferenceCall
+from tspec.execute.saving.folder import Folder, dtype_name
+from tspec.execute.saving.script import script_text
+from tspec.execute.saving.spec_text import parameter_file, spec_text
+from tspec.results import KINDS, CaseResult, Repro
+from tspec.spec.model import Spec
+
+
+def save_regression(spec: Spec, run: CaseRun, result: CaseResult, path: Path) -> Repro:
+    subject, call = run.subject, run.call
+    judge = Judge(subject, call, None, None)
+    # Where the op is its own reference, running that would crash or hang here too.
+    if not call.variant.raises and (call.variant.grad or result.kind not in ("crash", "timeout", "exception")):
+        judge = run.judge()
+    earlier = list(run.earlier_calls())
+    for other in earlier if call.variant.grad else ():
+        ReferenceCall(subject, other).expectation()  # which draws its upstream gradients
+    folder = Folder(path, _stem(spec, call, result))
+    description = f"A regression of {spec.name}: {KINDS.get(result.kind, result.kind)}"
+    text = spec_text(subject, call, earlier, folder, description)
+    script = script_text(judge, earlier, result, folder)
+    path.mkdir(parents=True, exist_ok=True)
+    if folder.tensors:
+        torch.save({name: tensor.clone() for name, tensor in folder.tensors.items()}, path / folder.tensor_file)
+    if parameters := parameter_file(subject, folder):
+        from safetensors.torch import save_file
+
+        save_file({name: tensor.contiguous() for name, tensor in subject.state.items()}, path / parameters)
+    spec_path, script_path = path / f"{folder.stem}.yaml", path / f"{folder.stem}.py"
+    spec_path.write_text(text, encoding="utf-8")
+    script_path.write_text(script, encoding="utf-8")
+    shapes = {operand.path: tuple(operand.values.shape) for operand in call.operands}
+    return Repro(spec_path, script_path, shapes, ", ".join(_in_brief(call)) or "no arguments", text)
+
+
+def _stem(spec: Spec, call: Call, result: CaseResult) -> str:
+    """The same fault gets the same files again, and no name can lead out of the folder."""
+    name = re.sub(r"[^\w.-]", "_", spec.name).lstrip(".-").encode()[:100].decode(errors="ignore") or "spec"
+    if re.fullmatch(r".*-[0-9a-f]{6}", name) and spec.description.startswith("A regression of"):
+        name = name[:-7]
+    identity = repr((spec.name, str(spec.path.absolute()), call.case[1:], result.kind))
+    return f"{name}-{zlib.crc32(identity.encode(errors='replace')) % 16**6:06x}"
+
+
+def _in_brief(call: Call) -> Iterator[str]:
+    def brief(value: Any) -> str:
+        if isinstance(value, Tensor):
+            operand = call.arguments.operands.get(id(value))
+            words = f"{dtype_name(value.dtype)}{list(value.shape)}"
+            if operand and operand.geometry != geometry("contiguous", tuple(value.shape)):
+                offset = f" at offset {operand.geometry.offset}" if operand.geometry.offset else ""
+                words += f" with strides {operand.geometry.strides}{offset}"
+            return words
+        return f"[{', '.join(map(brief, value))}]" if isinstance(value, list | tuple) else f"{value!r:.60}"
+
+    for name, value in (call.inputs | call.kwargs).items():
+        yield f"{name} {brief(value)}" if isinstance(value, Tensor) else f"{name}={brief(value)}"
+    for name, value in (call.arguments.passed({f"init.{name}": None for name in call.variant.init or ()})).items():
+        yield f"{name.removeprefix('init.')}={brief(value)}"
