@@ -70,11 +70,16 @@ def test_errors_are_grouped_and_what_did_not_run_is_explained(shown):
         "ERROR gelu: could not be judged, 30 of 30 cases",
         "specs/typo.yaml:2:1: unknown key",
         "the guard `unwritten` is waived",
-        "1 case skipped, device absent\n  1 in matmul: there is no cuda device",
+        "1 case skipped (device absent)\n  1 in matmul: there is no cuda device",
         "1 case xfailed\n  1 in matmul: known overflow",
         "2 skipped (1 unsupported)",
     ):
         assert expected in output
+
+
+def test_a_long_run_ends_with_the_specs_that_did_not_pass(shown):
+    specs = (samples.failing("a"), samples.failing("b"), *(samples.passing(f"op{n}") for n in range(9)))
+    assert shown(Report(specs)).splitlines()[-3:-1] == ["2 specs failed", "  a, b"]
 
 
 def test_reasons_that_differ_in_a_number_stay_apart(shown):

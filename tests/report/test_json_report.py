@@ -55,7 +55,7 @@ def test_a_spec_says_why_it_did_not_pass():
     assert messages["add"] == ""
     assert messages["rms_norm"] == f"wrong values, 2 of 3 cases: {samples.WRONG}"
     assert "IndexError" in messages["gelu"] and "unknown key" in messages["typo"]
-    assert messages["gpu"] == "skipped, device absent: no cuda"
+    assert messages["gpu"] == "skipped (device absent): no cuda"
 
 
 def test_users_text_is_kept_but_for_lone_surrogates():

@@ -80,6 +80,8 @@ class ConsoleReporter:
             lines += self._excuse_lines(one_line(heading), list(group))
         if self._verbose:
             lines += self._rows(Row(one_line(name), one_line(value)) for name, value in environment(report).items())
+        if len(report.specs) > _BRIEF:  # their blocks may have scrolled away
+            lines += self._recap(report, "failed", "failed") + self._recap(report, "error", "with an error")
         for fault in run_faults(report):
             for line in printable(fault).split("\n"):
                 lines += self._heading("error", line)
@@ -95,13 +97,17 @@ class ConsoleReporter:
         cases = count(sum(excuse.cases for excuse in group), "case")
         return [Text(f"{cases} {heading}", _COLOURS["skipped"]), *self._rows(rows)]
 
+    def _recap(self, report: Report, status: Status, heading: str) -> list[Text]:
+        names = [one_line(spec.name) for spec in report.specs if spec.status == status]
+        title = Text(f"{count(len(names), 'spec')} {heading}", _COLOURS[status])
+        return [title, *self._rows([Row("", ", ".join(names))])] if names else []
+
     def _names(self, excuse: Excuse) -> str:
         return ", ".join(excuse.specs) if self._verbose or len(excuse.specs) < 3 else count(len(excuse.specs), "spec")
 
     def _heading(self, status: Status, text: str) -> list[Text]:
         word = status.upper()
-        first, *rest = wrapped(f"{word} {text}", self._width)
-        lines = [Text(inert(line)) for line in (first, *(f"  {line}" for line in rest))]
+        lines = [Text(inert(line)) for line in wrapped(f"{word} {text}", self._width)]
         lines[0].stylize(f"bold {_COLOURS[status]}", 0, len(word))
         return lines
 

@@ -70,7 +70,7 @@ def heading(status: Status, kind: str) -> str:
 
 def cause_rows(cause: Cause) -> tuple[Row, ...]:
     repro = cause.repro
-    rows = [Row("smallest case", one_line(repro.call if repro else cause.smallest.id))]
+    rows = [Row("smallest case", one_line(repro.call))] if repro else []
     if cause.needs:
         rows.append(Row("fails only when", one_line("; ".join(cause.needs))))
     rows += _result_rows(cause.smallest)
@@ -99,8 +99,9 @@ def _argument(path: Path) -> str:
 
 
 def _result_rows(case: CaseResult) -> list[Row]:
-    result, _, worst = cut_short(case.message, lines=30).partition(f"\n{_WORST} ")
-    texts = {"result": result, _WORST: worst, "printed": cut_short(case.printed, lines=10)}
+    result, _, rest = cut_short(case.message, lines=30).partition(f"\n{_WORST} ")
+    worst, _, rest = rest.partition("\n")
+    texts = {"result": result, _WORST: worst, "also": rest, "printed": cut_short(case.printed, lines=10)}
     return [Row(label, printable(text)) for label, text in texts.items() if text]
 
 

@@ -26,7 +26,7 @@ def excuses(specs: Iterable[SpecResult]) -> list[Excuse]:
             counts["skipped", first_line(spec.message)][spec.name] += 1
         for group in alike(case for case in spec.cases if case.status in ("skipped", "xfailed")):
             case = group[0]
-            heading = "xfailed" if case.status == "xfailed" else f"skipped, {SKIPS.get(case.kind, case.kind)}"
+            heading = "xfailed" if case.status == "xfailed" else f"skipped ({SKIPS.get(case.kind, case.kind)})"
             counts[heading, first_line(case.message)][spec.name] += len(group)
     found = [Excuse(*why, by_spec.total(), tuple(by_spec)) for why, by_spec in counts.items()]
     return sorted(found, key=lambda excuse: (excuse.heading, -excuse.cases))

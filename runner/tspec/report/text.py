@@ -30,11 +30,12 @@ def block(title: str, rows: Iterable[Row]) -> str:
 
 
 def lay_out(rows: Iterable[Row], width: int | None = None) -> Iterator[tuple[str, str]]:
-    """Each line as its margin, which may hold a label, and its text. A command is never wrapped."""
+    """Each line as its margin, which may hold a label, and its text. Commands and stacks are never wrapped."""
     for row in rows:
         margin = f"  {row.label} ".ljust(_LABEL_WIDTH) if row.label else "  "
         for line in row.text.split("\n"):
-            for part in [line] if row.is_command else wrapped(line, width and width - len(margin)):
+            whole = row.is_command or line.startswith(" ")
+            for part in [line] if whole else wrapped(line, width and width - len(margin)):
                 yield margin, part
                 margin = " " * len(margin)
 
@@ -43,5 +44,4 @@ def wrapped(line: str, width: int | None) -> list[str]:
     """Breaks only between words, so that a path or a case id can still be copied."""
     if width is None or len(line) <= width:
         return [line]
-    indent = " " * (len(line) - len(line.lstrip()))
-    return textwrap.wrap(line, max(width, 20), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    return textwrap.wrap(line, max(width, 20), subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
