@@ -98,16 +98,18 @@ def test_many_messages_and_long_output_are_cut_short(shown):
 
 
 def test_verbose_gives_a_tolerance_that_passes_as_printed(shown):
-    output = shown(Report((samples.passing(patterns=("normal", "ties")),)), verbose=True)
-    assert "float32         3 ULPs, 30% of the allowance; passes at rtol = atol = 3.1e-07" in output  # 3.03e-07
+    output = shown(samples.mixed(), verbose=True)
+    assert "headroom        worst ULPs   allowance used   tightest rtol = atol" in output
+    assert "float32         3            30%              3.1e-07" in output  # 3.03e-07, rounded up
+    assert "float32         inf          over 1000%       none" in output
     assert "patterns        normal, ties" in output
 
 
 @pytest.mark.parametrize(
     ("report", "reason"),
     [
-        (Report(()), "no case was found or selected"),
-        (Report((samples.spec("x", [samples.case("x", 0, "skipped", kind="marked")]),)), "every case was skipped"),
+        (Report(()), "no case was selected"),
+        (Report((samples.spec("x", [samples.case("x", 0, "skipped", kind="marked")]),)), "all were skipped"),
         (Report((samples.passing(),), interrupted=True), "interrupted"),
         (Report((samples.passing(),), problems=("there is no cuda device",)), "ERROR there is no cuda device"),
     ],

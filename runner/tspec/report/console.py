@@ -16,7 +16,7 @@ from tspec.report.findings import Row, findings_of
 from tspec.report.progress import ProgressBar, ProgressLines
 from tspec.report.summary import Excuse, environment, excuses, run_faults, skip_counts, status_counts
 from tspec.report.text import lay_out, wrapped
-from tspec.report.wording import count, headroom_figures, tally
+from tspec.report.wording import HEADROOM_TITLES, count, headroom_figures, tally
 from tspec.results import CaseResult, Report, SpecResult, Status
 
 _COLOURS = {"failed": "red", "error": "magenta", "passed": "green", "xfailed": "yellow", "skipped": "yellow"}
@@ -127,8 +127,9 @@ def _cases(spec: SpecResult) -> str:
 
 
 def _headroom_rows(spec: SpecResult) -> list[Row]:
-    sentence = "{} ULPs, {} of the allowance; passes at rtol = atol = {}"
-    rows = [Row(dtype, sentence.format(*headroom_figures(worst))) for dtype, worst in spec.headroom.items()]
+    figures = {dtype: headroom_figures(worst) for dtype, worst in spec.headroom.items()}
+    table = {"headroom": HEADROOM_TITLES, **figures} if figures else {}
+    rows = [Row(label, f"{ulps:<13}{used:<17}{tolerance}") for label, (ulps, used, tolerance) in table.items()]
     return [*rows, Row("patterns", ", ".join(spec.patterns))] if spec.patterns else rows
 
 

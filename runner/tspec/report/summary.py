@@ -51,8 +51,8 @@ def run_faults(report: Report) -> list[str]:
         faults.append("The run was interrupted, so these results are incomplete.")
     counts = report.summary
     if not (faults or counts["passed"] or counts["failed"] or counts["error"]):
-        why = "every case was skipped or xfailed" if any(counts.values()) else "no case was found or selected"
-        faults.append(f"Nothing passed or failed: {why}. The exit status is 2.")
+        why = "all were skipped or xfailed" if any(counts.values()) else "no case was selected"
+        faults.append(f"Nothing passed or failed (exit status 2): {why}.")
     return faults
 
 

@@ -6,6 +6,7 @@ from decimal import ROUND_CEILING, Context
 
 from tspec.results import Headroom, Status
 
+HEADROOM_TITLES = ("worst ULPs", "allowance used", "tightest rtol = atol")
 _LONGEST_LINE = 1000
 
 
@@ -27,7 +28,7 @@ def headroom_figures(headroom: Headroom) -> tuple[str, str, str]:
     ulps, used, tolerance = (number if math.isfinite(number) else math.inf for number in headroom)
     tolerance = float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(str(tolerance)))
     share = f"{used:.0%}" if used < 10 else "over 1000%"
-    return f"{ulps:.3g}", share, f"{tolerance:.2g}"
+    return f"{ulps:.3g}", share, f"{tolerance:.2g}" if tolerance < math.inf else "none"
 
 
 def cut_short(text: str, lines: int) -> str:
