@@ -1,11 +1,12 @@
 """`tspec run` as a function."""
 
 from collections.abc import Iterable
+from contextlib import closing, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tspec.engine.isolation.template import head_start
+from tspec.engine.isolation.template import Template
 
 if TYPE_CHECKING:
     from tspec.results import Report
@@ -33,7 +34,7 @@ def run(
     The report's `ok` is true where the command would exit with 0. The options are the command's, and a bad one is a
     ValueError. After Ctrl-C the reports so far are written, and KeyboardInterrupt is raised.
     """
-    with head_start(jobs, scheduler) as template:
+    with nullcontext() if jobs == 0 or scheduler else closing(Template()) as template:
         from tspec.destinations import Destinations
         from tspec.engine.events import Silent
         from tspec.engine.options import read_options

@@ -13,7 +13,7 @@ from safetensors.torch import save
 from small_specs import OPS, is_running, spec, statuses, wait_until
 
 REMOTE = """
-from sibling import FACTOR
+from nested.sibling import FACTOR
 
 def needs_its_files(x):
     assert __file__ != os.environ["ORIGINAL"], "this is not a copy"
@@ -59,7 +59,8 @@ def cluster(module_project):
         }
         with Client(address, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=120)
-        project.write({"specs/ops.py": OPS + REMOTE, "specs/sibling.py": "FACTOR = 2", "specs/one.txt": "1"})
+        project.write({"specs/ops.py": OPS + REMOTE, "specs/one.txt": "1", "specs/device.py": LAZY})
+        project.write({"specs/nested/sibling.py": "from .far import FACTOR", "specs/nested/far.py": "FACTOR = 2"})
         yield address, workers
 
 
@@ -85,10 +86,16 @@ def test_specs_run_on_copies_of_their_files_and_regressions_come_home(module_pro
     assert "elsewhere" not in (module_project.folder / repro["script"]).read_text()
 
 
+def test_cases_go_to_the_worker_that_has_their_device(module_project, cluster):
+    module_project.write({"specs/_device.yaml": spec("right", device=["lazy", "cuda:63"], **{"import": "device.py"})})
+    outcome = module_project.tspec("run", "specs/_device.yaml", "--scheduler", cluster[0])
+    assert statuses(outcome, "_device") == ["passed"] * 4 + ["skipped"] * 4, outcome.output
+
+
 def test_the_cases_of_a_killed_worker_run_again(module_project, cluster):
     address, workers = cluster
-    module_project.write({"specs/slow.yml": spec("waits_on_the_doomed", range(1, 21), timeout=600)})
-    with module_project.start("tspec", "run", "specs/slow.yml", "--scheduler", address) as process:
+    module_project.write({"specs/_slow.yaml": spec("waits_on_the_doomed", range(1, 21), timeout=600)})
+    with module_project.start("tspec", "run", "specs/_slow.yaml", "--scheduler", address) as process:
         try:
             wait_until((module_project.folder / "hanging").exists)
             orphans = psutil.Process(workers["doomed"].pid).children(recursive=True)

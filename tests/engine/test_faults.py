@@ -16,6 +16,10 @@ def block_signals_and_hang():
 
 hangs_deafly = at_3(block_signals_and_hang)
 
+def imports_slowly(x):
+    import slow_0, slow_1, slow_2, slow_3, slow_4, slow_5
+    return x + x
+
 def always_hangs(x):
     hang()
 
@@ -66,7 +70,9 @@ def outcome(module_project):
     specs["reference_crashes"] = spec("right", reference="ops.py:segfaults")
     specs["reference_hangs"] = spec("right", reference="ops.py:hangs", timeout=1)
     specs["import_crashes"] = spec("right", [1], **{"import": "bomb.py"})
+    specs["imports_slowly"] = spec("imports_slowly", [1], timeout=2)
     files = {f"specs/{name}.yaml": text for name, text in specs.items()}
+    files |= {f"specs/slow_{number}.py": "import time; time.sleep(0.4)" for number in range(6)}
     module_project.write(files | {"specs/ops.py": OPS + FAULTS, "specs/bomb.py": "import os; os.abort()"})
     return module_project.tspec("run", "specs", "-j", "3")
 
@@ -106,6 +112,10 @@ def test_a_death_in_the_reference_is_the_specs_error(outcome, name):
 
 def test_a_death_in_an_import_is_the_specs_error(outcome):
     assert statuses(outcome, "import_crashes") == ["error"]
+
+
+def test_lazy_imports_do_not_count_against_the_timeout(outcome):
+    assert statuses(outcome, "imports_slowly") == ["passed"]
 
 
 def test_the_run_goes_on(outcome):

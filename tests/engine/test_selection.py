@@ -76,7 +76,7 @@ def test_x_stops_at_the_first_failure_and_diagnoses_it(suite):
 def test_selecting_nothing_is_an_error(suite):
     outcome = suite.tspec("run", "specs", "-k", "no such case")
     assert outcome.status == 2
-    assert "no case was found or selected" in outcome.output
+    assert "no case was selected" in outcome.output
 
 
 def test_an_absent_device_is_an_error_only_where_the_call_named_it(project):

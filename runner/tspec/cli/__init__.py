@@ -1,55 +1,23 @@
-"""The `tspec` command.
-
-Each subcommand is the function `command` of the module of that name. It imports what it needs when it is called, so
-that no subcommand pays for another.
-"""
+"""The `tspec` command. `app` lists the subcommands."""
 
 import gc
 import io
 import sys
-from importlib import import_module
-from typing import Annotated
-
-import typer
-
-import tspec
-from tspec.cli.output import complain
-from tspec.engine.errors import CallError, EngineError
-
-_COMMANDS = ("run", "validate", "list", "schema", "generate", "init")
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for _name in _COMMANDS:
-    app.command(_name)(import_module(f"tspec.cli.{_name}").command)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"tspec {tspec.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _overview(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
-    """Tests PyTorch ops from a few lines of YAML."""
+from contextlib import ExitStack, closing
 
 
 def main() -> None:
     gc.set_threshold(100_000)  # specs, cases and results are many, live to the end, and form no cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app(prog_name="tspec")
-    except (CallError, EngineError) as error:
-        complain(f"Error: {error}")
-        sys.exit(2)
-    finally:
-        gc.freeze()  # spares the collection at exit
+    with ExitStack() as stack:
+        stack.callback(gc.freeze)  # spares the collection at exit
+        template = None
+        # Importing torch is most of a small run, so it starts before the command line is even parsed.
+        if sys.argv[1:2] == ["run"] and {"-h", "--help"}.isdisjoint(sys.argv):
+            from tspec.engine.isolation.template import Template
+
+            template = stack.enter_context(closing(Template()))
+        from tspec.cli.app import dispatch
+
+        dispatch(template)

@@ -5,6 +5,7 @@ from tspec.cli.interrupts import ignore_interrupts, interrupt_once
 
 
 def command(
+    context: typer.Context,
     paths: p.Paths,
     k: p.Keyword = None,
     tag: p.Tag = None,
@@ -26,31 +27,28 @@ def command(
 
     The exit status is 2 if a spec or the call is at fault, or nothing passed or failed; else 1 if a case failed.
     """
-    from tspec.engine.isolation.template import head_start
-
     interrupt_once()
-    with head_start(jobs, scheduler) as template:
-        from tspec.destinations import Destinations
-        from tspec.engine.options import read_options
-        from tspec.engine.run import run_specs
-        from tspec.report.console import ConsoleReporter
+    from tspec.destinations import Destinations
+    from tspec.engine.options import read_options
+    from tspec.engine.run import run_specs
+    from tspec.report.console import ConsoleReporter
 
-        options = read_options(
-            k=k,
-            tag=tag,
-            dtype=dtype,
-            shard=shard,
-            device=device,
-            backend=backend,
-            seed=seed,
-            cases=cases,
-            jobs=jobs,
-            exit_first=exit_first,
-            scheduler=scheduler,
-        )
-        destinations = Destinations(json=json, junit=junit, html=html)
-        with ConsoleReporter(verbose, options.rerun_options) as console:
-            report = run_specs(paths, options, console, template)
-            ignore_interrupts()
-            console.finish(report := destinations.write(report))
+    options = read_options(
+        k=k,
+        tag=tag,
+        dtype=dtype,
+        shard=shard,
+        device=device,
+        backend=backend,
+        seed=seed,
+        cases=cases,
+        jobs=jobs,
+        exit_first=exit_first,
+        scheduler=scheduler,
+    )
+    destinations = Destinations(json=json, junit=junit, html=html)
+    with ConsoleReporter(verbose, options.rerun_options) as console:
+        report = run_specs(paths, options, console, context.obj)
+        ignore_interrupts()
+        console.finish(report := destinations.write(report))
     raise typer.Exit(report.exit_status)

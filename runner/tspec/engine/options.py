@@ -12,6 +12,8 @@ from tspec.spec.dtypes import DTYPES, canonical_dtype
 from tspec.spec.limits import MAX_CASES
 from tspec.spec.wording import quote, suggest
 
+MOST_JOBS = 4096
+
 Names = str | Iterable[str] | None
 
 
@@ -60,8 +62,8 @@ def read_options(
         raise CallError(f"--cases must be from 1 to {MAX_CASES:,}, not {cases}.")
     if seed is not None and not 0 <= seed < 2**63:
         raise CallError(f"--seed must be from 0 to 2**63 - 1, not {seed}.")
-    if jobs is not None and jobs < 0:
-        raise CallError(f"-j must be 0 or more, not {jobs}.")
+    if jobs is not None and not 0 <= jobs <= MOST_JOBS:
+        raise CallError(f"-j must be from 0 to {MOST_JOBS:,}, not {jobs}.")
     if jobs == 0 and scheduler:
         raise CallError("-j 0 runs the cases in this process, so it cannot go with --scheduler.")
     devices, backends = (name.lower() for name in _names(device)), map(_backend, _names(backend))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 
 from tspec.engine.slot import Slot
 from tspec.engine.spec_run import SpecRun
@@ -24,7 +25,8 @@ class Placement:
         A slot stays with its spec, whose code it has imported; then it starts a spec; only then it helps with one.
         """
         own = _names_for(slot.accelerators)
-        for run in sorted(runs, key=lambda run: (run.spec is not slot.spec, run.jobs > 0)):
+        current = islice((run for run in runs if run.spec is slot.spec), 1)
+        for run in chain(current, (run for run in runs if not run.jobs), runs):
             free = (device for device in run.devices_with_work() if device in own or device not in self._owned)
             fitting = [device for device in free if not self._better_elsewhere(slot, run, device)]
             if fitting:

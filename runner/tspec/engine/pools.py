@@ -2,15 +2,20 @@
 
 import math
 import os
+import resource
 from contextlib import closing, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
 
+from tspec.engine.errors import CallError
 from tspec.engine.isolation.process import ProcessWorker
 from tspec.engine.isolation.template import Template
 from tspec.engine.options import Options
 from tspec.engine.slot import Slot
 from tspec.engine.worker import Worker
+
+_FILES_PER_WORKER = 16
 
 
 class Pool(Protocol):
@@ -24,7 +29,11 @@ class Pool(Protocol):
 
 
 def open_pool(options: Options, template: Template | None = None) -> Pool:
+    if template and (options.scheduler or options.jobs == 0):
+        template.close()
     if options.scheduler:
+        if not find_spec("distributed"):
+            raise CallError("--scheduler needs Dask, from tspec's extra `cluster`: pip install distributed")
         from tspec.engine.cluster.pool import ClusterPool
 
         return ClusterPool(options.scheduler)
@@ -44,6 +53,10 @@ def usable_cores() -> int:
 class LocalPool(Pool):
     def __init__(self, template: Template, jobs: int) -> None:
         self._template = template
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if soft < jobs * _FILES_PER_WORKER:
+            with suppress(ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (jobs * _FILES_PER_WORKER, hard))
         self._slots = [Slot(self._open_worker) for _ in range(jobs)]
         self._accelerators: list[str] | None = None
 

@@ -18,7 +18,7 @@ from tspec.spec.loading import load_specs
 
 
 def run_specs(paths: Iterable[Path], options: Options, listener: Listener, template: Template | None = None) -> Report:
-    """After a KeyboardInterrupt it returns the report so far. `template` is from `head_start`."""
+    """After a KeyboardInterrupt it returns the report so far. It closes the `template`, if one was started."""
     started = monotonic()
     specs: list[SpecResult] = []
     report = Report((), seed=options.overrides.seed, rerun_options=options.rerun_options)

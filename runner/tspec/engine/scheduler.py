@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from tspec.engine.errors import Cancelled, EngineError, WorkerLost
 from tspec.engine.events import Listener
 from tspec.engine.memory import memory_limit
+from tspec.engine.options import MOST_JOBS
 from tspec.engine.placement import Placement, accelerator_index
 from tspec.engine.pools import Pool
 from tspec.engine.selection import Plan
@@ -26,7 +27,6 @@ _TICK_SECONDS = 0.02
 _PATIENCE_SECONDS = 30  # for a cluster to bring a worker that can take the remaining cases
 _STARTING_AT_ONCE = 2  # so that a small run on a large machine is over before most workers are forked
 _MOST_LOSSES = 3
-_MOST_THREADS = 4096
 _STOPPED = "Not run, since -x stopped the run at its first failure."
 
 
@@ -43,7 +43,7 @@ class Scheduler:
         self.devices: dict[str, str] = {}
         self._pool, self._listener, self._exit_first = pool, listener, exit_first
         self._regressions = Path.cwd() / ".tspec"
-        self._threads = ThreadPoolExecutor(_MOST_THREADS, "tspec")
+        self._threads = ThreadPoolExecutor(MOST_JOBS, "tspec")
         self._placement = Placement()
         self._memory = memory_limit() // 2
         self._entries: deque[SpecRun | SpecResult] = deque()  # not yet concluded, in the specs' order
@@ -56,10 +56,10 @@ class Scheduler:
     def results(self, plans: Iterable[Plan | SpecResult]) -> Iterator[SpecResult]:
         """Each spec's result, in order. Cases run while later specs are planned."""
         for plan in plans:
-            self._admit(plan)
-            yield from self._step(0)
+            self.admit(plan)
+            yield from self.step(0)
         while self._entries:
-            yield from self._step(_TICK_SECONDS)
+            yield from self.step()
 
     def abandon(self) -> list[SpecResult]:
         """Stops all work at once, and concludes the remaining specs from the results so far."""
@@ -74,25 +74,24 @@ class Scheduler:
         self._pool.close()
         self._threads.shutdown(wait=False)
 
-    def _admit(self, plan: Plan | SpecResult) -> None:
+    def admit(self, plan: Plan | SpecResult) -> None:
         if isinstance(plan, SpecResult):
             self._entries.append(plan)
             return
         run = SpecRun(plan)
         self._entries.append(run)
-        self._runs.append(run)
         self._last_busy = monotonic()
         self._accelerated |= run.waiting.keys() != {"cpu"}
         self._listener.planned(len(plan.cases))
         if self._stopped:
             self._listener.progressed(run.drop(_STOPPED))
+        else:
+            self._runs.append(run)
 
-    def _step(self, timeout: float) -> Iterator[SpecResult]:
-        if not self._jobs:
-            sleep(timeout)
+    def step(self, timeout: float = _TICK_SECONDS) -> Iterator[SpecResult]:
+        """Waits for a job to end, starts the next ones, and gives the specs that have concluded, in order."""
         for future in wait(self._jobs, timeout, FIRST_COMPLETED).done:
             self._collect(future)
-        self._runs = [run for run in self._runs if not run.finished]
         if self._runs:
             self._dispatch()
         while self._entries and (isinstance(entry := self._entries[0], SpecResult) or entry.finished):
@@ -110,17 +109,20 @@ class Scheduler:
                 continue
             if choice := self._placement.choose(slot, self._runs):
                 starting += not slot.started
-                self._start(slot, *choice, len(slots))
+                # A spec is split up only when there are too few specs to keep the slots busy.
+                self._start(slot, *choice, shares=1 if len(self._runs) > 2 * len(slots) else len(slots))
         if self._jobs:
             self._last_busy = monotonic()
         elif monotonic() - self._last_busy > _PATIENCE_SECONDS:
             raise EngineError(f"For {_PATIENCE_SECONDS} s, the cluster had no worker for the remaining cases.")
+        else:
+            sleep(_TICK_SECONDS)
 
-    def _start(self, slot: Slot, run: SpecRun, device: str, slots: int) -> None:
+    def _start(self, slot: Slot, run: SpecRun, device: str, shares: int) -> None:
         if slot.cancelled.is_set():
             slot.retire()
             slot.cancelled.clear()
-        cases, failures = (run.take(device, slots), []) if run.waiting else ([], run.failures())
+        cases, failures = (run.take(device, shares), []) if run.waiting else ([], run.failures())
         memory = run.needs.of(cases or [failure.case for failure in failures])
         in_use = sum(job.memory for job in self._jobs.values() if job.slot.machine == slot.machine)
         if memory and in_use and memory + in_use > self._memory:
@@ -176,11 +178,14 @@ class Scheduler:
             self._listener.progressed(results := run.record(cases, outcome or Done([], [])))
             if self._exit_first and (run.has_failed or any(result.status == "error" for result in results)):
                 self._stop()
+        if run.finished and run in self._runs:
+            self._runs.remove(run)
 
     def _stop(self) -> None:
         self._stopped = True
         self._cancel()
         self._listener.progressed([result for run in self._runs for result in run.drop(_STOPPED)])
+        self._runs = [run for run in self._runs if not run.finished]
 
     def _cancel(self) -> None:
         for job in self._jobs.values():

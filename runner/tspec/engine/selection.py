@@ -47,9 +47,9 @@ def select(specs: Iterable[Spec | InvalidSpec], options: Options) -> Iterator[Pl
 
 def narrowed(plan: Plan, chosen: Sequence[Case]) -> Plan:
     """The plan of some of its cases, which keep their order."""
-    if len(chosen) == len(plan.cases):
-        return plan
     ids = {case.id for case in chosen}
+    if len(ids) == len(plan.cases):
+        return plan
     unselected = [case for case in plan.cases if case.id not in ids]
     return Plan(plan.spec, [case for case in plan.cases if case.id in ids], plan.unselected + unselected)
 

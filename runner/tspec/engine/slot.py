@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
 
 from tspec.diagnose.causes import Failure
 from tspec.engine.errors import Cancelled, EngineError
-from tspec.engine.namesakes import local_modules
+from tspec.engine.namesakes import LocalModules
 from tspec.engine.worker import Batch, Worker, went_wrong
 from tspec.plan.case import Case
 from tspec.results import CaseResult
@@ -38,7 +37,7 @@ class Slot:
         self._worker: Worker | None = None
         self._history: list[Case] = []  # the worker's cases of that spec
         self._others: list[str] = []  # the specs that it ran before
-        self._modules: dict[str, Path] = {}  # those that it may have imported
+        self._modules = LocalModules()
 
     def run(self, spec: Spec, batch: Batch) -> Done:
         self._load(spec)
@@ -67,7 +66,8 @@ class Slot:
     def retire(self) -> None:
         if self._worker:
             self._worker.close()
-        self._worker, self.spec, self._history, self._others, self._modules = None, None, [], [], {}
+        self._worker, self.spec, self._history, self._others = None, None, [], []
+        self._modules = LocalModules()
 
     def cancel(self) -> None:
         self.cancelled.set()
@@ -75,10 +75,9 @@ class Slot:
             worker.close()
 
     def _load(self, spec: Spec, attempts: int = 2) -> Worker:
-        modules = {} if self.spec is spec else local_modules(spec)
-        if any(self._modules.get(name, folder) != folder for name, folder in modules.items()):
+        if self.spec is not spec and self._modules.add(spec):
             self.retire()
-        self._modules |= modules
+            self._modules.add(spec)
         if self._worker is None and not self.cancelled.is_set():
             self._worker = self._open_worker(self.started)
         if self._worker is None or self.cancelled.is_set():

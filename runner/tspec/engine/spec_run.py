@@ -16,8 +16,7 @@ from tspec.plan.case import Case
 from tspec.plan.outcome import apply_xfail, conclude
 from tspec.results import CaseResult, SpecResult
 
-_BATCH_SECONDS = 0.1
-_LARGEST_BATCH = 1000
+_FIRST_BATCH, _LARGEST_BATCH = 256, 2048
 
 
 class SpecRun:
@@ -31,7 +30,7 @@ class SpecRun:
         self._results: dict[str, CaseResult] = {}
         self._failures: list[Failure] = []
         self._hangs = Hangs()
-        self._next_size = 1
+        self._next_size = _FIRST_BATCH
         for case in self._cases + self._witnesses.cases:
             if case.device not in self.waiting:
                 self.waiting[case.device] = deque()
@@ -51,12 +50,12 @@ class SpecRun:
             return self.waiting
         return [next((failure.case.device for failure in self._failures if failure.case.device != "cpu"), "cpu")]
 
-    def take(self, device: str, slots: int) -> list[Case]:
-        """The next batch: cases that share an export, or about a tenth of a second's worth of eager ones."""
+    def take(self, device: str, shares: int) -> list[Case]:
+        """The next batch: cases that share an export, or a share of the eager ones. Those left over will come back."""
         queue = self.waiting[device]
         taken = [queue.popleft()]
         if taken[0].backend == "eager":
-            size = min(self._next_size, len(queue) // slots + 1)
+            size = min(self._next_size, -(-len(queue) // shares))
             while len(taken) < size and queue[0].backend == "eager":
                 taken.append(queue.popleft())
         else:
@@ -76,11 +75,9 @@ class SpecRun:
         self._results.update((result.id, result) for result in results)
         self._failures += self._unexpected(done.failures) if done.failures else []
         self.put_back(batch[len(results) :])
-        if results:
-            each = sum(result.seconds for result in results) / len(results)
-            self._next_size = min(4 * len(results), _LARGEST_BATCH, 1 + int(_BATCH_SECONDS / max(each, 1e-6)))
-            if results[-1].kind == "timeout":
-                self._hangs.add(batch[len(results) - 1])
+        self._next_size = min(2 * len(results) + 8, _LARGEST_BATCH)
+        if results and results[-1].kind == "timeout":
+            self._hangs.add(batch[len(results) - 1])
         if done.failures and self._witnesses.cases:
             for failure in done.failures:
                 self._witnesses.saw_fail(failure.case)

@@ -1,7 +1,6 @@
 """An item only reports: its case has already run in a worker, in a batch with others."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +14,6 @@ from tspec.report.escaping import printable
 from tspec.report.text import describe_failure
 from tspec.results import CaseResult, SpecResult
 
-_SELECTED = pytest.StashKey["dict[SpecItems, list[Case]]"]()
-
 
 @dataclass(eq=False)
 class SpecItems:
@@ -24,25 +21,28 @@ class SpecItems:
 
     plan: Plan
     runner: Runner
+    selected: list[Case] = field(default_factory=list)
+    place: int = 0  # among the runner's plans
     result: SpecResult | None = None
+    by_id: dict[str, CaseResult] = field(default_factory=dict)
 
     def conclude(self, session: pytest.Session) -> SpecResult:
+        if not self.runner.plans:
+            self.runner.plans = _plans_of(session.items)
         if self.result is None:
-            if _SELECTED not in session.stash:
-                selected = session.stash[_SELECTED] = _selected_cases(session.items)
-                self.runner.queue({group: narrowed(group.plan, cases) for group, cases in selected.items()})
-            self.last = session.stash[_SELECTED][self][-1]
-            self.result = self.runner.result(self)
+            self.result = self.runner.result(self.place)
             self.by_id = {case.id: case for case in self.result.cases}
         return self.result
 
 
-def _selected_cases(items: list[pytest.Item]) -> dict[SpecItems, list[Case]]:
-    selected = defaultdict(list)
+def _plans_of(items: list[pytest.Item]) -> list[Plan]:
+    """Only when the first test runs is it certain which ones pytest and its plugins have selected."""
+    places: dict[SpecItems, int] = {}
     for item in items:
         if isinstance(item, CaseItem):
-            selected[item.group].append(item.case)
-    return selected
+            item.group.place = places.setdefault(item.group, len(places))
+            item.group.selected.append(item.case)
+    return [narrowed(group.plan, group.selected) for group in places]
 
 
 class CaseItem(pytest.Item):
@@ -77,7 +77,7 @@ class CaseItem(pytest.Item):
     def teardown(self) -> None:
         """What concerns the whole spec has no item of its own, so the last case carries it."""
         spec = self.group.result
-        if spec and spec.own_status in ("failed", "error") and self.case is self.group.last:
+        if spec and spec.own_status in ("failed", "error") and self.case is self.group.selected[-1]:
             pytest.fail(printable(f"{spec.name}, as a whole: {spec.message}"), pytrace=False)
 
     def _fail(self, result: CaseResult) -> None:

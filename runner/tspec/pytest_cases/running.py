@@ -2,7 +2,8 @@
 
 import fcntl
 import pickle
-from collections.abc import Hashable, Iterator, Mapping
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +23,7 @@ _RUNNER = pytest.StashKey["Runner"]()
 
 
 class Runner:
-    """One for each pytest process."""
+    """One for each pytest process. It knows a spec by its place among the selected ones."""
 
     @classmethod
     def of(cls, config: pytest.Config) -> "Runner":
@@ -31,24 +32,32 @@ class Runner:
         return config.stash[_RUNNER]
 
     def __init__(self, config: pytest.Config) -> None:
-        self._config = config
         self.options = _options(config)
+        self.plans: Sequence[Plan] = ()
+        self._config = config
+        self._admitted: set[int] = set()
+        self._running: deque[int] = deque()
+        self._concluded: dict[int, SpecResult] = {}
+        self._breakdown = ""
         # Torch is imported in the background while pytest collects.
         self._template = None if config.option.collectonly or self.options.jobs == 0 else Template()
         if self._template:
             config.add_cleanup(self._template.close)
-        self._concluded: dict[Hashable, SpecResult] = {}
 
-    def queue(self, plans: Mapping[Hashable, Plan]) -> None:
-        self._plans = plans
-        self._stream: Iterator[tuple[Hashable, SpecResult]] = zip(
-            plans, self._scheduler.results(plans.values()), strict=True
-        )
-
-    def result(self, key: Hashable) -> SpecResult:
-        under_xdist = hasattr(self._config, "workerinput")
-        result = self._shared_result(key) if under_xdist else self._streamed_result(key)
-        return insist_on_overrides(result, self.options)
+    def result(self, place: int) -> SpecResult:
+        if not hasattr(self._config, "workerinput"):
+            return self._run(place, ahead=range(place, len(self.plans)))
+        if not self._config.option.basetemp:  # xdist on another machine, which shares no folder
+            return self._run(place)
+        # Under xdist the first process to need a spec runs all its selected cases, and the others read the result.
+        # So `xfail`, the rules about a whole spec and the diagnosis come out as they do without xdist.
+        with Path(self._config.option.basetemp).with_name(f"tspec-{place}.pickle").open("a+b") as file:
+            fcntl.lockf(file, fcntl.LOCK_EX)
+            file.seek(0)
+            stored = file.read()
+            result: SpecResult = pickle.loads(stored) if stored else self._run(place)
+            file.write(b"" if stored else pickle.dumps(result))
+        return result
 
     @cached_property
     def _scheduler(self) -> Scheduler:
@@ -56,31 +65,20 @@ class Runner:
         self._config.add_cleanup(scheduler.close)
         return scheduler
 
-    def _streamed_result(self, key: Hashable) -> SpecResult:
-        """Later specs run in the workers meanwhile."""
-        while key not in self._concluded:
-            if not (found := next(self._stream, None)):
-                raise EngineError("Not run, since the workers were stopped; an earlier test says why.")
-            self._concluded[found[0]] = found[1]
-        return self._concluded.pop(key)
-
-    def _shared_result(self, key: Hashable) -> SpecResult:
-        """Under xdist, the first process to need a spec runs all its selected cases, and the others read the result.
-
-        So `xfail`, the rules about a whole spec and the diagnosis come out as they do without xdist.
-        """
-        if not self._config.option.basetemp:  # on another machine, which shares no folder
-            return next(self._scheduler.results([self._plans[key]]))
-        path = Path(self._config.option.basetemp).parent / f"tspec-{list(self._plans).index(key)}.pickle"
-        with path.open("a+b") as file:
-            fcntl.lockf(file, fcntl.LOCK_EX)
-            file.seek(0)
-            if stored := file.read():
-                result: SpecResult = pickle.loads(stored)
-            else:
-                result = next(self._scheduler.results([self._plans[key]]))
-                file.write(pickle.dumps(result))
-        return result
+    def _run(self, place: int, ahead: Sequence[int] = ()) -> SpecResult:
+        for each in (place, *ahead):
+            if each not in self._admitted:
+                self._admitted.add(each)
+                self._running.append(each)
+                self._scheduler.admit(self.plans[each])
+        while place not in self._concluded and not self._breakdown:
+            try:
+                self._concluded.update((self._running.popleft(), result) for result in self._scheduler.step())
+            except EngineError as error:
+                self._breakdown = str(error)
+        if place not in self._concluded:
+            raise EngineError(self._breakdown)
+        return insist_on_overrides(self._concluded[place], self.options)
 
 
 def _options(config: pytest.Config) -> Options:

@@ -14,8 +14,9 @@ from uuid import uuid4
 from distributed import Client, KilledWorker
 
 import tspec
+from tspec.engine.cluster.gathering import files_of
 from tspec.engine.cluster.host import call_host, close_host, open_host
-from tspec.engine.cluster.shipping import files_of, moved_back, moved_under
+from tspec.engine.cluster.moving import moved_back, moved_under
 from tspec.engine.errors import EngineError, WorkerLost
 from tspec.engine.slot import Slot
 from tspec.engine.worker import Batch, Ran

@@ -23,6 +23,7 @@ from tspec.engine.isolation.channels import (
     excerpt,
     open_clock,
     shorten,
+    size_of,
 )
 from tspec.engine.isolation.deaths import Death, time_allowed
 from tspec.engine.isolation.template import Template, scratch_file
@@ -77,11 +78,17 @@ class ProcessWorker:
                 # The phase is read first and written last, so that it is never paired with an older time.
                 phase = Phase(int(self._clock[PHASE]))
                 if monotonic() - self._clock[SINCE] > (limit := time_allowed(phase, self._clock[TIMEOUT])):
-                    self._lifeline.send(bytes([signal.SIGTERM]))
-                    return self._death()._replace(phase=phase, timeout=limit)
+                    return self._end_hang()._replace(phase=phase, timeout=limit)
             if self._requests in ready:
                 return self._requests.recv()
         return self._death()
+
+    def _end_hang(self) -> Death:
+        in_time = size_of(self._results)
+        self._lifeline.send(bytes([signal.SIGTERM]))
+        death = self._death()
+        os.ftruncate(self._results, in_time)  # an op that handles the signal goes on, and another case would be blamed
+        return death
 
     def _death(self) -> Death:
         with suppress(OSError):
@@ -98,10 +105,10 @@ class ProcessWorker:
 
 
 def _unpickled(journal: bytes) -> Iterator[CaseResult]:
-    stream = io.BufferedReader(io.BytesIO(journal), 512)
+    unpickler = pickle.Unpickler(io.BytesIO(journal))
     with suppress(EOFError, pickle.UnpicklingError):  # a worker may die in the middle of a record
         while True:
-            yield CaseResult._make(pickle.load(stream))
+            yield CaseResult._make(unpickler.load())
 
 
 def _release(lifeline: socket.socket, files: list[int]) -> None:

@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import io
 import os
 import pickle
 import resource
@@ -23,9 +24,11 @@ _PR_SET_PDEATHSIG = 1
 def serve(channels: Channels) -> NoReturn:
     _prepare_to_die(channels)
     requests = Connection(channels.requests)
-    service = Service(_Journal(channels))
+    service = Service(journal := _Journal(channels))
+    sys.meta_path.insert(0, _ImportsAreFree(open_clock(channels.clock)))
     while True:
         method, arguments = requests.recv()
+        journal.turn_page()
         requests.send(getattr(service, method)(*arguments))
 
 
@@ -40,10 +43,27 @@ def _prepare_to_die(channels: Channels) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
+class _ImportsAreFree:
+    """Restarts the clock at each new module. Torch imports seconds' worth lazily, and that is no hang of the op."""
+
+    def __init__(self, clock: "memoryview[float]") -> None:
+        self._clock = clock
+        self._seen: set[str] = set()
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name not in self._seen:
+            self._seen.add(name)
+            self._clock[SINCE] = monotonic()
+
+
 class _Journal(Observer):
     def __init__(self, channels: Channels) -> None:
         self._clock = open_clock(channels.clock)
-        self._results, self._printed = channels.results, channels.printed
+        self._results, self._printed = io.FileIO(channels.results, "a"), channels.printed
+
+    def turn_page(self) -> None:
+        """The results of one request share a pickler, so that what they have in common is written once."""
+        self._pickler = pickle.Pickler(self._results, pickle.HIGHEST_PROTOCOL)
 
     def starting(self, timeout: float) -> None:
         self.entered(Phase.SETUP)
@@ -58,4 +78,4 @@ class _Journal(Observer):
             if went_wrong(result):
                 result = result._replace(printed=excerpt(self._printed))
             os.ftruncate(self._printed, 0)
-        os.write(self._results, pickle.dumps(tuple(result), pickle.HIGHEST_PROTOCOL))
+        self._pickler.dump(tuple(result))

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from tspec.engine.isolation.channels import COLD, WARM, Channels, excerpt
@@ -15,7 +15,7 @@ _PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from tspec.engine.isolation.
 
 
 class Template:
-    """Starts importing torch at once, in the background."""
+    """Starts importing torch at once, in the background. A front end opens it first, and imports the rest meanwhile."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self._control, theirs = socket.socketpair()
@@ -48,11 +48,6 @@ class Template:
             self._control.close()
             os.close(self._printed)
             self._process.wait()
-
-
-def head_start(jobs: int | None, scheduler: str | None) -> AbstractContextManager[Template | None]:
-    """The template that such a run needs. A front end opens it first, and imports the rest while torch is imported."""
-    return nullcontext() if jobs == 0 or scheduler else closing(Template())
 
 
 def scratch_file() -> int:

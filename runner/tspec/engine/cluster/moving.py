@@ -1,0 +1,52 @@
+"""The paths of a user's files on a machine that keeps copies of them under a folder of its own."""
+
+import io
+import pickle
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+PYTHON_FILE = re.compile(r"(/.*\.py)(:[\w.]+)?")  # as `import` and `backend` name one
+
+
+def moved_under(root: str, value: T) -> T:
+    """The value with each path of a user's file changed to that of its copy."""
+
+    def move(item: object) -> object:
+        if isinstance(item, Path) and item.is_absolute():
+            return Path(f"{root}{item}")
+        return f"{root}{item}" if isinstance(item, str) and PYTHON_FILE.fullmatch(item) else None
+
+    return rewritten(value, move)
+
+
+def moved_back(root: str, value: T) -> T:
+    """The value with the user's own paths again, also inside messages."""
+
+    def move(item: object) -> object:
+        return type(item)(str(item).replace(root, "")) if isinstance(item, str | Path) and root in str(item) else None
+
+    return rewritten(value, move)
+
+
+def rewritten(value: T, change: Callable[[object], object]) -> T:
+    """A deep copy, in which each item that `change` has an answer for is replaced by it."""
+    replacements: list[object] = []
+
+    class Writer(pickle.Pickler):
+        def persistent_id(self, item: object) -> int | None:
+            if (replacement := change(item)) is None:
+                return None
+            replacements.append(replacement)
+            return len(replacements) - 1
+
+    class Reader(pickle.Unpickler):
+        def persistent_load(self, index: Any) -> object:
+            return replacements[index]
+
+    Writer(stream := io.BytesIO()).dump(value)
+    copy: T = Reader(io.BytesIO(stream.getvalue())).load()
+    return copy
