@@ -33,16 +33,21 @@ def items_of(specs: Sequence[Spec | InvalidSpec], parent: pytest.Collector) -> I
     for plan in select(specs, runner.options):
         if not isinstance(plan, Plan):
             # Not an error of collection, which would keep the other specs from running.
-            yield InvalidSpecItem.from_parent(parent, name=plan.name, result=plan)
+            yield InvalidSpecItem.from_parent(parent, **_named(parent, plan.name), result=plan)
             continue
         group = SpecItems(plan, runner)
         marks = [_marks(variant.tags, parent.config) for variant in plan.spec.variants]
         for case in plan.cases:
-            item = CaseItem.from_parent(parent, name=case.id, case=case, group=group)
+            item = CaseItem.from_parent(parent, **_named(parent, case.id), case=case, group=group)
             item.extra_keyword_matches.update(plan.spec.variants[case.variant].tags)
             for mark in marks[case.variant]:
                 item.add_marker(mark)
             yield item
+
+
+def _named(parent: pytest.Collector, name: str) -> dict[str, str]:
+    """From the name alone, pytest 9.2 makes an id that `--lf` does not find again, since it has brackets."""
+    return {"name": name, "nodeid": f"{parent.nodeid}::{name}"}
 
 
 def _marks(tags: Iterable[str], config: pytest.Config) -> list[pytest.MarkDecorator]:
