@@ -80,6 +80,7 @@ class CaseResult(NamedTuple):
     nonzero: frozenset[str] = frozenset()  # the outputs that were expected not to be all zeros
     refutes_zeros: frozenset[str] = frozenset()  # those of them for which all zeros would have failed
     error_map: ErrorMap | None = None  # made only while a failure is diagnosed
+    metrics: Mapping[str, float] | None = None  # likewise: `l1`, `mse` and `snr_db` of the output with the lowest SNR
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,34 @@ class Cause:
     error_map: ErrorMap | None = None  # of a case before shrinking, which is large enough to show a pattern
 
 
+class Part(NamedTuple):
+    """An op, a function call, a submodule or a prefix of a failing op's graph, and how it did alone."""
+
+    number: int  # from 1, in the order of the graph
+    op: str
+    module: str  # the path of the submodule that ran it
+    result: CaseResult
+
+
+class Search(NamedTuple):
+    """One way of taking a failing op apart."""
+
+    title: str
+    parts: tuple[Part, ...]
+
+
+@dataclass(frozen=True)
+class Location:
+    """What `tspec locate` found in one failing case. `found` says what the `culprit` is."""
+
+    case_id: str
+    message: str
+    searches: tuple[Search, ...] = ()
+    found: Literal["op", "module", "prefix"] | None = None
+    culprit: Part | None = None
+    repro: Repro | None = None
+
+
 @dataclass(frozen=True)
 class SpecResult:
     """`own_status` and `message` are about the spec as a whole: it does not load, or its `xfail` is stale."""
@@ -118,6 +147,7 @@ class SpecResult:
     message: str = ""
     notes: tuple[str, ...] = ()  # waived guards, refused layouts, and the cases' notes
     patterns: tuple[str, ...] = ()  # the value patterns that ran
+    locations: tuple[Location, ...] = ()
 
     @property
     def status(self) -> Status:

@@ -189,10 +189,11 @@ class Arguments(Binding):
             # One dim as a shared batch or a broadcast has it, or all of them as the gradient of a sum has it.
             dims = (dims[:1], dims[-1:], dims[:1], dims)[self._seed(path) % 4]
             strides = expanded(shape, dims)
-            values = values[tuple(slice(1 if dim in dims else None) for dim in range(len(shape)))]
-            values = values.expand(shape).contiguous()
         else:
             strides = geometry(layout, shape)
+        if 0 in strides.strides:  # the repeats along such a dim are one element in memory
+            values = values[tuple(slice(None if stride else 1) for stride in strides.strides)]
+            values = values.expand(shape).contiguous()
         operand = self.operands[id(values)] = Operand(path, values, strides, tensor.role)
         return operand
 

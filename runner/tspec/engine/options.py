@@ -32,6 +32,7 @@ class Options:
     jobs: int | None = None
     exit_first: bool = False
     scheduler: str | None = None
+    diagnose: bool = True  # whether failures are shrunk and saved
 
     @property
     def rerun_options(self) -> tuple[str, ...]:

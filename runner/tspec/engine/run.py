@@ -28,7 +28,8 @@ def run_specs(paths: Iterable[Path], options: Options, listener: Listener, templ
             specs.append(insist_on_overrides(result, options))
             listener.concluded(specs[-1])
 
-    with closing(Scheduler(open_pool(options, template), listener, exit_first=options.exit_first)) as scheduler:
+    pool = open_pool(options, template)
+    with closing(Scheduler(pool, listener, exit_first=options.exit_first, diagnose=options.diagnose)) as scheduler:
         try:
             conclude(scheduler.results(select(load_specs(paths), options)))
         except KeyboardInterrupt:

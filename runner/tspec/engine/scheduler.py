@@ -17,7 +17,7 @@ from tspec.engine.pools import Pool
 from tspec.engine.selection import Plan
 from tspec.engine.slot import Done, Slot
 from tspec.engine.spec_run import SpecRun
-from tspec.engine.trials import SlotTrials
+from tspec.engine.trials import Diagnosis, SlotTrials
 from tspec.engine.worker import Batch
 from tspec.plan.case import Case
 from tspec.results import SpecResult
@@ -38,10 +38,10 @@ class _Job(NamedTuple):
 
 
 class Scheduler:
-    def __init__(self, pool: Pool, listener: Listener, *, exit_first: bool = False) -> None:
+    def __init__(self, pool: Pool, listener: Listener, *, exit_first: bool = False, diagnose: bool = True) -> None:
         self.versions: dict[str, str] = {}
         self.devices: dict[str, str] = {}
-        self._pool, self._listener, self._exit_first = pool, listener, exit_first
+        self._pool, self._listener, self._exit_first, self._diagnose = pool, listener, exit_first, diagnose
         self._regressions = Path.cwd() / ".tspec"
         self._threads = ThreadPoolExecutor(MOST_JOBS, "tspec")
         self._placement = Placement()
@@ -79,6 +79,8 @@ class Scheduler:
             self._entries.append(plan)
             return
         run = SpecRun(plan)
+        if not self._diagnose:
+            run.diagnosis = Diagnosis()
         self._entries.append(run)
         self._last_busy = monotonic()
         self._accelerated |= run.waiting.keys() != {"cpu"}

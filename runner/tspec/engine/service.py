@@ -1,6 +1,7 @@
 """The worker's side of the engine: it holds the executor of one spec at a time. This module imports torch."""
 
 import os
+import pkgutil
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -81,6 +82,10 @@ class Service:
             return self._executor.save(case, result, folder)
         except Exception as error:
             return f"{type(error).__name__}: {error}"
+
+    def call(self, function: str, *arguments: object) -> object:
+        """What the function of this `module:name` returns. The caller cannot import it, since it needs torch."""
+        return pkgutil.resolve_name(function)(*arguments)
 
     def survey(self, devices: Iterable[str]) -> Survey:
         return Survey(environment.versions(), {name: environment.describe_device(name) for name in devices})

@@ -3,10 +3,13 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from time import perf_counter
 
 from torch import Tensor
+from torch._ops import OpOverload
 
 from tspec.backends import Backend
 from tspec.data.arguments import Arguments
@@ -28,6 +31,13 @@ from tspec.results import REFUSED_LAYOUT, CaseResult, Repro, Status
 from tspec.spec.expressions import ExpressionError
 from tspec.spec.model import Spec
 from tspec.verdict.preprocess import preprocess
+from tspec.verdict.stated import measure
+
+
+def _sharing_exports(backend: Backend) -> Backend:
+    """Variants that call one ATen op with one signature then need one export."""
+    shared = lru_cache(maxsize=32)(backend.wrap)
+    return replace(backend, wrap=lambda op: shared(op) if isinstance(op, OpOverload) else backend.wrap(op))
 
 
 class Executor:
@@ -49,6 +59,9 @@ class Executor:
             if verdict.fault and verdict.fault.kind == "exception" and (plain := self._without_unnamed_layouts(case)):
                 refusal, verdict = verdict.fault, self._prepare(plain).verdict(with_map=detailed)
             result = self._result(case, verdict, perf_counter() - start)
+            if detailed and verdict.pairs:
+                measured = (measure(*pair) for pair in verdict.pairs.values())
+                result = result._replace(metrics=min(measured, key=lambda metrics: metrics["snr_db"]))
             if refusal and not verdict.fault:
                 return result._replace(kind=REFUSED_LAYOUT, message=refusal.message.partition("\n")[0])
             return result
@@ -85,7 +98,7 @@ class Executor:
         variant = self.spec.variants[case.variant]
         device = environment.present_device(case.device)
         if case.backend not in self._backends:
-            self._backends[case.backend] = find_backend(case.backend, self._on_export)
+            self._backends[case.backend] = _sharing_exports(find_backend(case.backend, self._on_export))
         backend = self._backends[case.backend]
         if variant.grad and not backend.gradients:
             raise Skip("unsupported", f"{case.backend} computes no gradients.")

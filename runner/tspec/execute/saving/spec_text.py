@@ -48,7 +48,26 @@ def spec_text(subject: Subject, call: Call, earlier: Sequence[Call], folder: Fol
     keys |= {"requires": list(variant.requires), "seed": variant.seed, "timeout": variant.timeout}
     usual = {"backend": "eager", "device": "cpu", "tolerance": "auto", "timeout": type(variant).timeout}
     stated = {key: value for key, value in keys.items() if (value or key == "init") and value != usual.get(key)}
-    return yaml.dump(stated, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=118)
+    return yaml_text(stated)
+
+
+def yaml_text(keys: dict[str, Any]) -> str:
+    return yaml.dump(keys, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=118)
+
+
+def scalar_literal(value: Any) -> Any:
+    """How a spec writes an argument that is neither a tensor nor a list."""
+    if isinstance(value, str | torch.device):
+        return {"text": str(value)}
+    if isinstance(value, torch.dtype | torch.memory_format | torch.layout):
+        return str(value)
+    if value is None or type(value) in (bool, int, float, complex):
+        return _number(value)
+    raise NoLiteral
+
+
+class OneLine(dict[str, Any]):
+    """A mapping that is written between braces, whatever it holds."""
 
 
 def parameter_file(subject: Subject, folder: Folder) -> str | None:
@@ -63,6 +82,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(OneLine, lambda dumper, keys: dumper.represent_mapping("tag:yaml.org,2002:map", keys, True))
 
 
 class _CallWriter:
@@ -111,13 +131,7 @@ class _CallWriter:
             return self.tensor(self.call.arguments.operands[id(value)])
         if isinstance(value, list | tuple):
             return [self.literal(name, item) for item in value]
-        if isinstance(value, str | torch.device):
-            return {"text": str(value)}
-        if isinstance(value, torch.dtype | torch.memory_format | torch.layout):
-            return str(value)
-        if value is None or type(value) in (bool, int, float, complex):
-            return _number(value)
-        raise NoLiteral
+        return scalar_literal(value)
 
     def tensor(self, operand: Operand) -> dict[str, Any]:
         path, values, strides, role = operand
