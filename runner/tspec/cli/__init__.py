@@ -15,9 +15,11 @@ def main() -> None:
         template = None
         # Importing torch is most of a small run, so it starts before the command line is even parsed.
         if sys.argv[1:2] == ["run"] and {"-h", "--help"}.isdisjoint(sys.argv):
+            from tspec.cli.interrupts import hold_interrupts
             from tspec.engine.isolation.template import Template
 
             template = stack.enter_context(closing(Template()))
+            hold_interrupts()
         from tspec.cli.app import dispatch
 
         dispatch(template)

@@ -1,21 +1,36 @@
 """Ctrl-C and SIGTERM, which both end a run with its reports written."""
 
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_ECHO_SECONDS = 2  # `timeout` and CI servers send a signal twice
 
 
-def interrupt_once() -> None:
-    """The first signal raises KeyboardInterrupt. Later ones are ignored, since `timeout` and CI servers send two."""
+def hold_interrupts() -> None:
+    """Until `interruptible`, so that one that comes during the imports still gives a report."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+
+
+@contextmanager
+def interruptible(*, in_process: bool = False) -> Iterator[None]:
+    """Inside, either signal raises KeyboardInterrupt. Afterwards both are ignored, while the reports are written."""
+    last = float("-inf")
 
     def interrupt(*_: object) -> None:
-        ignore_interrupts()
-        raise KeyboardInterrupt
+        nonlocal last
+        if monotonic() - last > _ECHO_SECONDS:
+            last = monotonic()
+            raise KeyboardInterrupt
 
-    for number in _SIGNALS:
-        signal.signal(number, interrupt)
-
-
-def ignore_interrupts() -> None:
-    for number in _SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+    try:
+        signal.signal(signal.SIGINT, interrupt)
+        # Python's handlers never run while an op of this process hangs in native code.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL if in_process else interrupt)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+        yield
+    finally:
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_IGN)

@@ -1,7 +1,7 @@
 import typer
 
 from tspec.cli import parameters as p
-from tspec.cli.interrupts import ignore_interrupts, interrupt_once
+from tspec.cli.interrupts import interruptible
 
 
 def command(
@@ -27,11 +27,11 @@ def command(
 
     The exit status is 2 if a spec or the call is at fault, or nothing passed or failed; else 1 if a case failed.
     """
-    interrupt_once()
     from tspec.destinations import Destinations
     from tspec.engine.options import read_options
     from tspec.engine.run import run_specs
     from tspec.report.console import ConsoleReporter
+    from tspec.results import Report
 
     options = read_options(
         k=k,
@@ -48,7 +48,10 @@ def command(
     )
     destinations = Destinations(json=json, junit=junit, html=html)
     with ConsoleReporter(verbose, options.rerun_options) as console:
-        report = run_specs(paths, options, console, context.obj)
-        ignore_interrupts()
+        try:
+            with interruptible(in_process=jobs == 0):
+                report = run_specs(paths, options, console, context.obj)
+        except KeyboardInterrupt:  # before the first spec was read
+            report = Report((), interrupted=True)
         console.finish(report := destinations.write(report))
     raise typer.Exit(report.exit_status)

@@ -42,7 +42,8 @@ class Slot:
     def run(self, spec: Spec, batch: Batch) -> Done:
         self._load(spec)
         history, start, others = self._history, len(self._history), self._others
-        results = self._run(spec, batch._replace(until_failure=batch.until_failure or bool(others)))
+        wary = bool(others) and batch.cases[0].backend == "eager"
+        results = self._run(spec, batch._replace(until_failure=batch.until_failure or wary))
         if others and results and went_wrong(results[-1]):
             results[-1] = self._second_opinion(spec, batch, history[: start + len(results)], results[-1], others)
         failures = [
