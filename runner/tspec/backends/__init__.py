@@ -1,6 +1,5 @@
 """A backend turns an op into a callable that runs it on some runtime."""
 
-import difflib
 from importlib.metadata import entry_points
 
 from tspec.backends.backend import Backend
@@ -20,13 +19,12 @@ def load_backend(name: str, on_export: OnExport) -> Backend:
         return built_in_backend(name, on_export)
     registered = entry_points(group="tspec.backends")
     if name not in registered.names:
-        known = ["eager", *PACKAGES, *sorted(registered.names)]
-        hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, n=1))
-        raise UnknownBackend(f"There is no backend named {name!r}.{hint} There are {', '.join(known)} and file.py:fn.")
+        known = ", ".join(["eager", *PACKAGES, *sorted(registered.names)])
+        raise UnknownBackend(f"There is no backend named {name!r}. There are {known} and file.py:fn.")
     entry = registered[name]
     try:
         with exporting(on_export):
             fn = entry.load()
     except ImportError as error:
         raise BackendMissing(f"The backend {name} ({entry.value}) does not import: {error}.") from error
-    return user_backend(fn, on_export, f"__import__('pkgutil').resolve_name({f'{entry.module}:{entry.attr}'!r})")
+    return user_backend(fn, on_export, f"{entry.module}:{entry.attr}")

@@ -24,7 +24,9 @@ def built_in_backend(name: str, on_export: OnExport) -> Backend:
         raise BackendMissing(f"The backend {name} needs {', '.join(missing)}. {install}")
     with exporting(on_export), silenced():
         try:
-            module = import_module(f"tspec.backends.{name}")
+            module = import_module(f"tspec.backends.{name}")  # first, since it turns telemetry off
+            for package in PACKAGES[name]:
+                import_module(package)
         except ImportError as error:
             raise BackendMissing(f"The backend {name} does not import: {error}. {install}") from error
         if in_torch := name == "compile":

@@ -1,13 +1,20 @@
 """ExecuTorch's runtime, with the kernels of its Python package."""
 
+import functools
+
+import torch
 from executorch import runtime
 from executorch.exir import EdgeProgramManager, to_edge_transform_and_lower
+from executorch.extension.pybindings import portable_lib
 
 from tspec.backends.exporting import Runtime, export
 from tspec.backends.signatures import Arguments, Op
 
+set_threads = functools.cache(portable_lib._unsafe_reset_threadpool)  # once, since programs hold on to the pool
+
 
 def load_edge(edge: EdgeProgramManager) -> Runtime:
+    set_threads(torch.get_num_threads())
     results = len(edge.exported_program().graph_signature.user_outputs)
     program = runtime.Runtime.get().load_program(edge.to_executorch().buffer)
     program.load_method("forward")

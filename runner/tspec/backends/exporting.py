@@ -44,6 +44,8 @@ def export(op: Op, arguments: Arguments, load: Callable[[ExportedProgram], Runti
     if names := program.graph_signature.user_inputs_to_mutate.values():
         overwritten += [i for i, name in enumerate(program.graph_signature.user_inputs) if name in names]
         program = trace()
+    if program.graph_signature.buffers_to_mutate:
+        raise Unsupported("the module changes its buffers, which a runtime does not hand back")
     if not program.graph_signature.user_outputs:
         raise Unsupported("the exported graph computes nothing")
     runtime = load(program)

@@ -1,6 +1,7 @@
 """ONNX Runtime on the CPU, through torch.onnx."""
 
 import os
+from typing import Any
 
 import torch
 from torch.export import ExportedProgram
@@ -10,6 +11,15 @@ from tspec.backends.exporting import Runtime, export
 from tspec.backends.signatures import Arguments, Op
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when onnxruntime is imported
+
+
+def start_session(model: str | bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.log_severity_level = 4  # an error comes as an exception too
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def as_in_torch(output: torch.Tensor, traced: torch.Tensor) -> torch.Tensor:
@@ -22,7 +32,7 @@ def load(program: ExportedProgram) -> Runtime:
     traced = [node.meta["val"] for node in tree_leaves(program.graph.output_node().args)[-results:]]
     model = torch.onnx.export(program, dynamo=True, verbose=False)
     assert model is not None
-    model.initialize_inference_session()
+    model.initialize_inference_session(start_session)
     return lambda tensors: [as_in_torch(*pair) for pair in zip(model(*tensors), traced, strict=True)]
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from pathlib import Path
 from typing import Any
 
 from tspec.backends import examples
@@ -12,9 +13,8 @@ from tspec.backends.source import standalone
 from tspec.backends.supervision import OnExport, exporting
 
 
-def user_backend(fn: Op, on_export: OnExport = lambda exporting: None, expression: str = "") -> Backend:
-    """`expression` is how a saved script gets hold of `fn`."""
-    expression = expression or f"__import__('runpy').run_path({inspect.getfile(inspect.unwrap(fn))!r})[{fn.__name__!r}]"
+def user_backend(fn: Op, on_export: OnExport, name: str = "") -> Backend:
+    """`name` is the `file.py:fn` or `pkg.mod:fn` by which a saved script finds it, if not where it is defined."""
 
     def lower(*arguments: Any) -> Op:
         try:
@@ -26,18 +26,30 @@ def user_backend(fn: Op, on_export: OnExport = lambda exporting: None, expressio
             return functools.partial(_raise, TypeError(f"The backend returned {type(run).__name__}, not a callable."))
         return functools.partial(_call, run)
 
-    exports = _takes_examples(fn)
-    if exports:
+    script = _importing(name or _defined_as(fn))
+    if exports := _takes_examples(fn):
         wrap: Op = functools.partial(once_per_signature, functools.partial(examples.with_examples, lower))
-        body = f"once_per_signature(lambda *call: with_examples({expression}, *call), op)"
+        script = f"{standalone(examples)}\n\n{script}"
+        script += "wrap = partial(once_per_signature, partial(with_examples, backend))\n"
     else:
-        wrap, body = lower, f"{expression}(op)"
-    return Backend(
-        wrap,
-        (f"{standalone(examples)}\n\n" if exports else "") + f"def wrap(op):\n    return {body}\n",
-        keeps_layouts=getattr(fn, "keeps_layouts", not exports),
-        gradients=getattr(fn, "gradients", not exports),
-    )
+        wrap, script = lower, f"{script}wrap = backend\n"
+    return Backend(wrap, script, getattr(fn, "keeps_layouts", not exports), getattr(fn, "gradients", not exports))
+
+
+def _defined_as(fn: Op) -> str:
+    module = inspect.getmodule(fn)
+    is_in_package = module and module.__package__
+    return f"{fn.__module__ if is_in_package else getattr(module, '__file__', '')}:{getattr(fn, '__qualname__', '')}"
+
+
+def _importing(name: str) -> str:
+    """Source that binds `backend`. A file goes by its stem, so that it runs once though it may hold the op too."""
+    source, _, attribute = name.rpartition(":")
+    lines = ["import importlib", "import operator", "import sys", "from functools import partial", ""]
+    if source.endswith(".py"):
+        lines.append(f"sys.path.append({str(Path(source).parent)!r})")
+        source = Path(source).stem
+    return "\n".join([*lines, f"backend = operator.attrgetter({attribute!r})(importlib.import_module({source!r}))\n"])
 
 
 def _takes_examples(fn: Op) -> bool:

@@ -1,0 +1,48 @@
+# Forms of call that every backend must carry, and faults that it must not hide.
+name: nested
+op: ops.py:nested
+reference: self
+inputs:
+  pair: [{shape: [5]}, {shape: [5]}]
+  scale: 2.0
+kwargs: {bias: null, dtype: torch.float64}
+values: normal
+---
+name: in_place
+op: torch.Tensor.add_
+inputs:
+  x: {shape: [2, 3], role: inout}
+  y: {shape: [3]}
+---
+name: out
+op: ops.py:double_into
+reference: ops.py:plain_double
+inputs:
+  x: {shape: [4]}
+  out: {shape: [4], role: out}
+---
+name: scalars_that_compare_equal
+op: torch.ops.aten.mul.Tensor
+inputs:
+  x: {shape: [4]}
+  y: {one_of: [1, 1.0, true]}
+dtype: int64
+---
+name: one_tensor_or_two
+op: torch.sub
+inputs:
+  x: {shape: [4]}
+  y: {one_of: [{same_as: x}, {shape: [4]}, {same_as: x}]}
+---
+name: raises
+op: torch.mm
+inputs:
+  a: {shape: [2, 3]}
+  b: {shape: [2, 3]}
+raises: {type: RuntimeError, match: cannot be multiplied}
+---
+name: always_raises
+op: ops.py:picky
+reference: ops.py:identity
+inputs:
+  x: {shape: [1]}

@@ -1,0 +1,46 @@
+# Real faults of the runtimes. No spec names the values that show its fault.
+name: remainder
+op: torch.remainder
+dims: {N: 1..64}
+inputs:
+  x: {shape: [N]}
+  y: {shape: [N], domain: nonzero}
+dtype: int64
+backend: executorch
+cases: 16
+---
+name: layer_norm
+op: torch.nn.functional.layer_norm
+dims: {B: 1..4, N: 1..64}
+inputs:
+  x: {shape: [B, N]}
+  normalized_shape: [N]
+backend: executorch
+cases: 16
+---
+name: exp
+op: torch.exp
+dims: {N: 1..64}
+inputs:
+  x: {shape: [N]}
+values: all
+backend: xnnpack
+cases: 16
+---
+name: expm1
+op: torch.expm1
+dims: {N: 1..64}
+inputs:
+  x: {shape: [N]}
+backend: onnxruntime
+cases: 16
+---
+name: amax
+op: torch.amax
+dims: {B: 1..4, N: 1..64}
+inputs:
+  x: {shape: [B, N]}
+  dim: -1
+values: all
+backend: onnxruntime
+cases: 16

@@ -1,0 +1,116 @@
+"""The built-in backends, on the real runtimes. The specs lie beside this file, and all share two runs."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+BACKENDS = ["compile", "onnxruntime", "executorch", "xnnpack"]
+FAULTS = ["remainder", "layer_norm", "exp", "expm1", "amax"]
+WITHOUT_TSPEC = "import runpy, sys; sys.modules['tspec'] = None; runpy.run_path(sys.argv[1], run_name='__main__')"
+
+
+@pytest.fixture(scope="module")
+def everywhere(module_project):
+    specs = [HERE / "correct.yaml", HERE / "calls.yaml"]
+    return module_project.tspec("run", *specs, "--backend", ",".join(BACKENDS), "--cases", 6)
+
+
+@pytest.fixture(scope="module")
+def alone(module_project):
+    return module_project.tspec("run", HERE / "faults.yaml", HERE / "refusals.yaml", HERE / "particular.yaml")
+
+
+def statuses(outcome, name, backend):
+    return {case["status"] for case in outcome.cases(name) if case["backend"] == backend}
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", ["add", "matmul", "softmax", "conv_net"])
+def test_a_correct_op_passes(everywhere, name, backend):
+    assert statuses(everywhere, name, backend) == {"passed"}
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", ["nested", "in_place", "out", "one_tensor_or_two", "raises"])
+def test_a_form_of_call_is_carried(everywhere, name, backend):
+    assert statuses(everywhere, name, backend) == {"passed"}
+
+
+@pytest.mark.parametrize("backend", BACKENDS[:3])
+def test_scalars_that_compare_equal_do_not_share_an_export(everywhere, backend):
+    assert statuses(everywhere, "scalars_that_compare_equal", backend) == {"passed"}
+
+
+def test_the_ops_own_exception_is_no_refusal(everywhere):
+    cases = everywhere.cases("always_raises")
+    assert {(case["status"], case["kind"]) for case in cases} == {("failed", "exception")}
+    assert all("ValueError: never any good" in case["message"] for case in cases)
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_real_fault_is_found_and_shrunk(alone, name):
+    assert alone.kinds(name) == {"values"}
+    for repro in alone.spec(name)["repros"]:
+        assert all(len(shape) <= 2 and max(shape) <= 4 for shape in repro["shapes"].values())
+
+
+@pytest.mark.parametrize("name", [*FAULTS, "wrong_gradients"])
+def test_the_script_shows_the_fault_without_tspec(alone, module_project, name):
+    outcome = module_project.python("-c", WITHOUT_TSPEC, alone.spec(name)["repros"][0]["script"])
+    assert outcome.status == 1
+    assert re.search(r"AssertionError: (Output 0|Gradient of x) is off", outcome.stderr), outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("graph_break", "would fall back to eager|depends on the values of a tensor"),
+        ("empty_graph", "no compiled graph ran"),
+        ("no_onnx_function", "no ONNX function for .*lgamma"),
+        ("no_onnxruntime_kernel", r"BFloat16 \(bfloat16\): it has no kernel for Exp"),
+        ("no_onnx_type", r"Byte \(uint8\): ONNX's Relu takes no uint8"),
+        ("not_core", "lgamma.default is not in core ATen"),
+        ("no_executorch_kernel", "no kernel for aten::sort"),
+        ("unhandled_dtype", r"UInt16 \(uint16\): exp.out has no kernel"),
+        ("nothing_delegated", "nothing was delegated.*aten::atan"),
+        ("only_a_view_delegated", "nothing was delegated.*aten::sum"),
+        ("changed_buffers", "changes its buffers"),
+        ("no_gradients", "no gradients"),
+    ],
+)
+def test_a_refusal_is_skipped_with_its_reason(alone, name, reason):
+    cases = alone.cases(name)
+    assert {(case["status"], case["kind"]) for case in cases} == {("skipped", "unsupported")}
+    assert all(re.search(reason, case["message"]) for case in cases)
+
+
+@pytest.mark.parametrize("name", ["past_the_recompile_limit", "right_gradients", "custom_op", "complex"])
+def test_what_one_backend_must_pass(alone, name):
+    assert {case["status"] for case in alone.cases(name)} == {"passed"}
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("wrong_gradients", "values"), ("wrong_dtype", "dtype"), ("internal_error", "exception"), ("crash", "crash")],
+)
+def test_a_fault_is_not_taken_for_a_refusal(alone, name, kind):
+    assert {(case["status"], case["kind"]) for case in alone.cases(name)} == {("failed", kind)}
+
+
+def test_logs_stay_off_the_console(everywhere, alone, project):
+    in_process = project.tspec("run", HERE / "faults.yaml", "-j", 0, "--cases", 1, "-k", "exp")
+    assert {case["backend"] for spec in in_process.report["specs"] for case in spec["cases"]} == {
+        "xnnpack",
+        "onnxruntime",
+    }
+    for outcome in (everywhere, alone, in_process):
+        assert outcome.stderr == ""
+        assert not re.search(r"cpuinfo|torchao|torchvision|Warning|\[torch.onnx\]", outcome.stdout)
+
+
+def test_a_disabled_compiler_passes_nothing(project):
+    outcome = project.tspec("run", HERE / "particular.yaml", "-k", "right_gradients", env={"TORCHDYNAMO_DISABLE": "1"})
+    assert {case["status"] for case in outcome.cases("right_gradients")} == {"skipped"}
+    assert outcome.status == 2
