@@ -6,11 +6,11 @@ from time import monotonic
 from typing import NamedTuple
 
 from tspec.diagnose import simplifications as simpler
-from tspec.diagnose.needs import describe_needs
+from tspec.diagnose.needs import Needs
 from tspec.diagnose.shrinking import Shrinker
 from tspec.diagnose.trials import Trials
 from tspec.plan.case import Case
-from tspec.results import CaseResult, Cause
+from tspec.results import CaseResult, Cause, ErrorMap
 from tspec.spec.model import Spec
 
 _MOST_CAUSES = 5
@@ -38,7 +38,7 @@ def symptom(result: CaseResult) -> tuple[str, str]:
 
 def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seconds: float = _SECONDS) -> list[Cause]:
     end = monotonic() + seconds
-    remaining = sorted(failures, key=lambda failure: _complexity(spec, failure.case))
+    remaining = sorted(failures, key=lambda failure: _complexity(spec, failure))
     causes: list[Cause] = []
     while remaining and len(causes) < _MOST_CAUSES:
         diagnosis = _Diagnosis(spec, remaining[0], trials, max(end, monotonic() + 1))
@@ -48,10 +48,17 @@ def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seco
     return causes
 
 
-def _complexity(spec: Spec, case: Case) -> tuple[bool, bool, int, int]:
-    """The plainest failure goes first, since its cause explains the most. It is also the quickest to shrink."""
-    size = simpler.elements(spec.variants[case.variant], case)
-    return bool(case.layouts), "special" in case.patterns.values(), len(case.patterns) > 0, size
+def _complexity(spec: Spec, failure: Failure) -> tuple[int, ...]:
+    """The plainest failure goes first, since its cause explains the most. A clear and small one shrinks best."""
+    case, headroom = failure.case, failure.result.headroom
+    return (
+        bool(case.layouts),
+        "special" in case.patterns.values(),
+        "expanded" in case.layouts.values(),
+        headroom is not None and 1 < headroom.used < 2,
+        bool(case.patterns),
+        simpler.elements(spec.variants[case.variant], case),
+    )
 
 
 class _Diagnosis:
@@ -128,9 +135,9 @@ class _Diagnosis:
         return alike
 
     def cause(self, explained: Sequence[Failure]) -> Cause:
-        needs = ("it runs in this very process: a fresh one did not fail",)
-        if self.reproduced:
-            needs = tuple(describe_needs(self.variant, self.case, self.passing, self._passes))  # type: ignore[assignment]
+        failed = [failure.case for failure in explained]
+        found = Needs(self.variant, self.case, failed, self.passing, self._passes)
+        needs = tuple(found) if self.reproduced else ("chance or other specs help: a fresh process did not fail",)
         result = self.result
         if result.kind == "values" and (self.case.earlier or (self.case.repeat and self._passes_alone())):
             result = result._replace(kind="state")
@@ -140,7 +147,7 @@ class _Diagnosis:
     def _passes_alone(self) -> bool:
         return self.trials.run(self.case._replace(repeat=False), fresh=True).status == "passed"
 
-    def _error_map(self, explained: Sequence[Failure]) -> object:
+    def _error_map(self, explained: Sequence[Failure]) -> ErrorMap | None:
         if self.symptom[0] != "values" or self.always_fresh or self.case.backend != "eager":
             return self.result.error_map
         # A case of some thousands of elements shows a pattern best.

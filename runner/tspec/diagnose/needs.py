@@ -1,4 +1,7 @@
-"""Says what a shrunk case needs in order to fail. Each claim rests on a trial that passed without it."""
+"""Says what a fault needs in order to show.
+
+A claim takes two kinds of evidence: the shrunk case passed without it, and no failed case of the run lacked it.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -6,72 +9,93 @@ from tspec.diagnose import simplifications as simpler
 from tspec.plan.binding import UPSTREAM, Binding, choice_key, choices
 from tspec.plan.case import Case
 from tspec.plan.contents import describe_layout
-from tspec.spec.arguments import Constant, DimOf, OneOf, Order
-from tspec.spec.model import Variant
+from tspec.spec.arguments import Constant, DimOf, Layout, OneOf, Order
+from tspec.spec.model import DimRun, Variant
 
 _PATTERN_WORDS = {"ties": "has ties or zeros", "special": "has NaN or infinities", "shifted": "has a large mean"}
+_MOST_CHOICES_TRIED = 8
 
 
-def describe_needs(
-    variant: Variant, case: Case, passing: Sequence[Case], passes: Callable[[Case], bool]
-) -> Iterator[str]:
-    """`passing` are trials that were seen to pass, and `passes` makes another."""
-    if case.earlier or case.repeat:
-        yield "an earlier call was made"
-    for field, path in simpler.plainer(variant, case):
-        if any(path not in getattr(other, field) for other in passing):
-            yield _oddity(variant, case, field, path)
-    for axis in simpler.axes(case):
-        yield from _size_need(variant, case, axis, passing, passes)
-    yield from _argument_needs(variant, case, passes)
-    if case.backend == "eager":
-        fine = [dtype for dtype in variant.dtypes if dtype != case.dtype and passes(case._replace(dtype=dtype))]
-        if fine:
-            yield f"the dtype is {' or '.join(dtype for dtype in variant.dtypes if dtype not in fine)}"
+class Needs:
+    def __init__(
+        self,
+        variant: Variant,
+        case: Case,
+        failed: Sequence[Case],
+        passed: Sequence[Case],
+        passes: Callable[[Case], bool],
+    ) -> None:
+        """`case` is the shrunk one, `failed` are the run's, `passed` are the shrinker's, and `passes` tries another."""
+        self.variant, self.case, self.passed, self.passes = variant, case, passed, passes
+        self.failed = [case, *(other for other in failed if other.variant == case.variant)]
+        self.can_try = case.backend == "eager"  # each new trial would cost any other backend an export
+
+    def __iter__(self) -> Iterator[str]:
+        if self.case.earlier or self.case.repeat:
+            yield "an earlier call was made"
+        for field, path in simpler.plainer(self.variant, self.case):
+            if any(path not in getattr(other, field) for other in self.passed):
+                yield from self._oddity(field, path)
+        for axis in simpler.axes(self.case):
+            yield from self._size(axis)
+        if self.can_try:
+            yield from self._scalars()
+            yield from self._dtypes()
+
+    def _oddity(self, field: str, path: str) -> Iterator[str]:
+        name = "the upstream gradient" if path == UPSTREAM else path
+        seen = list(dict.fromkeys(getattr(case, field).get(path) for case in self.failed))
+        if field == "picks":
+            yield from [f"{name} is broadcast"] * all(seen)
+        elif None not in seen:
+            words = map(_layout_words if field == "layouts" else _pattern_words, seen)
+            yield f"{name} {' or '.join(dict.fromkeys(words))}".replace(" or is ", " or ")
+        elif field == "layouts":
+            yield f"a tensor is not contiguous, as when {name} {_layout_words(seen[0])}"
+
+    def _size(self, axis: simpler.Axis) -> Iterator[str]:
+        size, (name, place) = simpler.size_of(self.case, axis), axis
+        dim = self.variant.dims[name]
+        alike = [
+            case for case in self.failed if case.dims.keys() == self.case.dims.keys() and axis in simpler.axes(case)
+        ]
+        sizes = {simpler.size_of(case, axis) for case in alike}
+        tried = (simpler.size_of(case, axis) for case in self.passed if axis in simpler.axes(case))
+        if below := [smaller for smaller in tried if smaller < min(sizes)]:
+            yield f"{name if place is None else f'{name}[{place}]'} > {max(below)}"
+        elif sizes == {size} and len(alike) > 2 and self.can_try and not isinstance(dim, DimRun):
+            larger = [simpler.resized(self.case, axis, more)._replace(window=None) for more in dim[:9] if more > size]
+            if larger and all(map(self._passes, larger[:3])):
+                yield f"{name} = {size}"
+
+    def _scalars(self) -> Iterator[str]:
+        binding = Binding(self.variant, self.case)
+        for name, argument in binding.arguments.items():
+            if isinstance(argument, OneOf) and all(isinstance(choice, Constant) for choice in choices(argument)):
+                key, picks = choice_key(name), range(len(choices(argument)))
+            elif isinstance(argument, DimOf) and (rank := len(binding.shape_of(argument.name) or ())):
+                key, picks = name, range(-rank, rank)
+            else:
+                continue
+            seen = {repr(Binding(self.variant, case).argument(name)) for case in self.failed}
+            others = [self.case._replace(picks={**self.case.picks, key: pick}) for pick in picks[:_MOST_CHOICES_TRIED]]
+            others = [case for case in others if repr(Binding(self.variant, case).argument(name)) not in seen]
+            if others and all(map(self._passes, others)):
+                yield f"{name} is {' or '.join(sorted(seen))}"
+
+    def _dtypes(self) -> Iterator[str]:
+        seen = [dtype for dtype in self.variant.dtypes if any(case.dtype == dtype for case in self.failed)]
+        others = [self.case._replace(dtype=dtype) for dtype in self.variant.dtypes if dtype not in seen]
+        if others and all(map(self._passes, others)):
+            yield f"the dtype is {' or '.join(seen)}"
+
+    def _passes(self, case: Case) -> bool:
+        return simpler.is_allowed(self.variant, case) and self.passes(case)
 
 
-def _oddity(variant: Variant, case: Case, field: str, path: str) -> str:
-    name = "the upstream gradient" if path == UPSTREAM else path
-    if field == "picks":
-        return f"{name} is broadcast"
-    if field == "patterns":
-        return f"{name} {_PATTERN_WORDS.get(case.patterns[path], f'is {case.patterns[path]}')}"
-    layout = case.layouts[path]
-    words = f"permuted in memory as {list(layout.dims)}" if isinstance(layout, Order) else describe_layout(layout)
-    return f"{name} is {words}"
+def _layout_words(layout: Layout) -> str:
+    return "is permuted" if isinstance(layout, Order) else f"is {describe_layout(layout)}"
 
 
-def _size_need(
-    variant: Variant, case: Case, axis: simpler.Axis, passing: Sequence[Case], passes: Callable[[Case], bool]
-) -> Iterator[str]:
-    size, (name, place) = simpler.size_of(case, axis), axis
-    label = name if place is None else f"{name}[{place}]"
-    smaller = simpler.smaller_sizes(variant, case, axis)
-    same_rank = (other for other in passing if axis in simpler.axes(other))
-    if below := [tried for other in same_rank if (tried := simpler.size_of(other, axis)) in smaller]:
-        yield f"{label} > {max(below)}"
-    elif size < 2 and place is None and case.backend == "eager" and size + 1 in variant.dims[name]:  # type: ignore[operator]
-        larger = [simpler.resized(case, axis, size + more)._replace(window=None) for more in (1, 2, 7)]
-        larger = [other for other in larger if other.dims[name] in variant.dims[name]]  # type: ignore[operator]
-        if all(simpler.is_allowed(variant, other) and passes(other) for other in larger):
-            yield f"{label} = {size}"
-
-
-def _argument_needs(variant: Variant, case: Case, passes: Callable[[Case], bool]) -> Iterator[str]:
-    binding = Binding(variant, case)
-    for name, argument in binding.arguments.items() if case.backend == "eager" else ():
-        key, others = name, []
-        if isinstance(argument, OneOf) and all(isinstance(choice, Constant) for choice in choices(argument)):
-            key = choice_key(name)
-            others = [pick for pick in range(len(choices(argument))) if pick != case.picks[key]]
-        elif isinstance(argument, DimOf) and (rank := len(binding.shape_of(argument.name) or ())):
-            others = [pick for pick in range(-rank, rank) if pick != binding.argument(name)]
-        trials = [case._replace(picks={**case.picks, key: pick}) for pick in others[:8]]
-        trials = [trial for trial in trials if simpler.is_allowed(variant, trial)]
-        fine = [Binding(variant, trial).argument(name) for trial in trials if passes(trial)]
-        if fine:
-            yield (
-                f"{name} is not {' or '.join(map(str, fine))}"
-                if len(fine) < len(trials)
-                else f"{name} = {binding.argument(name)}"
-            )
+def _pattern_words(pattern: str) -> str:
+    return _PATTERN_WORDS.get(pattern, f"is {pattern}")

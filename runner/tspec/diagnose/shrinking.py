@@ -6,6 +6,7 @@ from time import monotonic
 from tspec.diagnose import simplifications as simpler
 from tspec.diagnose.simplifications import Axis
 from tspec.plan.case import Case
+from tspec.plan.sizes import nearest
 from tspec.results import CaseResult
 from tspec.spec.model import Variant
 
@@ -48,7 +49,24 @@ class Shrinker:
             self._drop_oddities()
             if self.case is before:
                 break
+        for index in range(len(self.case.earlier)):
+            self._shrink_earlier(index)
         self._try(self.case._replace(coarse=True))
+
+    def _shrink_earlier(self, index: int) -> None:
+        """Tries each dim of an earlier call at its least, and at and just above the failing call's."""
+
+        def attempt(call: Case) -> bool:
+            earlier = (*self.case.earlier[:index], call, *self.case.earlier[index + 1 :])
+            return simpler.is_allowed(self.variant, call) and self._try(self.case._replace(earlier=earlier))
+
+        attempt(self.case.earlier[index]._replace(layouts={}, patterns={}, coarse=True))
+        for axis in simpler.axes(self.case.earlier[index]):
+            call = self.case.earlier[index]
+            if sizes := simpler.smaller_sizes(self.variant, call, axis):
+                own = simpler.size_of(self.case, axis) if axis in simpler.axes(self.case) else 0
+                candidates = sorted({nearest(sizes, wanted) for wanted in (0, own, own + 1, 2 * own + 128)})
+                any(attempt(simpler.resized(call, axis, size)) for size in candidates)
 
     def _try(self, case: Case, redraws: int = 0) -> bool:
         """Takes the case if it fails the same way, on its own values or on one of a few other draws."""

@@ -51,6 +51,15 @@ class CaseRun:
             self._attempt(earlier)
         first = self._attempt(self.call)
         verdict = self._verdict_on(first, judge, with_map)
+        if (
+            first.error
+            and judge.reference
+            and (self.case.patterns or self.case.layouts)
+            and judge.yardstick.is_lost_to_rounding()
+        ):
+            raise Skip(
+                "outside_domain", f"The reference's result is all rounding error; the op raised {headline(first.error)}"
+            )
         if verdict.fault and verdict.fault.kind == "values":
             verdict.fault = self._explained(first, verdict.fault)
         elif not verdict.fault and self.case.repeat:
@@ -98,7 +107,9 @@ class CaseRun:
 
     def _takes_plain_values(self) -> bool:
         try:
-            ReferenceCall(self.subject, Call(Arguments(self.variant, self.case, resolve, plain=True))).expectation()
+            ReferenceCall(
+                self.subject, Call(Arguments(self.variant, self.case._replace(layouts={}), resolve, plain=True))
+            ).expectation()
         except (Exception, SystemExit):
             return False
         return True

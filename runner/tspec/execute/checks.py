@@ -25,11 +25,12 @@ def takes_expected(check: Target) -> bool:
 
 
 def run_check(check: Target, call: Call, given: Mapping[str, Any]) -> Fault | Pairs:
-    """The check gets its own CPU copy of everything. It gives a fault, or pairs to judge under the tolerance."""
+    """The check gets everything on the CPU. It gives a fault, or pairs to judge under the tolerance."""
 
     def look_up(name: str) -> Any:
         value = given[name] if name in given else call.arguments.look_up(name)
-        return map_leaves(lambda leaf: leaf.detach().to("cpu", copy=True) if isinstance(leaf, Tensor) else leaf, value)
+        copy = name != "result"  # which keeps its strides, for a check to see
+        return map_leaves(lambda leaf: leaf.detach().to("cpu", copy=copy) if isinstance(leaf, Tensor) else leaf, value)
 
     function = resolve(check)
     if takes_expected(check) and "expected" not in given:

@@ -1,5 +1,6 @@
 """How a case ends without a verdict on the op, and how users' exceptions are worded."""
 
+import os
 import traceback
 from pathlib import Path
 
@@ -31,5 +32,11 @@ def described(error: BaseException) -> str:
         for frame in traceback.extract_tb(error.__traceback__)
         if not frame.filename.startswith((_PACKAGE, "<frozen"))
     ]
-    places = [f"at {frame.filename}:{frame.lineno} in {frame.name}: {frame.line}" for frame in frames[-_FRAMES_SHOWN:]]
+    places = [
+        f"at {_short(frame.filename)}:{frame.lineno} in {frame.name}: {frame.line}" for frame in frames[-_FRAMES_SHOWN:]
+    ]
     return "\n".join([headline(error), *places])
+
+
+def _short(filename: str) -> str:
+    return filename.rpartition(f"site-packages{os.sep}")[2].removeprefix(f"{os.getcwd()}{os.sep}")

@@ -32,7 +32,7 @@ _SELF_HINT = (
     "\nThe reference is the op itself, in float64. If a default of the op depends on the dtype, such as an eps,"
     " state it in the spec."
 )
-_NO_WIDER_TYPE = "only layouts and guards were checked in {}: the reference is the op itself, and has no wider type"
+_NO_WIDER_TYPE = "only layouts and guards were checked where the op is its own reference and has no wider type"
 _CHECK_DECIDES = "values were judged by the check alone; list `outputs` to compare some with the reference too"
 
 
@@ -162,7 +162,7 @@ class Judge:
         if wider:
             pairs.update({label: (actual, wider[label].to(actual.dtype)) for label, (actual, _) in pairs.items()})
         elif is_own and pairs:
-            verdict.notes += (_NO_WIDER_TYPE.format(self.call.case.dtype),)
+            verdict.notes += (_NO_WIDER_TYPE,)
         under_auto = {}
         for label, (actual, expected) in pairs.items():
             rule = rules.get(label, _NO_RULE)

@@ -167,7 +167,8 @@ class ReferenceCall:
             }
             return comparable(self.run(tensors | dict(replaced)))
 
-        return Yardstick(self.floating, run, comparable(expected), self.call.variant.allow_tf32)
+        upstream = {label: operand.values for label, operand in (self.call.upstream or {}).items()}
+        return Yardstick(self.floating, run, comparable(expected), upstream, self.call.variant.allow_tf32)
 
     def on_same_layouts(self) -> tuple[Outcome, dict[str, Tensor]]:
         """A run on tensors with the op's strides, to see whether it returns views of them."""

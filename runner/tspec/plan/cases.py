@@ -1,13 +1,14 @@
 """Makes a spec's cases: what is listed runs in every combination, and what is left open is explored."""
 
 import itertools
+import math
 import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from random import Random
 
-from tspec.plan.binding import Binding
+from tspec.plan.binding import Binding, declared
 from tspec.plan.case import Case
 from tspec.plan.combinations import combinations, count_combinations
 from tspec.plan.constraints import split_rules
@@ -16,8 +17,9 @@ from tspec.plan.errors import PlanError
 from tspec.plan.ids import describe_case
 from tspec.plan.schedule import Step, eager_steps, export_patterns, export_steps
 from tspec.plan.shapes import ShapeExplorer, Target, edge_targets
+from tspec.spec.arguments import Constant, DimOf, Tensor, TorchConstant
 from tspec.spec.expressions import ExpressionError
-from tspec.spec.limits import MAX_CASES
+from tspec.spec.limits import MAX_CASES, MAX_ELEMENTS
 from tspec.spec.model import Spec, Variant
 
 EAGER_BUDGET = 64
@@ -48,8 +50,26 @@ def apply_overrides(spec: Spec, overrides: Overrides) -> Spec:
 def check_plan(spec: Spec) -> None:
     """Raises the PlanError that `plan_cases` most likely would, for a small part of its cost."""
     _check_count(spec)
-    variants = tuple(replace(variant, cases=2, devices=variant.devices[:1]) for variant in spec.variants)
-    plan_cases(replace(spec, variants=variants))
+    doubtful = filter(_may_not_plan, spec.variants)
+    plan_cases(replace(spec, variants=tuple(replace(row, cases=2, devices=row.devices[:1]) for row in doubtful)))
+
+
+def _may_not_plan(variant: Variant) -> bool:
+    """False where every shape is plain dims of a modest size, and the spec asks for nothing that might not fit."""
+    if variant.where or variant.layouts or set(variant.patterns) - {"all", "normal"}:
+        return True
+    largest = {name: max(dim[0], dim[-1]) for name, dim in variant.dims.items() if isinstance(dim, range)}
+    largest |= {name: max(dim) for name, dim in variant.dims.items() if isinstance(dim, tuple)}
+    for argument in declared(variant).values():
+        if isinstance(argument, Tensor):
+            sizes = (
+                size if isinstance(size, int) else largest.get(size.text, math.inf) for size in argument.shape or ()
+            )
+            if argument.layouts or argument.patterns or not math.prod(sizes) <= MAX_ELEMENTS:
+                return True
+        elif not isinstance(argument, Constant | DimOf | TorchConstant):
+            return True
+    return False
 
 
 def plan_cases(spec: Spec) -> list[Case]:

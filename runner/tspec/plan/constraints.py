@@ -29,11 +29,13 @@ def split_rules(where: Sequence[Expression]) -> list[Expression]:
 
 
 def holds(rule: Expression, scope: Scope) -> bool:
-    """A rule with no value, as `N % G` has none at G = 0, rules the case out."""
+    """A rule with no value for these numbers, as `N % G` has none at G = 0, rules the case out."""
     try:
         return bool(rule.evaluate(scope))
-    except ExpressionError:
-        return False
+    except ExpressionError as error:
+        if isinstance(error.__context__, ArithmeticError | IndexError | ValueError):
+            return False
+        raise
 
 
 def narrowed(name: str, sizes: range, rules: Sequence[Expression], fixed: Mapping[str, object]) -> Sequence[int]:

@@ -19,7 +19,6 @@ RANDOM = "random"  # in a wish, stands for any layout or pattern
 LAYOUT_BLIND_BACKENDS = ("onnxruntime", "executorch", "xnnpack")
 
 _ORDINARY_PATTERNS = ("normal", "negative", "ties")
-_UPSTREAM_BLANK = (Tensor(), Blank(None, "float32", "cpu"))
 
 
 def default_patterns(variant: Variant, dtype: str) -> tuple[str, ...]:
@@ -44,7 +43,9 @@ class Contents:
             return
         tensors = binding.blanks
         if self.variant.grad and not self.variant.upstream:
-            tensors = {**tensors, UPSTREAM: _UPSTREAM_BLANK}
+            # Its shape is the output's, which is not known yet. The input of the highest rank stands in.
+            rank = max((len(blank.shape or (2, 2)) for _, blank in tensors.values()), default=2)
+            tensors = {**tensors, UPSTREAM: (Tensor(), Blank((2,) * max(rank, 1), "float32", "cpu"))}
         for path, (tensor, blank) in tensors.items():
             if isinstance(tensor, Made):  # it keeps the strides that its function gave it, unless told otherwise
                 yield path, tensor.layouts or ("contiguous",)

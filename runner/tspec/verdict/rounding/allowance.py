@@ -11,6 +11,9 @@ from tspec.verdict.rounding.precision import MARGIN, is_inexact, slack_of, wide_
 from tspec.verdict.rounding.yardstick import Yardstick
 
 
+_NEGLIGIBLE = 1e-100  # float64 has no wider range to be measured in, so its references underflow on the way
+
+
 def _wide(tensor: Tensor) -> Tensor:
     return preprocess(tensor, wide_dtype(tensor.dtype))
 
@@ -39,8 +42,8 @@ class Allowance:
         self.dtype, self.mixed = actual.dtype, is_inexact(actual) and yardstick.is_mixed(label)
         self.got, self.exact = _wide(actual), _wide(exact)
         self.deviation = torch.zeros(actual.shape, dtype=torch.float64)
-        self.unsettled = torch.zeros(actual.shape, dtype=torch.bool)  # rounding decides whether these are finite
-        self.reference_lost = torch.tensor(False)  # where the reference overflowed, though the result does not
+        self.unsettled = torch.zeros(actual.shape, dtype=torch.bool)  # the elements that are not judged
+        self.size: Tensor | None = None
         self.slopes: tuple[Tensor, Tensor] | None = None
         self.error = (self.got - self.exact).abs().nan_to_num_(math.inf, math.inf)
         if is_inexact(actual):
@@ -60,9 +63,10 @@ class Allowance:
     def _final_rounding(self, slack: float) -> Tensor:
         limits, size = torch.finfo(self.dtype), _finite(self.exact.abs())
         # Results below the normal range may be flushed to zero, but float8 has too few values to lose those.
-        floor = limits.tiny if limits.bits > 8 else limits.tiny * limits.eps / 2
+        floor = max(limits.tiny, _NEGLIGIBLE) if limits.bits > 8 else limits.tiny * limits.eps / 2
         half_ulp = size * (limits.eps / 2) if limits.bits > 8 else (size.log2().floor().exp2() * (limits.eps / 2))
-        return (_at_row_scale(size) if self.mixed else size) * slack + half_ulp + floor
+        self.size = _at_row_scale(size) if self.mixed else size
+        return self.size * slack + half_ulp + floor
 
     def _settle_non_finite(self) -> None:
         if self.error.max() < math.inf:
@@ -87,18 +91,26 @@ class Allowance:
         agrees = _same(self.got, reference)
         if not (reference - self.exact).isfinite().all():
             lost = ~reference.isfinite() & self.exact.isfinite() & (self.exact.abs() <= torch.finfo(self.dtype).max)
-            self.reference_lost = lost
-            agrees |= lost | ((self.got - reference).abs() <= slack * _finite(reference.abs()))
+            self.excuse(lost)
+            agrees |= (self.got - reference).abs() <= slack * _finite(reference.abs())
         self.error.masked_fill_(agrees, 0)
+
+    def allow_for_saved_result(self, result: Tensor, upstream: Tensor, slack: float) -> None:
+        """An elementwise gradient may be computed from the rounded result, as `1 - tanh(x) ** 2` is."""
+        if not self.mixed and result.shape == self.got.shape:
+            self.base = self.base + slack * _finite(_wide(result).abs().clamp(max=1) * _wide(upstream).abs())
 
     def widen(self, noisy: Tensor) -> None:
         noisy = _wide(noisy)
         deviation = (noisy - self.exact).abs()
         if not deviation.max() < math.inf:
-            self.unsettled |= ~deviation.isfinite() & ~_same(noisy, self.exact)
-            excused = self.unsettled & ~(self.got.isfinite() & self.exact.isfinite())
-            self.error = self.error.masked_fill(excused, 0)
+            self.excuse(~deviation.isfinite() & ~_same(noisy, self.exact))
         self.deviation = torch.maximum(self.deviation, _finite(deviation))
+
+    def excuse(self, elements: Tensor) -> None:
+        """Leaves these elements unjudged, since the reference says nothing about them."""
+        self.unsettled |= elements.cpu()
+        self.error = self.error.masked_fill(self.unsettled, 0)
 
     def admit_slope(self, one_sided: Tensor) -> None:
         """At a kink, any gradient between the one-sided ones is right."""
@@ -112,7 +124,13 @@ class Allowance:
 
     @property
     def allowed(self) -> Tensor:
-        return self.base + MARGIN * (_at_row_scale(self.deviation) if self.mixed else self.deviation)
+        if not self.deviation.any():
+            return self.base
+        deviation = _at_row_scale(self.deviation) if self.mixed else self.deviation
+        if self.size is not None:
+            # Where rounding moves a value by its own size, errors are no longer bell-shaped, and samples miss the tail.
+            deviation = deviation * (1 + 2 * (deviation / self.size).nan_to_num_(0).clamp_(max=1))
+        return self.base + MARGIN * deviation
 
     def interval(self) -> tuple[Tensor, Tensor]:
         """A centre and a radius that hold all that passes, for those who cannot run this model."""
@@ -121,7 +139,7 @@ class Allowance:
             low, high = self.slopes
             is_kinked = (high - low).isfinite()
             centre, radius = torch.where(is_kinked, (low + high) / 2, centre), radius + _finite(high - low) / 2
-        return centre, radius.masked_fill(self.unsettled | self.reference_lost, math.inf)
+        return centre, radius.masked_fill(self.unsettled, math.inf)
 
     def shares(self) -> Tensor:
         return (self.error / self.allowed).nan_to_num_(0, math.inf)

@@ -19,6 +19,7 @@ from tspec.verdict.stated import compare
 _COMFORTABLE = 0.7
 _SAMPLES_TO_REFINE = 6
 _MOST_SAMPLES = 32
+_NO_OVERFLOW = 1e100
 _SAMPLES_TO_SEE_A_JUMP = 12
 
 
@@ -40,11 +41,8 @@ def judge_auto(
 ) -> dict[str, Judged]:
     """`pairs` are the actual and expected outputs by label, and `gradients` the input path of each such label."""
     judged = {label: judge_stated(*pair, _few_roundings(pair[0], yardstick)) for label, pair in pairs.items()}
-    doubtful = {
-        label: Allowance(label, actual, expected if independent else None, yardstick)
-        for label, (actual, expected) in pairs.items()
-        if judged[label].comparison.headroom.used > _COMFORTABLE
-    }
+    unsure = {label: pair for label, pair in pairs.items() if judged[label].comparison.headroom.used > _COMFORTABLE}
+    doubtful = _first_allowances(unsure, yardstick, independent, gradients)
     if doubtful:
         _sample_noise(doubtful, yardstick)
         wrong = {label: allowance for label, allowance in doubtful.items() if allowance.shares().max() > 1}
@@ -61,10 +59,8 @@ def allowances_of(
     expected: Mapping[str, Tensor], yardstick: Yardstick, *, independent: bool, gradients: Mapping[str, str]
 ) -> dict[str, tuple[Tensor, Tensor]]:
     """The exact value of each output and the error allowed around it, whatever the op gave: for a saved script."""
-    allowances = {
-        label: Allowance(label, values, values if independent else None, yardstick)
-        for label, values in expected.items()
-    }
+    pairs = {label: (values, values) for label, values in expected.items()}
+    allowances = _first_allowances(pairs, yardstick, independent, gradients)
     for sample in range(_SAMPLES_TO_SEE_A_JUMP):
         _widen(allowances, yardstick, sample)
     for directions in broad_directions(yardstick.inputs) if gradients else ():
@@ -78,9 +74,32 @@ def _few_roundings(output: Tensor, yardstick: Yardstick) -> Stated:
     return Stated(rtol=yardstick.slack(output), atol=torch.finfo(output.dtype).tiny)
 
 
+def _first_allowances(
+    pairs: Mapping[str, tuple[Tensor, Tensor]], yardstick: Yardstick, independent: bool, gradients: Mapping[str, str]
+) -> dict[str, Allowance]:
+    """What one exact run allows, before any noise."""
+    allowances = {
+        label: Allowance(label, actual, expected if independent else None, yardstick)
+        for label, (actual, expected) in pairs.items()
+    }
+    for label in allowances.keys() & gradients.keys():
+        for output, upstream in yardstick.upstream.items():
+            slack = yardstick.slack(upstream)
+            allowances[label].allow_for_saved_result(yardstick.outputs[output], upstream, slack)
+    if not all(allowance.exact.isfinite().all() for allowance in allowances.values()) and yardstick.has_finite_inputs:
+        # A textbook reference such as `log(1 + exp(x))` leaves even float64's range where a good kernel does not.
+        for label, values in yardstick.saturated().items():
+            if (allowance := allowances.get(label)) and is_inexact(values):
+                changed = ~torch.isclose(values.cpu().to(allowance.exact.dtype), allowance.exact, atol=1e-200)
+                allowance.excuse(changed & (values.cpu().abs() < _NO_OVERFLOW))
+                if label in gradients:  # autograd makes NaN of 0 * inf, as in the branch of a `where` not taken
+                    allowance.excuse(allowance.exact.isnan())
+    return allowances
+
+
 def _sample_noise(allowances: Mapping[str, Allowance], yardstick: Yardstick) -> None:
     """More samples only ever widen an allowance, so a pass is final, and a failure once more could not plausibly help."""
-    counts = []
+    counts, elements = [], sum(allowance.got.numel() for allowance in allowances.values())
     for sample in range(_MOST_SAMPLES):
         shares = [allowance.shares() for allowance in allowances.values()]
         worst = max(float(share.max()) for share in shares)
@@ -90,8 +109,9 @@ def _sample_noise(allowances: Mapping[str, Allowance], yardstick: Yardstick) -> 
         if yardstick.saw_jump:
             if sample >= _SAMPLES_TO_SEE_A_JUMP and counts[-1] == counts[-_SAMPLES_TO_SEE_A_JUMP]:
                 return
-        # A right element is this far out only if every sample was that much too small: a chance below 1e-10.
-        elif sample >= 3 and sample * math.log10(4 * worst) > 10:
+        # A right element is this far out only if every sample was that much too small, each by a chance of about
+        # 1 / (4 * worst). Among many elements, it takes more samples to rule out that a few were so unlucky.
+        elif sample >= 3 and counts[-1] and sample * math.log10(4 * worst) > 7 + math.log10(elements / counts[-1]):
             return
         _widen(allowances, yardstick, sample)
 

@@ -1,7 +1,7 @@
 """Runs a reference in float64 throughout, whatever it casts to on the way, and traces where each value came from."""
 
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -9,7 +9,8 @@ from torch import Tensor
 from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tspec.nesting import leaves, map_leaves
+from tspec.nesting import map_leaves
+from tspec.verdict.rounding.operators import Traits, character_of, traits_of
 from tspec.verdict.rounding.precision import SINGLE, slack_of, wide_dtype
 from tspec.verdict.rounding.step import WIDE, Character, Step, tensors_in
 
@@ -29,63 +30,43 @@ class Input(NamedTuple):
     slack: float
 
 
-class Traits(NamedTuple):
-    """What an op's schema and tags say."""
-
-    is_view: bool
-    allocates: bool  # a factory or a cast
-    pointwise: bool
-    mutates: bool
-    seeded: bool
+def notes_on(tensor: Tensor) -> dict[str, Any]:
+    """Notes are kept on the storage, so that views share them and they end with it."""
+    return vars(tensor.untyped_storage()) if tensor.layout == torch.strided else {}
 
 
-@cache
-def traits_of(op: OpOverload[Any, Any]) -> Traits:
-    return Traits(
-        op.is_view or torch.Tag.inplace_view in op.tags,
-        any(argument.name == "pin_memory" for argument in op._schema.arguments),
-        torch.Tag.pointwise in op.tags,
-        op._schema.is_mutable,
-        torch.Tag.nondeterministic_seeded in op.tags,
-    )
-
-
-_CHARACTERS: dict[object, Character] = {}
-
-
-def _storage(tensor: Tensor) -> int:
-    return tensor.untyped_storage()._cdata if tensor.layout == torch.strided else 0  # type: ignore[no-any-return]
+def origin_of(tensor: Tensor) -> Origin:
+    return notes_on(tensor).get("origin") or Origin()
 
 
 class Float64(TorchDispatchMode):
     def __init__(self, inputs: Sequence[Input]) -> None:
         super().__init__()
-        self.origins = {_storage(given.widened): Origin(given.slack, from_inputs=True) for given in inputs}
+        for given in inputs:
+            notes_on(given.widened)["origin"] = Origin(given.slack, from_inputs=True)
         self.dtypes = [given.dtype for given in inputs]
         # A cast to anything narrower, as in fake quantisation, is part of what the reference means.
-        self.widened = {torch.float32, torch.complex64, *(dtype for dtype in self.dtypes if dtype.itemsize > 1)} - {
-            *WIDE
-        }
-        self.least_slack = min(SINGLE, max(map(slack_of, self.dtypes), default=SINGLE))
+        self.widened = {torch.float32, torch.complex64, *(own for own in self.dtypes if own.itemsize > 1)} - {*WIDE}
+        self.constants = Origin(min(SINGLE, max(map(slack_of, self.dtypes), default=SINGLE)))
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # skipping it would import it, which takes a second
 
-    def origin(self, tensor: Tensor) -> Origin:
-        return self.origins.get(_storage(tensor), Origin())
-
-    def __torch_dispatch__(self, op: OpOverload[Any, Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(self, op: "OpOverload[Any, Any]", types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, traits = kwargs or {}, traits_of(op)
         if op is torch.ops.aten.view.dtype and args[0].dtype in WIDE and args[1] not in WIDE:
             raise NotImplementedError("the bits of a float32 or narrower value have no float64 counterpart")
-        if traits.is_view and not op._can_decompose():
-            return op(*args, **kwargs)
-        origins, operands = [Origin(self.least_slack)], []
+        if traits.is_composite:
+            with self:
+                return op.decompose(*args, **kwargs)
+        if traits.is_view:
+            return traits.kernel(*args, **kwargs)
+        origins, operands = [self.constants], []
 
         def widen(leaf: Any) -> Any:
             if isinstance(leaf, Tensor):
-                origins.append(self.origin(leaf))
+                origins.append(origin_of(leaf))
                 if leaf.dtype in self.widened and not (traits.mutates and leaf is args[0]):
                     origins.append(Origin(slack_of(leaf.dtype)))
                     leaf = leaf.to(wide_dtype(leaf.dtype))
@@ -96,34 +77,26 @@ class Float64(TorchDispatchMode):
                 return wide_dtype(leaf)
             return leaf
 
-        step = Step(op, map_leaves(widen, args), map_leaves(widen, kwargs), operands)
-        step.mutates = traits.mutates
-        if op._can_decompose():
-            with self:
-                return op.decompose(*step.args, **step.kwargs)
+        step = Step(traits.kernel, map_leaves(widen, args), map_leaves(widen, kwargs), operands, traits.mutates)
+        if traits.pointwise and not operands and self.constants.slack == SINGLE:
+            step = _promoted(step)
         origin = Origin(*map(max, zip(*origins, strict=True)))
-        if traits.seeded:
-            result, origin = self._random_step(step, traits, origin)
-        else:
-            result, origin = self.take(step, traits, origin)
+        result, origin = (self._take_seeded if traits.seeded else self.take)(step, traits, origin)
         for output in tensors_in(result):
-            self.origins[_storage(output)] = origin
+            notes_on(output)["origin"] = origin
         return result
 
     def take(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
-        if traits.pointwise:
-            origin = origin._replace(rounded=True)
-        elif not origin.mixed and (character := self.character(step, traits)) in (
-            Character.MIXING,
-            Character.ELEMENTWISE,
-        ):
-            origin = origin._replace(mixed=character == Character.MIXING, rounded=True)
-        return step.function(*step.args, **step.kwargs), origin
+        if not origin.mixed and not (traits.pointwise and origin.rounded):
+            character = character_of(step, traits)
+            if character.rounds:
+                origin = origin._replace(mixed=character == Character.MIXING, rounded=True)
+        return step.run(), origin
 
-    def _random_step(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
+    def _take_seeded(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
         """A draw in float64 gives other numbers than the op got, so it is made in the op's own dtype."""
         state = torch.get_rng_state()
-        result = step.function(*step.args, **step.kwargs)
+        result = step.run()
         drew = not torch.equal(state, torch.get_rng_state())
         torch.set_rng_state(state)
         if not drew:
@@ -142,38 +115,10 @@ class Float64(TorchDispatchMode):
             wide.copy_(values)
         return result, origin
 
-    def character(self, step: Step, traits: Traits) -> Character:
-        if traits.allocates:
-            dtype = step.kwargs.get("dtype")
-            return Character.SELECTING if dtype is None or dtype in WIDE else Character.STEPPING
-        key = (step.function, *(_signature(leaf, traits) for _, leaf in leaves((step.args, step.kwargs))))
-        if key not in _CHARACTERS:
-            if len(_CHARACTERS) > 10_000:
-                _CHARACTERS.clear()
-            if traits.pointwise:
-                step = _small_twin(step)
-            state = torch.get_rng_state() if traits.seeded else None
-            _CHARACTERS[key] = step.character(pointwise=traits.pointwise)
-            if state is not None:
-                torch.set_rng_state(state)
-        return _CHARACTERS[key]
 
-
-def _signature(leaf: Any, traits: Traits) -> object:
-    if isinstance(leaf, Tensor):
-        return leaf.dtype if traits.pointwise else (leaf.dtype, leaf.shape)
-    return type(leaf), leaf
-
-
-def _small_twin(step: Step) -> Step:
-    """The same pointwise call on a few elements, which is enough to tell its character at any shape."""
-
-    def small(leaf: Any) -> Any:
-        if not isinstance(leaf, Tensor):
-            return leaf
-        return (torch.arange(16) % (2 if leaf.dtype == torch.bool else 7) + (leaf.dtype != torch.bool)).to(leaf.dtype)
-
-    args, kwargs = map_leaves(small, step.args), map_leaves(small, step.kwargs)
-    twin = Step(step.function, args, kwargs, [tensor for tensor in tensors_in((args, kwargs)) if tensor.dtype in WIDE])
-    twin.mutates = step.mutates
-    return twin
+def _promoted(step: Step) -> Step:
+    """Where integers give floats, torch first rounds them to float32. That is the op's meaning, not its error."""
+    integers = [tensor for tensor in tensors_in(step.args) if tensor.dtype in (torch.int32, torch.int64)]
+    if step.mutates or not integers or tensors_in(step.run())[0].dtype != torch.float64:
+        return step
+    return replace(step, operands=integers).with_operands([tensor.float().double() for tensor in integers])

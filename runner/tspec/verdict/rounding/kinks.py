@@ -30,7 +30,7 @@ def excuse_kinks(gradients: Mapping[str, Allowance], paths: Mapping[str, str], y
         shares = allowance.shares()
         if shares.max() <= 1:
             return
-        alone = torch.zeros_like(shares)
+        alone = torch.zeros(shares.shape, dtype=torch.float64)
         alone.view(-1)[at := int(shares.argmax())] = 1
         for sign in (1, -1):
             look_at_slopes(gradients, yardstick, {paths[label]: sign * alone})

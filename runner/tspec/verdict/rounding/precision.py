@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 FLOAT32_UNIT = 2.0**-24
+FLOAT16_STEP = 2.0**-24  # between its subnormals
 
 # The relative error of one step, as a kernel may really take it: a few roundings, or a library function.
 _SLACK = {
-    # There is no wider type to measure against, and a float32 step inside is 100,000 times larger still.
-    torch.float64: 2.0**-41,
+    # There is no wider type to measure against, and a float32 step inside is 30,000 times larger still.
+    torch.float64: 2.0**-40,
     torch.float32: 12 * FLOAT32_UNIT,
     torch.float16: 3 * 2.0**-11,
     torch.bfloat16: 3 * 2.0**-8,

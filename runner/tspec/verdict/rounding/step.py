@@ -3,6 +3,7 @@
 import enum
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,7 +13,8 @@ from tspec.nesting import leaves, map_leaves
 
 WIDE = (torch.float64, torch.complex128)
 
-_TAG, _TAG_MASK = 0xA5C3, 0xFFFF
+# The last 16 bits of a probe's values: the tag, and then whether they are the first operand's.
+_TAG, _OPERAND_BITS, _TAG_MASK = 0x52E1, 1, 0xFFFF
 
 
 class Character(enum.Enum):
@@ -21,19 +23,29 @@ class Character(enum.Enum):
     ELEMENTWISE = enum.auto()  # rounds each output on its own
     MIXING = enum.auto()  # rounds, and makes each output from many elements
 
+    @property
+    def rounds(self) -> bool:
+        return self in (Character.ELEMENTWISE, Character.MIXING)
+
 
 def tensors_in(value: Any) -> list[Tensor]:
     return [value] if isinstance(value, Tensor) else [leaf for _, leaf in leaves(value) if isinstance(leaf, Tensor)]
 
 
+@dataclass
 class Step:
     """A call that can be made again with other values in place of its `operands`."""
 
-    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any, operands: Sequence[Tensor]) -> None:
-        self.function, self.args, self.kwargs, self.operands = function, args, kwargs, operands
-        self.mutates = False
+    function: Callable[..., Any]
+    args: Any
+    kwargs: Any
+    operands: Sequence[Tensor]
+    mutates: bool = False
 
-    def rerun(self, replacements: Sequence[Tensor]) -> list[Tensor]:
+    def run(self) -> Any:
+        return self.function(*self.args, **self.kwargs)
+
+    def with_operands(self, replacements: Sequence[Tensor]) -> "Step":
         remaining = iter(replacements)
         operands = {id(operand) for operand in self.operands}
 
@@ -42,36 +54,43 @@ class Step:
                 return next(remaining)
             return leaf.clone() if self.mutates and isinstance(leaf, Tensor) else leaf
 
-        return tensors_in(self.function(*map_leaves(replaced, self.args), **map_leaves(replaced, self.kwargs)))
+        return Step(self.function, map_leaves(replaced, self.args), map_leaves(replaced, self.kwargs), replacements)
+
+    def rerun(self, replacements: Sequence[Tensor]) -> list[Tensor]:
+        return tensors_in(self.with_operands(replacements).run())
 
     def character(self, *, pointwise: bool = False) -> Character:
         """Runs it on generic values whose last bits are a tag. What it only selects still has the tag."""
         generator = torch.Generator().manual_seed(0)
-        probes = [_tagged(operand, generator) for operand in self.operands]
+        probes = [_tagged(operand, index > 0, generator) for index, operand in enumerate(self.operands)]
         try:
             outputs = self.rerun([probe.clone() for probe in probes] if self.mutates else probes)
             floats = [_as_real(output) for output in outputs if output.is_floating_point() or output.is_complex()]
             if not floats:
                 return Character.STEPPING
-            if all(output.dtype == torch.float64 for output in floats) and (exact := self._exact_character(floats)):
+            if all(output.dtype == torch.float64 for output in floats) and (
+                exact := self._exact_character(floats, pointwise)
+            ):
                 return Character.STEPPING if len(floats) < len(outputs) else exact
             return Character.ELEMENTWISE if pointwise or self._is_elementwise(probes, outputs[0]) else Character.MIXING
         except Exception:  # such as a factorisation that the generic values do not suit
             return Character.ELEMENTWISE if pointwise else Character.MIXING
 
-    def _exact_character(self, outputs: list[Tensor]) -> Character | None:
+    def _exact_character(self, outputs: list[Tensor], pointwise: bool) -> Character | None:
         constants = [leaf for _, leaf in leaves((self.args, self.kwargs)) if type(leaf) is float]
-        selects = False
+        selected: set[int] = set()
         for output in outputs:
             tags = output.contiguous().view(torch.int64) & _TAG_MASK
-            selected = tags == _TAG
-            exact = selected | (tags == 0)
+            is_tagged = tags >> _OPERAND_BITS == _TAG
+            exact = is_tagged | (tags == 0)
             for constant in constants:
                 exact |= output == constant
             if not exact.all():
                 return None
-            selects = selects or bool(selected.any())
-        return Character.SELECTING if selects else Character.STEPPING
+            selected.update(operand for operand in (0, 1) if (tags == (_TAG << _OPERAND_BITS | operand)).any())
+        # An operand that is never selected may say where to look, as a grid of coordinates does.
+        steers = not pointwise and len(self.operands) == 2 and len(selected) == 1
+        return Character.SELECTING if selected and not steers else Character.STEPPING
 
     def _is_elementwise(self, probes: list[Tensor], output: Tensor) -> bool:
         if not probes or output.numel() != max(probe.numel() for probe in probes):
@@ -95,8 +114,8 @@ def _as_real(tensor: Tensor) -> Tensor:
     return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor.resolve_neg()
 
 
-def _tagged(like: Tensor, generator: torch.Generator) -> Tensor:
+def _tagged(like: Tensor, operand: int, generator: torch.Generator) -> Tensor:
     shape = (*like.shape, 2) if like.is_complex() else like.shape
     values = torch.rand(shape, dtype=torch.float64, generator=generator).mul_(0.8).add_(0.1)
-    values.view(torch.int64).bitwise_and_(~_TAG_MASK).bitwise_or_(_TAG)
+    values.view(torch.int64).bitwise_and_(~_TAG_MASK).bitwise_or_(_TAG << _OPERAND_BITS | operand)
     return (torch.view_as_complex(values) if like.is_complex() else values).to(like.device, like.dtype)

@@ -7,12 +7,26 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tspec.verdict.rounding.float64 import Float64, Input, Origin
-from tspec.verdict.rounding.noise import Noise, NoisyFloat64
-from tspec.verdict.rounding.precision import TF32, is_inexact, slack_of, wide_dtype, working_slack
+from tspec.verdict.preprocess import preprocess
+from tspec.verdict.rounding.float64 import Float64, Input, Origin, origin_of
+from tspec.verdict.rounding.noise import Noise
+from tspec.verdict.rounding.opaque import disturb_whole
+from tspec.verdict.rounding.precision import (
+    FLOAT16_STEP,
+    SINGLE,
+    TF32,
+    is_inexact,
+    slack_of,
+    wide_dtype,
+    working_slack,
+)
+from tspec.verdict.rounding.saturating import Saturating
 from tspec.verdict.rounding.step import Character, Step
+from tspec.verdict.rounding.stochastic import Stochastic
 
 Tensors = Mapping[str, Tensor]
+
+_HUGE = 1e6  # far above what unit-scale inputs give unless something was divided by a rounding error
 
 
 class Exact(NamedTuple):
@@ -22,13 +36,15 @@ class Exact(NamedTuple):
 
 
 class Yardstick:
-    def __init__(self, inputs: Tensors, run: Callable[[Tensors], Tensors], outputs: Tensors, tf32: bool) -> None:
+    def __init__(
+        self, inputs: Tensors, run: Callable[[Tensors], Tensors], outputs: Tensors, upstream: Tensors, tf32: bool
+    ) -> None:
         """`run` calls the reference with these floating `inputs` replaced, and may overwrite what it is given.
 
-        `outputs` is what it gave on the inputs as they are.
+        `outputs` is what it gave on the inputs as they are, and `upstream` the gradients that flowed into them.
         """
         self.inputs, self.run, self.outputs = inputs, run, outputs
-        self.saw_jump = False
+        self.upstream, self.saw_jump = upstream, False
         self.least_slack = TF32 if tf32 else 0.0
 
     def slack(self, output: Tensor) -> float:
@@ -40,11 +56,10 @@ class Yardstick:
     @cached_property
     def exact(self) -> Exact:
         inputs = self.widened()
-        mode = Float64(self._with_dtypes(inputs))
-        values = self._run_wide(inputs, mode)
+        values = self._run_wide(inputs, Float64(self._with_dtypes(inputs)))
         if values.keys() != self.outputs.keys():
             return Exact(self.outputs, dict.fromkeys(self.outputs, Origin()), is_wide=False)
-        return Exact(values, {label: mode.origin(tensor) for label, tensor in values.items()})
+        return Exact(values, {label: origin_of(tensor) for label, tensor in values.items()})
 
     @cached_property
     def opaque_character(self) -> Character | None:
@@ -57,21 +72,51 @@ class Yardstick:
         """Whether an element of this output is made from many."""
         return self.exact.origins[label].mixed or self.opaque_character == Character.MIXING
 
+    @cached_property
+    def _least_error(self) -> float:
+        """What any step may lose to underflow, since a kernel may flush subnormals to zero."""
+        dtypes = {values.dtype.to_real() for values in self.inputs.values()}
+        # Among float16's subnormals scores tie, which moves an index. A float that loses its digits there is wrong.
+        if torch.float16 in dtypes and not all(map(is_inexact, self.outputs.values())):
+            return FLOAT16_STEP
+        return torch.finfo(torch.float64 if dtypes == {torch.float64} else torch.float32).tiny
+
     def noisy(self, sample: int) -> Tensors:
         """The outputs that this sample of rounding errors leads to, or none if it led the reference astray."""
         # Where something jumps, opposite errors are the surest way to see both sides of it.
-        noise = Noise(sample - sample % 2, -1) if self.saw_jump and sample % 2 else Noise(sample, 1)
+        seed, sign = (sample - 1, -1) if self.saw_jump and sample % 2 else (sample, 1)
+        noise = Noise(seed, sign, self._least_error)
         if self.opaque_character is None:
             inputs = self.widened()
-            values = self._run_wide(inputs, NoisyFloat64(self._with_dtypes(inputs), noise))
-        elif self.opaque_character in (Character.SELECTING, Character.STEPPING):
-            values = {}
+            values = self._run_wide(inputs, Stochastic(self._with_dtypes(inputs), noise))
         else:
-            slack = self.slack(next(iter(self.outputs.values())))
-            disturbed = noise.disturb(self._whole(), self.opaque_character, slack, one_sided=False)
-            values = dict(zip(self.outputs, disturbed, strict=False))
+            try:
+                slack = self.slack(next(iter(self.outputs.values())))
+                disturbed = disturb_whole(self._whole(), self.opaque_character, slack, noise)
+            except Exception:  # the disturbed inputs left the reference's domain
+                return {}
+            values = self._same_shaped(dict(zip(self.outputs, disturbed, strict=True)))
         self.saw_jump = self.saw_jump or noise.saw_jump
         return values
+
+    @property
+    def has_finite_inputs(self) -> bool:
+        return all(bool(preprocess(values).isfinite().all()) for values in self.inputs.values())
+
+    def saturated(self) -> Tensors:
+        inputs = self.widened()
+        return self._run_wide(inputs, Saturating(self._with_dtypes(inputs))) if self.exact.is_wide else {}
+
+    def is_lost_to_rounding(self) -> bool:
+        """Whether float32 or wider leaves no digit of some output, as in solving a singular system."""
+        if any(slack_of(values.dtype) > SINGLE for values in self.inputs.values()):
+            return False
+        return any(
+            (noisy - exact).abs().max() > exact.abs().max() / 2 > _HUGE
+            for sample in range(2)
+            for label, noisy in self.noisy(sample).items()
+            if is_inexact(exact := self.exact.values[label]) and exact.numel()
+        )
 
     def nudged(self, directions: Tensors) -> Tensors:
         """The exact outputs a hair's breadth away, where a function has the slope of one side of a kink."""
@@ -87,7 +132,6 @@ class Yardstick:
         return [Input(inputs[path], dtype, max(slack_of(dtype), self.least_slack)) for path, dtype in dtypes.items()]
 
     def _run_wide(self, inputs: Tensors, mode: Float64) -> Tensors:
-        """The outputs that kept their shape."""
         default = torch.get_default_dtype()
         torch.set_default_dtype(torch.float64)
         try:
@@ -97,6 +141,9 @@ class Yardstick:
             return {}
         finally:
             torch.set_default_dtype(default)
+        return self._same_shaped(values)
+
+    def _same_shaped(self, values: Tensors) -> Tensors:
         return {
             label: values[label]
             for label, own in self.outputs.items()

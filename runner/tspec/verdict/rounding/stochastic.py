@@ -1,0 +1,72 @@
+"""Stochastic arithmetic: runs a reference in float64, with every step that rounds disturbed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.nesting import leaves, map_leaves
+from tspec.verdict.rounding.float64 import Float64, Input, Origin
+from tspec.verdict.rounding.noise import Noise, known_error, note_error
+from tspec.verdict.rounding.operators import Traits, character_of
+from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.rounding.step import WIDE, Character, Step, tensors_in
+
+
+class Stochastic(Float64):
+    def __init__(self, inputs: Sequence[Input], noise: Noise) -> None:
+        super().__init__(inputs)
+        self.noise = noise
+
+    def take(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
+        character = character_of(step, traits)
+        if character != Character.SELECTING and (result := self._in_parts(step, traits)) is not None:
+            return result, origin._replace(rounded=True)
+        if not character.rounds:
+            return self._exact_step(step, traits, character, origin), origin
+        if traits.pointwise:  # it rounds large integers on their way in
+            tensors = tensors_in((step.args, step.kwargs))
+            step.operands = [tensor for tensor in tensors if tensor.dtype in (*WIDE, torch.int32, torch.int64)]
+        result = self.noise.disturb(step, character, origin.slack, two_sided=character == Character.ELEMENTWISE)
+        return result, origin._replace(rounded=True)
+
+    def _exact_step(self, step: Step, traits: Traits, character: Character, origin: Origin) -> Any:
+        # Picking by a comparison of its own, as the backward of a ReLU does, is a jump. Picking by a mask is not.
+        compares = traits.pointwise and len(step.operands) > 1 and len(step.operands) == len(tensors_in(step.args))
+        self.noise.saw_jump |= origin.rounded and bool(step.operands) and (character == Character.STEPPING or compares)
+        if not (traits.pointwise and origin.from_inputs and self.dtypes):
+            return step.run()
+        # A threshold such as 0.3 is itself rounded, to the dtype of what it is compared with or to float32.
+        dtype = self.noise.rng.choice((min(self.dtypes, key=lambda dtype: dtype.itemsize).to_real(), torch.float32))
+
+        def rounded(leaf: Any) -> Any:
+            if type(leaf) is not float or leaf * 256 % 1 == 0:
+                return leaf
+            self.noise.saw_jump = True
+            near = torch.tensor(leaf, dtype=torch.float64).to(dtype).item()
+            return near if abs(near - leaf) <= origin.slack * abs(leaf) else leaf
+
+        return step.function(*map_leaves(rounded, step.args), **step.kwargs)
+
+    def _in_parts(self, step: Step, traits: Traits) -> Any:
+        """Takes a fused op by torch's own decomposition, which shows the roundings and cancellation inside it."""
+        if traits.decomposition is None:
+            return None
+        # On copies, since an op such as batch norm writes to operands, and its decomposition will do that again.
+        result = step.with_operands([operand.clone() for operand in step.operands]).run()
+        if not any(map(is_inexact, tensors_in(result))):
+            return None
+        try:
+            with self:
+                parts = traits.decomposition(*step.args, **step.kwargs)
+        except Exception:  # a decomposition need not cover all that its op does
+            return None
+        if parts is NotImplemented:
+            return None
+        for (_, whole), (_, noisy) in zip(leaves(result), leaves(parts), strict=False):
+            if isinstance(noisy, Tensor) and getattr(whole, "dtype", None) in WIDE and whole.shape == noisy.shape:
+                # The op itself has the last word on NaN and infinities.
+                whole.copy_(torch.where((whole - noisy).isfinite(), noisy, whole))
+                note_error(whole, known_error(noisy))
+        return result
