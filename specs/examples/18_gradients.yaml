@@ -1,6 +1,6 @@
 # `grad` compares gradients too, for a random upstream gradient.
-op: torch.nn.functional.gelu
-reference: references.py:gelu
+op: torch.nn.functional.silu
+reference: references.py:silu
 dims: {B: 1..4, N: 1..100}
 inputs:
   x: {shape: [B, N]}

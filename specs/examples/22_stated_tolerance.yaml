@@ -3,6 +3,7 @@ op: kernels.py:quick_gelu
 reference: references.py:gelu
 inputs:
   x: {shape: [8, 256]}
+layout: contiguous
 values: normal
 dtype: [float32, bfloat16]
 tolerance:

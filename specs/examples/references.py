@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def silu(x: Tensor) -> Tensor:
-    return x / (1 + torch.exp(-x))
+    return x * torch.sigmoid(x)
 
 
 def gelu(x: Tensor) -> Tensor:

@@ -25,6 +25,8 @@ kwargs:
   num_classes: num_classes
   average: {one_of: [macro, null]}
   threshold: {data: [0, 0.125, 0.5, 0.7, 1]}
+xfail:
+  - reason: torcheval 0.0.7 sums over classes in place of samples, and so gives one AUROC for each sample
 ---
 name: metrics.multiclass_binned_auprc
 op: torcheval.metrics.functional:multiclass_binned_auprc
@@ -42,4 +44,18 @@ extends: _multilabel.yaml
 kwargs:
   num_labels: num_labels
   average: {one_of: [macro, null]}
+  threshold: {data: [0, 0.125, 0.5, 0.7, 1]}
+---
+name: metrics.multiclass_binned_precision_recall_curve
+op: torcheval.metrics.functional:multiclass_binned_precision_recall_curve
+reference: references.py:columns_binned_precision_recall_curve
+extends: _multiclass.yaml
+kwargs:
+  threshold: {data: [0, 0.125, 0.5, 0.7, 1]}
+---
+name: metrics.multilabel_binned_precision_recall_curve
+op: torcheval.metrics.functional:multilabel_binned_precision_recall_curve
+reference: references.py:columns_binned_precision_recall_curve
+extends: _multilabel.yaml
+kwargs:
   threshold: {data: [0, 0.125, 0.5, 0.7, 1]}

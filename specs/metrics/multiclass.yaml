@@ -21,6 +21,10 @@ extends: _multiclass.yaml
 kwargs:
   num_classes: num_classes
   average: {one_of: [micro, macro, weighted, null]}
+xfail:
+  - when: average in ("macro", "weighted") and batch_size < 40
+    reason: torcheval gives inf, or raises, when a class is neither a target nor a prediction
+    strict: false
 ---
 name: metrics.multiclass_f1_score
 op: torcheval.metrics.functional:multiclass_f1_score

@@ -18,3 +18,12 @@ name: metrics.multilabel_precision_recall_curve
 op: torcheval.metrics.functional:multilabel_precision_recall_curve
 reference: references.py:columns_precision_recall_curve
 extends: _multilabel.yaml
+---
+name: metrics.topk_multilabel_accuracy
+op: torcheval.metrics.functional:topk_multilabel_accuracy
+reference: references.py:topk_multilabel_accuracy
+extends: _multilabel.yaml
+dims: {num_labels: 3..5}
+kwargs:
+  k: {one_of: [2, 3]}
+  criteria: {one_of: [exact_match, hamming]}

@@ -117,6 +117,12 @@ def columns_precision_recall_curve(input: Tensor, target: Tensor) -> tuple[list[
     return tuple(map(list, zip(*curves, strict=True)))
 
 
+def columns_binned_precision_recall_curve(input: Tensor, target: Tensor, threshold: Tensor) -> tuple[Any, ...]:
+    columns = zip(input.T, indicators(input, target).T, strict=True)
+    curves = [binary_binned_precision_recall_curve(scores, labels, threshold) for scores, labels in columns]
+    return [curve[0] for curve in curves], [curve[1] for curve in curves], threshold
+
+
 def multiclass_accuracy(input: Tensor, target: Tensor, k: int) -> Tensor:
     return score("top_k_accuracy_score", target, input, k=k, labels=range(input.shape[1]))
 
@@ -131,3 +137,8 @@ def multilabel_accuracy(input: Tensor, target: Tensor, threshold: float, criteri
     if criteria == "hamming":
         return score("accuracy_score", target.flatten(), predicted.flatten())
     return score("accuracy_score", target, predicted)
+
+
+def topk_multilabel_accuracy(input: Tensor, target: Tensor, k: int, criteria: str) -> Tensor:
+    places = input.argsort(descending=True).argsort()
+    return multilabel_accuracy((places < k).long(), target, 1, criteria)

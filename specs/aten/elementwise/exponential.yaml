@@ -34,6 +34,10 @@ name: aten.erf
 op: torch.ops.aten.erf.default
 extends: ../_tensor.yaml
 dtype: [float32, float64, float16, bfloat16, int64, int32, int8, uint8, bool]
+xfail:
+  - when: backend == "eager" and device == "cpu" and dtype == "bfloat16" and "tiny" in values
+    reason: the vectorised kernel gives 0 for erf(1.6e-7)
+    strict: false
 ---
 name: aten.pow.Tensor_Tensor
 op: torch.ops.aten.pow.Tensor_Tensor
@@ -46,8 +50,16 @@ name: aten.pow.Tensor_Scalar
 op: torch.ops.aten.pow.Tensor_Scalar
 extends: ../_tensor.yaml
 variants:  # Kernels have a path of their own for most of these exponents.
-  - {name: whole, dtype: [float32, float64, float16, bfloat16, complex64, int64, int32, int8, uint8], inputs: {exponent: {one_of: [0, 1, 2, 3]}}}
-  - {name: other, dtype: [float32, float64, float16, bfloat16, complex64], inputs: {exponent: {one_of: [-2, -1, -0.5, 0.5, 1.75]}}}
+  - name: whole
+    dtype: [float32, float64, float16, bfloat16, complex64, int64, int32, int8, uint8]
+    inputs: {exponent: {one_of: [0, 1, 2, 3]}}
+  - name: other
+    dtype: [float32, float64, float16, bfloat16, complex64]
+    inputs: {exponent: {one_of: [-2, -1, -0.5, 0.5, 1.75]}}
+xfail:
+  - when: backend == "eager" and device == "cpu" and dtype == "float16" and abs(exponent) == 0.5 and "special" in values
+    reason: (-inf) ** 0.5 is inf in float16, as in C, but NaN in float64, which takes a square root
+    strict: false
 ---
 name: aten.pow.Scalar
 op: torch.ops.aten.pow.Scalar

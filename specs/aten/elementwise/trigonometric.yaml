@@ -25,10 +25,18 @@ extends: ../_tensor.yaml
 name: aten.sinh
 op: torch.ops.aten.sinh.default
 extends: ../_tensor.yaml
+xfail:
+  - when: backend == "eager" and device == "cpu" and dtype != "float16" and "large" in values
+    reason: the vectorised kernel overflows early, and gives inf for sinh(89) = 2.2e38
+    strict: false
 ---
 name: aten.cosh
 op: torch.ops.aten.cosh.default
 extends: ../_tensor.yaml
+xfail:
+  - when: backend == "eager" and device == "cpu" and dtype != "float16" and "large" in values
+    reason: the vectorised kernel overflows early, and gives inf for cosh(89) = 2.2e38
+    strict: false
 ---
 name: aten.tanh
 op: torch.ops.aten.tanh.default

@@ -11,7 +11,10 @@ inputs:
   src: {shape: [Before..., K, After...]}
 variants:  # Which of two writes to one place wins is not defined.
   - {name: one_in_each_row, dims: {K: 0..1}}
-  - {name: one_row, dims: {Before: {size: 1}, After: {size: 1}}, where: K <= N, inputs: {index: {domain: unique}}}
+  - name: one_row
+    dims: {Before: {size: 1}, After: {size: 1}}
+    where: K <= N
+    inputs: {index: {domain: unique}}
 ---
 name: aten.scatter_add
 op: torch.ops.aten.scatter_add.default
@@ -30,7 +33,9 @@ kwargs:
   include_self: {one_of: [true, false]}
 variants:
   - {name: extremes, inputs: {reduce: {one_of: [amax, amin]}}}
-  - {name: totals, dtype: [float32, float64, float16, bfloat16, complex64, int64, int32, int8, uint8], inputs: {reduce: {one_of: [sum, prod]}}}
+  - name: totals
+    dtype: [float32, float64, float16, bfloat16, complex64, int64, int32, int8, uint8]
+    inputs: {reduce: {one_of: [sum, prod]}}
   - {name: mean, dtype: [float32, float64, float16, bfloat16, int64, int32, int8, uint8], inputs: {reduce: mean}}
 ---
 name: aten.index_put

@@ -76,6 +76,10 @@ dims: {D: 1..4, H: 1..5, OutD: 1..3, OutH: 1..6, OutW: 1..7}
 inputs:
   x: {shape: [Batch..., C, D, H, W]}
   output_size: [OutD, OutH, OutW]
+xfail:
+  - when: backend == "eager" and device == "cpu" and dtype in ("float16", "bfloat16")
+    reason: it adds in 16 bits, so the mean of 144 times 5.3 is 5.0 in bfloat16
+    strict: false
 ---
 name: aten._adaptive_avg_pool2d_backward
 op: torch.ops.aten._adaptive_avg_pool2d_backward.default

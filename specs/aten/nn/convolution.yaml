@@ -42,6 +42,10 @@ variants:
       dilation: [1, Dilation]
       transposed: true
       output_padding: [0, Extra]
+xfail:
+  - when: backend == "eager" and device == "cpu" and transposed and dtype == "float16" and "large" in values
+    reason: products overflow in float16 before they are added, so 300 * 300 - 300 * 300 is NaN
+    strict: false
 ---
 name: aten.convolution_backward
 op: torch.ops.aten.convolution_backward.default
@@ -64,6 +68,10 @@ variants:
   - name: input_gradient  # Kernels differ in what they return for a gradient that nobody asked for.
     inputs: {bias_sizes: null, output_mask: [true, false, false]}
     outputs: [{max_rank: 4}, ignore, ignore]
+xfail:
+  - when: backend == "eager" and device == "cpu" and dtype == "float16" and "large" in values
+    reason: the input's gradient is a transposed convolution, whose products overflow in float16
+    strict: false
 ---
 name: aten.col2im
 op: torch.ops.aten.col2im.default

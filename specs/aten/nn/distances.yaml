@@ -13,6 +13,10 @@ inputs:
 variants:
   - {name: direct, inputs: {p: {one_of: [0, 1, 2, 3, .inf]}, compute_mode: 2}}
   - {name: default_mode, inputs: {p: 2, compute_mode: null}}
+xfail:
+  - when: backend == "eager" and device == "cpu" and compute_mode == null and max(P, R) > 25
+    reason: past 25 rows it uses x*x - 2*x*y + y*y, so the distance from 10000 to 10001 is 0
+    strict: false
 ---
 name: aten._pdist_forward
 op: torch.ops.aten._pdist_forward.default

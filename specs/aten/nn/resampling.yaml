@@ -21,8 +21,22 @@ inputs:
   align_corners: {one_of: [false, true]}
   scale_factors: null
 variants:
-  - {name: to_size, dims: {OutH: 1..12, OutW: 1..20}, inputs: {output_size: [OutH, OutW]}}
-  - {name: by_factor, inputs: {scale_factors: {one_of: [[2.0, 2.0], [0.5, 1.5]]}}}
+  - name: to_size
+    dims: {OutH: 1..12, OutW: 1..20}
+    inputs: {output_size: [OutH, OutW]}
+    skip:
+      - when: dtype == "uint8" and C == 3 and OutH * OutW == 1
+        reason: the CPU kernel, which is the reference, fails an internal assertion
+    xfail:
+      - when: backend == "eager" and device == "cpu" and dtype == "uint8" and OutW == 1
+        reason: &one_column the uint8 kernel of the CPU misplaces the rows of an output that is one pixel wide
+        strict: false
+  - name: by_factor
+    inputs: {scale_factors: {one_of: [[2.0, 2.0], [0.5, 1.5]]}}
+    xfail:
+      - when: backend == "eager" and device == "cpu" and dtype == "uint8" and W == 1
+        reason: *one_column
+        strict: false
 ---
 name: aten.grid_sampler_2d
 op: torch.ops.aten.grid_sampler_2d.default
