@@ -54,7 +54,8 @@ def fold(values: Tensor, pattern: str, bounds: Bounds, draw: Draw) -> Tensor:
         inside &= (values == 0) | (draw.uniform() < 0.7)
     elif pattern == "shifted" and not inside.all():
         far = max(reach, key=abs)
-        replacement = _even(*sorted((far, far - math.copysign((reach[1] - reach[0]) / 50, far))), draw)  # type: ignore[misc]
+        near = far - math.copysign((reach[1] - reach[0]) / 50, far)
+        replacement = _even(min(near, far), max(near, far), draw)
         inside = torch.zeros_like(inside)
     elif pattern == "tiny":
         replacement = -values

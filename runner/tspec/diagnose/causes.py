@@ -38,7 +38,7 @@ def symptom(result: CaseResult) -> tuple[str, str]:
 
 def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seconds: float = _SECONDS) -> list[Cause]:
     end = monotonic() + seconds
-    remaining = sorted(failures, key=lambda failure: _complexity(spec, failure))
+    remaining = sorted(failures, key=lambda failure: complexity(spec, failure))
     causes: list[Cause] = []
     while remaining and len(causes) < _MOST_CAUSES:
         diagnosis = _Diagnosis(spec, remaining[0], trials, max(end, monotonic() + 1))
@@ -48,7 +48,7 @@ def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seco
     return causes
 
 
-def _complexity(spec: Spec, failure: Failure) -> tuple[int, ...]:
+def complexity(spec: Spec, failure: Failure) -> tuple[int, ...]:
     """The plainest failure goes first, since its cause explains the most. A clear and small one shrinks best."""
     case, headroom = failure.case, failure.result.headroom
     return (
@@ -86,13 +86,11 @@ class _Diagnosis:
                 self.result = result
             elif not self._find_earlier_calls():
                 return False
-        start = self.case, self.result
-        for self.always_fresh in (self.always_fresh, True):
-            shrinker = Shrinker(self.variant, *start, self._fails, self.end)
-            shrinker.shrink()
-            if self.always_fresh or costly or self._fails(shrinker.case, fresh=True):
-                self.case, self.result, self.passing = shrinker.case, shrinker.result, shrinker.passing
-                break
+        shrunk = Shrinker(self.variant, self.case, self.result, self._fails, self.end).shrink()
+        if not (self.always_fresh or costly or self._fails(shrunk.case, fresh=True)):
+            self.always_fresh = True  # the trials had left state behind, on which the smallest one leant
+            shrunk = Shrinker(self.variant, self.case, self.result, self._fails, self.end).shrink()
+        self.case, self.result, self.passing = shrunk.case, shrunk.result, shrunk.passing
         return True
 
     def _find_earlier_calls(self) -> bool:

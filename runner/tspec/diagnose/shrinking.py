@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from time import monotonic
+from typing import Self
 
 from tspec.diagnose import simplifications as simpler
 from tspec.diagnose.simplifications import Axis
@@ -35,7 +36,7 @@ class Shrinker:
     def is_spent(self) -> bool:
         return monotonic() > self.end or len(self._seen) > _TRIALS
 
-    def shrink(self) -> None:
+    def shrink(self) -> Self:
         self._drop_oddities()
         if self.case.backend != "eager":
             self._leap()
@@ -52,6 +53,7 @@ class Shrinker:
         for index in range(len(self.case.earlier)):
             self._shrink_earlier(index)
         self._try(self.case._replace(coarse=True))
+        return self
 
     def _shrink_earlier(self, index: int) -> None:
         """Tries each dim of an earlier call at its least, and at and just above the failing call's."""

@@ -1,5 +1,7 @@
 """One case from start to end: the reference, the op's calls, the guards and the verdict."""
 
+import cmath
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,7 +12,7 @@ from tspec.data.arguments import Arguments
 from tspec.data.draw import Infeasible
 from tspec.execute import repeats
 from tspec.execute.aliasing import earlier_alias, input_alias
-from tspec.execute.attempts import Attempt, Caller
+from tspec.execute.attempts import Attempt, Caller, Conditions
 from tspec.execute.call import Call, Outcome
 from tspec.execute.errors import Skip, SpecError, described, headline
 from tspec.execute.judge import Judge, Verdict
@@ -24,7 +26,6 @@ from tspec.plan.phase import Phase
 from tspec.spec.model import Raises
 from tspec.verdict.fault import Fault
 from tspec.verdict.preprocess import preprocess
-from tspec.verdict.rounding.precision import is_inexact
 
 
 class CaseRun:
@@ -114,7 +115,7 @@ class CaseRun:
             return False
         return True
 
-    def _attempt(self, call: Call, conditions: repeats.Conditions = repeats.FIRST) -> Attempt:
+    def _attempt(self, call: Call, conditions: Conditions = repeats.FIRST) -> Attempt:
         self.on_phase(Phase.OP)
         attempt = self.caller.attempt(call, conditions)
         self.on_phase(Phase.REFERENCE)
@@ -174,15 +175,14 @@ class CaseRun:
 
 def _only_nan(expected: Outcome) -> bool:
     results = [output for label, output in expected.outputs.items() if label.startswith("Output")]
-    for output in results:
-        if not isinstance(output, torch.Tensor):
-            if not isinstance(output, float) or output == output:
-                return False
-        elif not is_inexact(output) or not output.numel():
-            return False
-        elif (first := output[(0,) * output.dim()].item()) == first or not preprocess(output).isnan().all():
-            return False
-    return bool(results)
+    return bool(results) and all(map(_is_all_nan, results))
+
+
+def _is_all_nan(output: object) -> bool:
+    if not isinstance(output, torch.Tensor):
+        return isinstance(output, float) and math.isnan(output)
+    # The first element nearly always settles it.
+    return bool(output.numel()) and cmath.isnan(output[(0,) * output.dim()].item()) and bool(output.isnan().all())
 
 
 def _all_finite(reference: ReferenceCall) -> bool:

@@ -50,7 +50,8 @@ class Executor:
         warnings.simplefilter("ignore")
 
     def run(self, case: Case, *, detailed: bool = False) -> CaseResult:
-        start, status = perf_counter(), "error"
+        start = perf_counter()
+        status: Status = "error"
         try:
             self.on_phase(Phase.SETUP)
             case = self._admitted(case)
@@ -73,13 +74,16 @@ class Executor:
             kind, message = "spec", str(error)
         except (Exception, SystemExit) as error:
             kind, message = "spec", f"The case could not be set up or judged: {described(error)}"
-        known: Status = "skipped" if status == "skipped" else "error"
-        return CaseResult(case.id, known, case.dtype, case.device, case.backend, kind, message, perf_counter() - start)
+        return CaseResult(case.id, status, case.dtype, case.device, case.backend, kind, message, perf_counter() - start)
 
     def save(self, case: Case, result: CaseResult, folder: Path) -> Repro:
         from tspec.execute.saving.regression import save_regression  # most runs never need its imports
 
-        return save_regression(self.spec, self._prepare(self._admitted(case)), result, folder)
+        return save_regression(self.spec, self.prepare(case), result, folder)
+
+    def prepare(self, case: Case) -> CaseRun:
+        """The case's op and arguments, with nothing run yet."""
+        return self._prepare(self._admitted(case))
 
     def _admitted(self, case: Case) -> Case:
         """The case with its device resolved. Raises Skip where it is not to run here."""
@@ -102,6 +106,10 @@ class Executor:
         backend = self._backends[case.backend]
         if variant.grad and not backend.gradients:
             raise Skip("unsupported", f"{case.backend} computes no gradients.")
+        if variant.raises and case.backend != "eager":
+            raise Skip(
+                "unsupported", "`raises` runs in eager only: torch would raise before any runtime is asked."
+            )
         arguments = Arguments(variant, case, resolve)
         key: object = case[1:5]
         if variant.init or (variant.reference and variant.reference.init):
@@ -129,13 +137,22 @@ class Executor:
         return case._replace(layouts=named) if named != case.layouts else None
 
     def _result(self, case: Case, verdict: Verdict, seconds: float) -> CaseResult:
-        where, fault = (case.dtype, case.device, case.backend), verdict.fault
-        if fault:
-            details = (fault.kind, fault.message, seconds, verdict.headroom)
-            return CaseResult(case.id, "failed", *where, *details, notes=verdict.notes, error_map=fault.error_map)
-        nonzero, refuted = self._evidence(case, verdict)
+        fault = verdict.fault
+        nonzero, refuted = (frozenset[str](), frozenset[str]()) if fault else self._evidence(case, verdict)
         return CaseResult(
-            case.id, "passed", *where, "", "", seconds, verdict.headroom, "", verdict.notes, nonzero, refuted
+            case.id,
+            "failed" if fault else "passed",
+            case.dtype,
+            case.device,
+            case.backend,
+            kind=fault.kind if fault else "",
+            message=fault.message if fault else "",
+            seconds=seconds,
+            headroom=verdict.headroom,
+            notes=verdict.notes,
+            nonzero=nonzero,
+            refutes_zeros=refuted,
+            error_map=fault.error_map if fault else None,
         )
 
     def _evidence(self, case: Case, verdict: Verdict) -> tuple[frozenset[str], frozenset[str]]:

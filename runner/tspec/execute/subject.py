@@ -57,7 +57,7 @@ class Subject:
         self.backend, self.device, self.dtype = backend, device, getattr(torch, arguments.case.dtype)
         self.is_eager = arguments.case.backend == "eager"
         self.init = init_values(arguments, "init", variant.init)
-        own_init = variant.reference and init_values(arguments, "reference", variant.reference.init)
+        own_init = init_values(arguments, "reference", variant.reference and variant.reference.init)
         self.reference_init = self.init if own_init is None else own_init
         self.target = resolve(variant.op)
         self.module: nn.Module | None = None

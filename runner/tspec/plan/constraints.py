@@ -5,11 +5,12 @@ import itertools
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from random import Random
+from typing import Any
 
 from tspec.plan.sizes import Size
 from tspec.spec.expressions import Expression, ExpressionError, Scope
 
-Point = dict[str, Size]
+Point = dict[str, Any]  # the size of each open dim, the shape of each run, and the pick of each `dim_of`
 
 _MOST_FILTERED = 1 << 15  # a longer range is searched from where each draw falls instead
 _LONGEST_SWEEP = 4096
@@ -87,7 +88,8 @@ class Solver:
 
     def _sweep(self, point: Point, name: str, rule: Expression, broken: int) -> bool:
         start, sideways = point[name], None
-        for point[name] in itertools.islice(self._candidates(name, start), min(_LONGEST_SWEEP, self.effort + 1)):
+        for candidate in itertools.islice(self._candidates(name, start), min(_LONGEST_SWEEP, self.effort + 1)):
+            point[name] = candidate
             self.effort -= 1
             if holds(rule, self.scope_of(point)):
                 if len(self._broken(point)) < broken:

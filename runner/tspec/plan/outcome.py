@@ -75,7 +75,8 @@ def _faults_of_the_whole(
             )
     if any(result.status == "failed" for result in results):
         return
-    nonzero, refuted = defaultdict(set), defaultdict(set)
+    nonzero: defaultdict[tuple[int, str], set[str]] = defaultdict(set)
+    refuted = nonzero.copy()
     for case, result in zip(cases, results, strict=True):
         if result.status == "passed" and result.nonzero:
             nonzero[case.variant, case.dtype] |= result.nonzero

@@ -1,7 +1,7 @@
 """Decides what each case of a budget is for: the likeliest places of a bug first, then a random mix."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from random import Random
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from tspec.plan.contents import EVERY, RANDOM
 from tspec.plan.shapes import Target
 
 Wish = Mapping[str, Any]  # a layout or pattern for a tensor's path, or for EVERY; the others stay plain
-Options = Mapping[str, Sequence[Any]]
+Options = Mapping[str, Collection[Any]]
 
 _ANY = Target("any")
 
@@ -50,7 +50,7 @@ def eager_steps(edges: list[Target], layouts: Options, patterns: Options, rng: R
 
     # Some faults of a pattern need few elements, as a wholly masked row does, and some need the most.
     aimed = [Step(edge, {}, {}) for edge in edges]
-    aimed += [Step(Target(aim), {}, pattern) for aim in ("roomy", "high") for pattern in every_pattern]  # type: ignore[arg-type]
+    aimed += [Step(Target(aim), {}, pattern) for aim in ("roomy", "high") for pattern in every_pattern]
     while True:
         if aimed:
             yield aimed.pop(0)

@@ -79,7 +79,7 @@ class ShapeExplorer:
         for aim in ("any", "any", "roomy", "low"):
             if binding.elements() <= largest or not self.is_open:
                 break
-            binding = min(binding, self._attempt(target._replace(aim=aim)), key=Binding.elements)  # type: ignore[arg-type]
+            binding = min(binding, self._attempt(target._replace(aim=aim)), key=Binding.elements)
         return binding
 
     def _attempt(self, target: Target) -> Binding:
@@ -99,7 +99,8 @@ class ShapeExplorer:
         if target.aim == "any" and len(self.ranges) > 1 and self.rng.random() < 0.1:
             # Equal sizes are where a transposed index stays in bounds and a shape test misleads.
             source, copy = self.rng.sample(list(self.ranges), 2)
-            point[copy] = nearest(self.ranges[copy], point[source])  # type: ignore[arg-type]
+            point[source] = size = draw_size(self.ranges[source], "any", self.rng)
+            point[copy] = nearest(self.ranges[copy], size)
         if target.dim:
             if isinstance(target.dim_aim, int):
                 point[target.dim] = draw_run(self.runs[target.dim], target.aim, self.rng, target.dim_aim)
@@ -123,7 +124,7 @@ class ShapeExplorer:
         dims = {name: listed[name] if name in listed else point[name] for name in self.variant.dims}
         picks = self.combination.picks
         if self.dim_picks or broadcast:
-            picks = {**picks, **{path: point[path] for path in self.dim_picks}, **(broadcast or {})}  # type: ignore[dict-item]
+            picks = {**picks, **{path: point[path] for path in self.dim_picks}, **(broadcast or {})}
         base = self.base
         case = Case("", base.variant, base.dtype, base.device, base.backend, dims, picks, {}, {}, 0)
         return Binding(self.variant, case, self.arguments)

@@ -17,7 +17,7 @@ _MAP_ROWS, _MAP_COLUMNS = 48, 96
 class Miss(NamedTuple):
     """The elements that are off. `mask` is a function since it is as large as the output, and seldom wanted."""
 
-    count: int
+    off: int
     worst: int  # a flat index
     got: complex
     expected: complex
@@ -34,8 +34,9 @@ class Comparison(NamedTuple):
 def fault_of(label: str, actual: Tensor, miss: Miss, *, with_map: bool = False) -> Fault:
     index = [int(at) for at in numpy.unravel_index(miss.worst, actual.shape)]
     got, expected = _told_apart(miss.got, miss.expected)
+    verb = "is" if miss.off == 1 else "are"
     message = (
-        f"{label}: {miss.count:,} of {actual.numel():,} elements {'is' if miss.count == 1 else 'are'} off ({miss.rule})\n"
+        f"{label}: {miss.off:,} of {actual.numel():,} elements {verb} off ({miss.rule})\n"
         f"worst element {index}: got {got}, expected {expected}" + (f", allowed {miss.allowed}" if miss.allowed else "")
     )
     return Fault("values", message, _error_map(label, tuple(actual.shape), miss.mask()) if with_map else None)

@@ -56,7 +56,7 @@ class Chunk:
     def _integer_distance(self) -> Numbers:
         # Unsigned, the difference of any two int64 values is exact.
         high, low = numpy.maximum(self.got, self.wanted), numpy.minimum(self.got, self.wanted)
-        return (high - low).view(numpy.uint64).astype(numpy.float64)  # type: ignore[no-any-return]
+        return (high - low).view(numpy.uint64).astype(numpy.float64)
 
     @cached_property
     def ulps(self) -> Numbers:
@@ -64,12 +64,12 @@ class Chunk:
         dtype = self._actual.dtype
         if dtype.is_complex:
             limits = torch.finfo(dtype)
-            return self.distance / (limits.eps * numpy.maximum(self.size, limits.tiny))  # type: ignore[no-any-return]
+            return numpy.divide(self.distance, limits.eps * numpy.maximum(self.size, limits.tiny))
         if not dtype.is_floating_point:
             return self.distance
         got, wanted = self._bits(self._actual, self.got), self._bits(self._expected, self.wanted)
         if self.all_finite and (got ^ wanted).min() >= 0:
-            return numpy.abs(got - wanted)  # type: ignore[no-any-return]
+            return numpy.abs(got - wanted)
         top = numpy.iinfo(got.dtype).max
         same_sign = numpy.abs((got & top) - (wanted & top)).astype(numpy.float64)
         steps = numpy.where(got ^ wanted < 0, (got & top).astype(numpy.float64) + (wanted & top), same_sign)

@@ -112,7 +112,7 @@ def _shares(chunk: Chunk, tolerance: Stated) -> Numbers:
     shares = None
     if tolerance.rtol is not None:
         shares = chunk.size * tolerance.rtol
-        shares += tolerance.atol
+        shares += tolerance.atol or 0
         numpy.divide(chunk.distance, shares, out=shares)
         if not chunk.all_finite:
             shares[chunk.distance == numpy.inf] = numpy.inf

@@ -66,7 +66,7 @@ def paired(label: str, actual: object, expected: object) -> tuple[Tensor, Tensor
     """Two leaves as tensors of one shape and dtype. Python and NumPy numbers have no width to insist on."""
     got, wanted = as_tensor(actual), as_tensor(expected)
     if got.dtype != wanted.dtype and not (isinstance(actual, Tensor) and isinstance(expected, Tensor)):
-        if got.is_floating_point() and wanted.is_floating_point() or got.is_complex() and wanted.is_complex():
+        if (got.is_floating_point() and wanted.is_floating_point()) or (got.is_complex() and wanted.is_complex()):
             common = wanted.dtype if isinstance(expected, Tensor) else got.dtype
         else:
             common = torch.promote_types(got.dtype, wanted.dtype)

@@ -24,7 +24,7 @@ from tspec.verdict.structure import label_of
 _METRICS = {
     "l1": "{distance}.sum() <= {limit!r}",
     "mse": "{distance}.square().mean() <= {limit!r}",
-    "snr_db": "{distance}.square().sum() * 10 ** ({limit!r} / 10) <= wide(expected).abs().nan_to_num(0, 0, 0).square().sum()",
+    "snr_db": "{distance}.norm() * 10 ** ({limit!r} / 20) <= wide(expected).abs().double().nan_to_num(0, 0, 0).norm()",
 }
 
 
@@ -108,7 +108,7 @@ def rule_assertions(judge: Judge, text: ScriptText) -> Iterator[str]:
     """What the spec's `outputs` add. Without a reference, the structure of the result is not known here."""
     arguments, rules = judge.call.arguments, judge.variant.outputs
     if rules:
-        yield "results = torch.utils._pytree.tree_leaves(result)"
+        yield "results = tree_leaves(result)"
         yield f"assert len(results) >= {len(rules)}, result"
     for index, rule in enumerate(rules):
         got = f"torch.as_tensor(results[{index}])"
@@ -141,7 +141,7 @@ def check_assertions(judge: Judge, text: ScriptText) -> Iterator[str]:
 
     def source(name: str) -> str:
         if name == "result":
-            return "torch.utils._pytree.tree_map_only(Tensor, lambda leaf: leaf.detach().cpu(), result)"
+            return "tree_map_only(Tensor, lambda leaf: leaf.detach().cpu(), result)"
         value: Any = (
             judge.expected.result if name == "expected" and judge.expected else judge.call.arguments.look_up(name)
         )

@@ -30,7 +30,7 @@ class Folder:
         return Path(os.path.relpath(file, self.path)).as_posix() if file.is_relative_to(self.path.parent) else str(file)
 
     def file_of(self, source: str | Path | None) -> Path | None:
-        """The file of a module that imports only because of the working folder, which the regression cannot count on."""
+        """The file of a module that imports only from the working folder, which a regression cannot count on."""
         if source is None or str(source).endswith(".py"):
             return Path(source) if source else None
         origin = getattr(sys.modules.get(str(source)), "__file__", None)

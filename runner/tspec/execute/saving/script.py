@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tspec.data.layouts import geometry
 from tspec.execute import importing
@@ -28,6 +28,8 @@ _FROM_IMPORTS = {
     "Path": "pathlib",
     "ModuleType": "types",
     "Any": "typing",
+    "tree_leaves": "torch.utils._pytree",
+    "tree_map_only": "torch.utils._pytree",
 }
 
 
@@ -45,7 +47,7 @@ def script_text(judge: Judge, earlier: Sequence[Call], result: CaseResult, folde
         text.add("", "# An earlier call.")
         text.call(other, Poison(), parameters)
         if kind == "aliasing":
-            text.add("earlier += torch.utils._pytree.tree_leaves(result)")
+            text.add("earlier += tree_leaves(result)")
     for poison in (Poison(), Poison(second=True)) if call.case.repeat else (Poison(),):
         text.add("")
         if poison.second:
@@ -54,7 +56,7 @@ def script_text(judge: Judge, earlier: Sequence[Call], result: CaseResult, folde
     if call.case.repeat and kind in _OF_VALUES:
         slack = 4 * slack_of(subject.dtype)
         text.add(
-            "for pair in zip(torch.utils._pytree.tree_leaves(result), first):",
+            "for pair in zip(tree_leaves(result), first):",
             "    if torch.is_tensor(pair[0]) and pair[0].numel():",
             f"        allowed = {slack!r} * pair[1].abs().nan_to_num(0, 0, 0).max() * pair[0].is_floating_point()",
             "        assert_near('The repeated call', *pair, allowed)",
@@ -101,9 +103,9 @@ def _set_up(subject: Subject, text: ScriptText, kind: str) -> Iterator[str]:
 
 def _before_repeat(kind: str) -> Iterator[str]:
     if kind == "aliasing":
-        yield "earlier += torch.utils._pytree.tree_leaves(result)"
+        yield "earlier += tree_leaves(result)"
     if kind in _OF_VALUES:
-        yield "first = [wide(leaf).clone() if torch.is_tensor(leaf) else leaf for leaf in torch.utils._pytree.tree_leaves(result)]"
+        yield "first = tree_leaves(tree_map_only(Tensor, lambda leaf: wide(leaf).clone(), result))"
     if kind == "unwritten":
         yield "torch.use_deterministic_algorithms(False)"
 
@@ -149,10 +151,11 @@ def _aliasing_assertions(judge: Judge, text: ScriptText) -> Iterator[str]:
         for operand in call.operands:
             if label.startswith("Output") and operand.role == "in" and (label, operand.path) not in views:
                 message = f"{label} shares memory with {operand.path}."
-                yield f"assert not torch.is_tensor({source}) or memory({source}) != memory({text.variable(operand.path)}), {message!r}"
+                shared = f"memory({source}) == memory({text.variable(operand.path)})"
+                yield f"assert not (torch.is_tensor({source}) and {shared}), {message!r}"
     given = ", ".join(f"memory({text.variable(operand.path)})" for operand in call.operands)
     yield f"taken = {{memory(leaf) for leaf in earlier if torch.is_tensor(leaf) and leaf.numel()}}.difference([{given}])"
-    yield "for leaf in torch.utils._pytree.tree_leaves(result):"
+    yield "for leaf in tree_leaves(result):"
     yield "    assert not torch.is_tensor(leaf) or memory(leaf) not in taken, 'The result overwrote an earlier one.'"
 
 
@@ -160,7 +163,7 @@ def _with_preamble(body: str, subject: Subject, result: CaseResult, folder: Fold
     def uses(name: str, source: str) -> bool:
         return bool(re.search(rf"(?<![\w.]){re.escape(name)}\b", source))
 
-    helpers = [
+    helpers: list[Callable[..., object]] = [
         importing.import_file,
         *(helper for helper in vars(script_helpers).values() if inspect.isfunction(helper)),
     ]

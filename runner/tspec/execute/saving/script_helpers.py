@@ -31,7 +31,7 @@ def structure(value: Any) -> Any:
 
 
 def wide(value: Any) -> Tensor:
-    tensor = torch.as_tensor(value, dtype=torch.float64 if isinstance(value, float) else None).detach().cpu()
+    tensor: Tensor = torch.as_tensor(value, dtype=torch.float64 if isinstance(value, float) else None).detach().cpu()
     return tensor.to(
         torch.complex128 if tensor.is_complex() else torch.float64 if tensor.is_floating_point() else torch.int64
     )

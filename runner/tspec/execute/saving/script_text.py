@@ -24,6 +24,7 @@ from tspec.spec.arguments import Made, Target
 
 _OWN_NAMES = {*vars(script_helpers), "op", "wrap", "result", "results", "gradients", "module", "stored", "HERE", "Path"}
 _OWN_NAMES |= {"inf", "nan", "import_file", "importlib", "sys", "expected", "first", "pair", "pairs", "error", "re"}
+_OWN_NAMES |= {"allowed", "earlier", "leaf", "taken", "pkgutil", "faulthandler", "tree_leaves", "tree_map_only"}
 
 
 class ScriptText:

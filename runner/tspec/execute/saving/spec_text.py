@@ -101,7 +101,7 @@ class _CallWriter:
         return {key: value for key, value in keys.items() if value} or {"inputs": {}}
 
     def group(self, declared: Any) -> dict[str, Any]:
-        written = {}
+        written: dict[str, Any] = {}
         for key, argument in declared.items():
             try:
                 values = self.call.arguments.passed({key: argument})

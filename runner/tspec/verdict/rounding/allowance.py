@@ -10,7 +10,6 @@ from tspec.verdict.preprocess import preprocess
 from tspec.verdict.rounding.precision import MARGIN, is_inexact, slack_of, wide_dtype
 from tspec.verdict.rounding.yardstick import Yardstick
 
-
 _NEGLIGIBLE = 1e-100  # float64 has no wider range to be measured in, so its references underflow on the way
 
 
@@ -77,7 +76,8 @@ class Allowance:
         if self.dtype.is_complex:
             parts = torch.view_as_real(self.exact).abs().amax(-1)
             self.error = torch.where(self.got.isfinite() | parts.isnan(), self.error, (top - parts).clamp(min=0))
-            self.error.masked_fill_(_same(self.got, self.exact), 0)
+            # Which parts of a complex infinity are NaN depends on the order of the arithmetic.
+            self.error.masked_fill_(~self.got.isfinite() & ~self.exact.isfinite(), 0)
         else:
             has_infinity = torch.tensor(math.inf).to(self.dtype).float().isinf()
             overflowed = self.got.isinf() if has_infinity else self.got.isnan()

@@ -98,7 +98,7 @@ def _first_allowances(
 
 
 def _sample_noise(allowances: Mapping[str, Allowance], yardstick: Yardstick) -> None:
-    """More samples only ever widen an allowance, so a pass is final, and a failure once more could not plausibly help."""
+    """Samples only widen an allowance, so a pass is final at once, and a failure when more would hardly help."""
     counts, elements = [], sum(allowance.got.numel() for allowance in allowances.values())
     for sample in range(_MOST_SAMPLES):
         shares = [allowance.shares() for allowance in allowances.values()]

@@ -41,7 +41,7 @@ def origin_of(tensor: Tensor) -> Origin:
 
 class Float64(TorchDispatchMode):
     def __init__(self, inputs: Sequence[Input]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         for given in inputs:
             notes_on(given.widened)["origin"] = Origin(given.slack, from_inputs=True)
         self.dtypes = [given.dtype for given in inputs]

@@ -37,7 +37,7 @@ def traits_of(op: "OpOverload[Any, Any]") -> Traits:
     return Traits(
         kernel=getattr(op, "impl_aten", None) or op,  # a primitive's own wrapper imports Dynamo, which takes a second
         decomposition=None if is_primitive or allocates or in_place else decomposition_table.get(op),
-        is_composite=torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "CompositeImplicitAutograd"),  # type: ignore[arg-type]
+        is_composite=torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "CompositeImplicitAutograd"),
         is_view=op.is_view or torch.Tag.inplace_view in op.tags,
         allocates=allocates,
         pointwise=torch.Tag.pointwise in op.tags,
@@ -49,6 +49,8 @@ def traits_of(op: "OpOverload[Any, Any]") -> Traits:
 def character_of(step: Step, traits: Traits) -> Character:
     if traits.allocates:
         dtype = step.kwargs.get("dtype")
+        if not step.operands and sum(type(number) is float for number in step.args) > 1:
+            return Character.MIXING  # start + i * step errs at the scale of the whole range
         return Character.SELECTING if dtype is None or dtype in WIDE else Character.STEPPING
     key = (step.function, *(_signature(leaf, traits) for _, leaf in leaves((step.args, step.kwargs))))
     if key not in _characters:
