@@ -14,7 +14,7 @@ import tspec
 from tspec.cli.output import complain
 from tspec.engine.errors import CallError, EngineError
 
-_COMMANDS = ("run", "validate", "list", "schema", "generate", "init")
+_COMMANDS = ("run", "locate", "validate", "list", "schema", "generate", "init", "record")
 
 app = typer.Typer(
     add_completion=False,
@@ -24,7 +24,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name in _COMMANDS:
-    app.command(_name)(import_module(f"tspec.cli.{_name}").command)
+    _module = import_module(f"tspec.cli.{_name}")
+    app.command(_name, context_settings=getattr(_module, "SETTINGS", None))(_module.command)
 
 
 def _print_version(asked: bool) -> None:

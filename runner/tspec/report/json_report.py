@@ -7,7 +7,7 @@ from typing import Any
 
 from tspec.report.findings import findings_of
 from tspec.report.summary import excuses, run_faults, skip_counts
-from tspec.results import CaseResult, Cause, Headroom, Report, Repro, SpecResult
+from tspec.results import CaseResult, Cause, Headroom, Location, Part, Report, Repro, SpecResult
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -47,7 +47,7 @@ def _spec(spec: SpecResult) -> dict[str, Any]:
         "causes": [_cause(cause) for cause in spec.causes],
         "repros": [_repro(cause.repro) for cause in spec.causes if cause.repro],
         "cases": [_case(case) for case in spec.cases],
-    }
+    } | ({"locations": [_location(location) for location in spec.locations]} if spec.locations else {})
 
 
 def _message(spec: SpecResult) -> str:
@@ -83,6 +83,24 @@ def _cause(cause: Cause) -> dict[str, Any]:
 
 def _repro(repro: Repro) -> dict[str, Any]:
     return {"spec": str(repro.spec), "script": str(repro.script), "shapes": dict(repro.shapes), "call": repro.call}
+
+
+def _location(location: Location) -> dict[str, Any]:
+    return {
+        "case_id": location.case_id,
+        "message": location.message,
+        "found": location.found,
+        "culprit": location.culprit and _part(location.culprit),
+        "repro": location.repro and _repro(location.repro),
+        "searches": [{"title": title, "parts": [*map(_part, parts)]} for title, parts in location.searches],
+    }
+
+
+def _part(part: Part) -> dict[str, Any]:
+    number, op, module, result = part
+    metrics = {name: value if math.isfinite(value) else None for name, value in (result.metrics or {}).items()}
+    verdict = {"status": result.status, "kind": result.kind, "message": result.message}
+    return {"number": number, "op": op, "module": module, **verdict, **metrics}
 
 
 def _headroom(headroom: Headroom) -> dict[str, float | None]:

@@ -1,0 +1,1 @@
+"""Captures real calls, and writes them as specs: for `tspec record` and `tspec locate`."""

@@ -1,0 +1,144 @@
+"""One call of an op, with a copy of each tensor as it was before the call."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch._ops import OpOverload
+
+from tspec.data.layouts import geometry
+from tspec.nesting import leaves, map_leaves
+from tspec.spec.arguments import Role, Strides
+from tspec.verdict.rounding.precision import is_inexact
+
+Function = Callable[..., Any]
+
+
+@dataclass(eq=False)
+class Snapshot:
+    name: str  # of the argument that is it, or holds it
+    values: Tensor  # contiguous, on the CPU
+    geometry: Strides
+    device: torch.device
+    role: Role = "in"
+
+
+class CapturedCall:
+    """Is made before the call, and `run` makes the call. In `inputs` and `kwargs`, snapshots stand for the tensors."""
+
+    def __init__(self, op: str, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        """`op` names the function as a spec would."""
+        self.op, self.function = op, function
+        self.schema = function._schema if isinstance(function, OpOverload) else None
+        self.snapshots: list[Snapshot] = []
+        self.originals: dict[Snapshot, Tensor] = {}  # until the call is made
+        self._args, self._kwargs = args, kwargs
+        self.inputs = {name: self._copied(name, value) for name, value in zip(self._names(), args, strict=False)}
+        self.kwargs = {name: self._copied(name, value) for name, value in kwargs.items()}
+        self.dtypes = [snapshot.values.dtype for snapshot in self.snapshots]
+        self.devices = [snapshot.device for snapshot in self.snapshots]
+        self.is_random = False
+
+    def run(self) -> Any:
+        generator = torch.get_rng_state()
+        result = self.function(*self._args, **self._kwargs)
+        self.is_random = not same_bits(generator, torch.get_rng_state())
+        for snapshot, tensor in self.originals.items():
+            # Batch norm updates its statistics without saying so, and so may any function.
+            if snapshot.role == "in" and not same_bits(snapshot.values, _values(tensor, self._reads_storage)):
+                snapshot.role = "inout"
+        self.dtypes += [tensor.dtype for tensor in tensors_in(result)]
+        self.devices += [tensor.device for tensor in tensors_in(result)]
+        self.originals, self._args, self._kwargs = {}, (), {}
+        return result
+
+    @property
+    def written(self) -> list[Snapshot]:
+        return [snapshot for snapshot in self.snapshots if snapshot.role != "in"]
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The one that a spec of this call states as its own."""
+        inexact = (dtype for dtype in self.dtypes if dtype.is_floating_point or dtype.is_complex)
+        return next(inexact, self.dtypes[0] if self.dtypes else torch.float32)
+
+    @property
+    def device(self) -> torch.device:
+        return next((device for device in self.devices if device.type != "cpu"), torch.device("cpu"))
+
+    def _names(self) -> Iterator[str]:
+        names = [argument.name for argument in self.schema.arguments] if self.schema else _positional(self.function)
+        yield from names
+        yield from (f"arg{index}" for index in range(len(names), len(self._args)))
+
+    @property
+    def _reads_storage(self) -> bool:
+        """`as_strided` and its like address the memory under a tensor, so a copy of its elements would not do."""
+        return self.schema is not None and ("as_strided" in self.schema.name or "_reshape_alias" in self.schema.name)
+
+    def _copied(self, name: str, value: Any) -> Any:
+        declared = next((each for each in self.schema.arguments if each.name == name), None) if self.schema else None
+        role: Role = "in" if not (declared and declared.is_write) else "out" if declared.is_out else "inout"
+
+        def copy(leaf: Any) -> Any:
+            if not isinstance(leaf, Tensor):
+                return leaf
+            snapshot = next((known for known, tensor in self.originals.items() if tensor is leaf), None)
+            if snapshot is None:
+                values = _values(leaf, self._reads_storage)
+                own = geometry("contiguous", tuple(values.shape)) if self._reads_storage else _geometry(leaf)
+                snapshot = Snapshot(name, values, own, leaf.device, role)
+                self.snapshots.append(snapshot)
+                self.originals[snapshot] = leaf
+            elif role != "in":
+                snapshot.role = "inout"
+            return snapshot
+
+        return map_leaves(copy, value)
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    return [leaf for _, leaf in leaves(value) if isinstance(leaf, Tensor)]
+
+
+def is_plain(tensor: Tensor) -> bool:
+    """Whether a spec can describe it: it is dense, holds values, and is of no subclass that computes in its own way."""
+    is_dense = tensor.layout == torch.strided and not (tensor.is_meta or tensor.is_quantized or tensor.is_nested)
+    is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+    return is_dense and not is_wrapped and type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__
+
+
+def same_bits(first: Tensor, second: Tensor) -> bool:
+    if (first.shape, first.dtype) != (second.shape, second.dtype):
+        return False
+    flat = [tensor.resolve_conj().flatten().clone() if is_inexact(tensor) else tensor for tensor in (first, second)]
+    return torch.equal(*(tensor.view(torch.uint8) if is_inexact(tensor) else tensor for tensor in flat))
+
+
+def _positional(function: Function) -> list[str]:
+    with suppress(TypeError, ValueError):  # a built-in has no signature
+        parameters = inspect.signature(function.forward if isinstance(function, nn.Module) else function).parameters
+        return [name for name, parameter in parameters.items() if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD]
+    return []
+
+
+def _values(tensor: Tensor, whole_storage: bool) -> Tensor:
+    tensor = tensor.detach()
+    if whole_storage:
+        tensor = tensor.as_strided((tensor.untyped_storage().nbytes() // tensor.itemsize,), (1,), 0)
+    return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
+
+
+def _geometry(tensor: Tensor) -> Strides:
+    """Its own strides, unless they differ from the contiguous ones only in name, or make elements overlap."""
+    reach, overlaps = 1, False
+    for stride, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
+        overlaps |= size > 1 and 0 < stride < reach
+        reach += (size - 1) * stride
+    if tensor.is_contiguous() or overlaps:
+        return geometry("contiguous", tuple(tensor.shape))
+    return Strides(tensor.stride(), int(tensor.storage_offset()))

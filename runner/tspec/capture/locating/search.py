@@ -1,0 +1,201 @@
+"""The order in which a failing op is taken apart, and what each finding means."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import Literal
+
+from tspec.capture.locating.bench import Bench
+from tspec.capture.locating.judging import INEXACT, Trial, if_relevant, is_same_fault, judged
+from tspec.capture.locating.outline import Difference, Entry, Level, Stopped
+from tspec.results import CaseResult, Location, Part, Search
+from tspec.spec.model import Spec
+
+_EXPORTING = ("eager", "compile", "onnxruntime", "executorch", "xnnpack")  # they see a graph, and not Python's objects
+_SCANNED = 24  # in a graph of up to this many ops every prefix is tried, and in a longer one they are bisected
+_MOST_NAMED = 6
+
+
+class Locator:
+    def __init__(self, bench: Bench, on_search: Callable[[Search], None]) -> None:
+        self._bench, self._on_search = bench, on_search
+        self._searches: list[Search] = []
+
+    def locate(self) -> Location:
+        bench, case = self._bench, self._bench.case
+        reference = bench.variant.reference
+        if (case.backend, case.device) != ("eager", "cpu") and is_same_fault(
+            own := bench.run_in_eager(), bench.failure
+        ):
+            bench.case, bench.failure = case._replace(backend="eager", device="cpu"), own  # the backend is innocent
+        is_plain = (bench.case.backend, bench.case.device) == ("eager", "cpu")
+        is_independent = reference and (reference.target not in (None, bench.variant.op) or reference.init is not None)
+        return (is_plain and is_independent and self._against_reference()) or self._against_eager()
+
+    def _against_eager(self) -> Location:
+        bench = self._bench
+        ops = bench.ask("outline", "ops")
+        if isinstance(ops, Stopped):
+            return self._stopped(ops)
+        if not ops:
+            return self._nothing("The op makes no call of ATen that its result depends on, so it has no parts to try.")
+        where = f"on {bench.case.backend}, {bench.case.device}"
+        if trial := self._first_failing(f"each op alone {where}, on eager's own inputs", self._ops_alone(ops)):
+            return self._found("op", trial, f"The first op that fails alone is {_named(trial.part)}.")
+        none = f"No op fails alone{self._caveats(self._searches[-1])}"
+        graphs: dict[Level, Sequence[Entry]] = {"ops": ops}
+        sees_python = bench.case.backend not in _EXPORTING
+        if sees_python and not isinstance(functions := bench.ask("outline", "functions"), Stopped):
+            graphs["functions"] = functions
+            trials = (
+                self._alone(at, entry, "write_graph", "functions", at, at + 1) for at, entry in enumerate(functions)
+            )
+            if trial := self._first_failing(f"each call alone {where}, as the Python code spells it", trials):
+                return self._found("op", trial, f"The first op that fails alone is {_named(trial.part)}.")
+        for level, entries in graphs.items():
+            if trial := self._shortest_prefix(level, entries):
+                cause = "a fusion, or accumulated error"
+                return self._found(
+                    "prefix", trial, f"{none}: {cause}. The shortest prefix that fails ends at {_named(trial.part)}."
+                )
+        if sees_python and (trial := self._innermost_module(f"each submodule alone {where}", of_reference=False)):
+            inside = _listed([entry for entry in ops if f"{entry.module}.".startswith(f"{trial.part.module}.")])
+            message = f"The innermost submodule that fails alone is {trial.part.module} ({trial.part.op}), which runs"
+            return self._found("module", trial, f"{message} {inside}.")
+        return self._nothing(
+            f"{none}, and nor does the whole graph when it is run op by op. So the fault needs something that the"
+            " graph does not hold: Python code, a custom backward, an earlier call, or the spec's own checks."
+        )
+
+    def _against_reference(self) -> Location | None:
+        """None if the op and its reference make the same calls."""
+        bench = self._bench
+        module = self._innermost_module("each submodule against the reference's, on its inputs", of_reference=True)
+        difference = bench.ask("difference", module.part.module if module else "")
+        message = "No submodule with a counterpart in the reference fails alone."
+        if module:
+            message = (
+                f"The innermost submodule that differs from the reference's is {module.part.module} ({module.part.op})."
+            )
+        if isinstance(difference, Difference) and (difference.own or difference.theirs):
+            ops = bench.ask("outline", "ops")
+            trials = (self._alone(at, ops[at], "write_pair", at, theirs) for at, theirs in difference.pairs)
+            if trial := self._first_failing("each op that differs against its counterpart in the reference", trials):
+                return self._found(
+                    "op", trial, f"The first op that differs from the reference's is {_named(trial.part)}."
+                )
+            message = f"{message if module or self._searches else ''} {_parting(difference)}".strip()
+        elif not module:
+            return None
+        return self._found("module", module, message) if module else self._nothing(message)
+
+    def _ops_alone(self, ops: Sequence[Entry]) -> Iterator[Trial]:
+        bench = self._bench
+        specs = [bench.part("write_op", index) for index in range(len(ops))]
+        results: list[CaseResult] = []
+        for result in bench.run_all(specs):
+            results.append(result)
+            if result.kind == "timeout":  # each of its like would take as long
+                break
+        for index, (entry, spec, result) in enumerate(zip(ops, specs, results, strict=False)):
+            if result.kind == "unsupported" and entry.has_constants:  # XNNPACK takes only constant weights
+                yield self._alone(index, entry, "write_graph", "ops", index, index + 1)
+            else:
+                yield judged(bench, index + 1, entry, spec, result)
+
+    def _alone(self, index: int, entry: Entry, method: str, *arguments: object) -> Trial:
+        spec = self._bench.part(method, *arguments)
+        return judged(self._bench, index + 1, entry, spec, self._bench.run(spec))
+
+    def _shortest_prefix(self, level: Level, entries: Sequence[Entry]) -> Trial | None:
+        bench, trials = self._bench, []
+
+        @cache
+        def fails(length: int) -> bool:
+            spec = bench.part("write_graph", level, 0, length)
+            spec = (isinstance(spec, Spec) and bench.under_stated_tolerance(spec)) or spec
+            entry = entries[length - 1]
+            trials.append(
+                trial := Trial(Part(length, entry.op, entry.module, if_relevant(bench, bench.run(spec))), spec)
+            )
+            if not trial.fails:
+                bench.forget(spec)
+            return trial.fails
+
+        lengths = range(1, len(entries) + 1)
+        if lengths and fails(lengths[-1]):
+            if len(lengths) <= _SCANNED:
+                any(map(fails, lengths))
+            else:
+                bisect_left(lengths, True, key=fails)
+        trials.sort(key=lambda trial: trial.part.number)
+        self._tell(f"the graph of {level} from its start up to each of these", trials)
+        return next((trial for trial in trials if trial.fails), None)
+
+    def _innermost_module(self, title: str, *, of_reference: bool) -> Trial | None:
+        """Goes down through those that fail, so that a difference which its parent makes up for is not blamed."""
+        entries = self._bench.ask("outline", "modules", of_reference)
+        trials: list[Trial] = []
+
+        def within(parent: int | None) -> Trial | None:
+            for index, entry in enumerate(entries):
+                if entry.parent == parent:
+                    trials.append(trial := self._alone(index, entry, "write_module", index, of_reference))
+                    if trial.part.result.status != "passed" and (found := within(index) or (trial.fails and trial)):
+                        return found
+            return None
+
+        found = None if isinstance(entries, Stopped) else within(None)
+        self._tell(title, trials)
+        return found
+
+    def _first_failing(self, title: str, trials: Iterable[Trial]) -> Trial | None:
+        """One that fails as the whole does goes before one that fails in another way."""
+        self._tell(title, tried := list(trials))
+        failing = [trial for trial in tried if trial.fails]
+        return min(failing, key=lambda trial: not is_same_fault(trial.part.result, self._bench.failure), default=None)
+
+    def _tell(self, title: str, trials: Sequence[Trial]) -> None:
+        if trials:
+            self._searches.append(Search(title, tuple(trial.part for trial in trials)))
+            self._on_search(self._searches[-1])
+
+    def _found(self, found: Literal["op", "module", "prefix"], trial: Trial, message: str) -> Location:
+        assert isinstance(trial.spec, Spec)
+        name = {"op": trial.part.op, "module": trial.part.module, "prefix": "prefix"}[found]
+        repro = self._bench.save(trial.spec, trial.part.result, name)
+        return Location(self._bench.case.id, message, tuple(self._searches), found, trial.part, repro)
+
+    def _nothing(self, message: str) -> Location:
+        return Location(self._bench.case.id, message, tuple(self._searches))
+
+    def _stopped(self, stopped: Stopped) -> Location:
+        message = f"The op cannot be taken apart, since in eager on the CPU {stopped.reason.rstrip('.')}."
+        if step := self._bench.last_step():
+            message += f" The last op that it began was {step[0]}{f' in {step[1]}' if step[1] else ''}."
+        return self._nothing(message)
+
+    @staticmethod
+    def _caveats(search: Search) -> str:
+        untried = sum(part.result.status == "skipped" for part in search.parts)
+        inexact = next((part for part in search.parts if part.result.kind == INEXACT), None)
+        caveats = [f"{untried} could not be judged alone"] if untried else []
+        caveats += [f"the first to err by more than rounding is {_named(inexact)}"] if inexact else []
+        return f" ({'; '.join(caveats)})" if caveats else ""
+
+
+def _named(part: Part) -> str:
+    return f"#{part.number}, {part.op}" + (f" in {part.module}" if part.module else "")
+
+
+def _listed(entries: Sequence[Entry]) -> str:
+    more = f" and {len(entries) - _MOST_NAMED} more" if len(entries) > _MOST_NAMED else ""
+    return (", ".join(entry.op for entry in entries[:_MOST_NAMED]) or "no op") + more
+
+
+def _parting(difference: Difference) -> str:
+    module = next((entry.module for entry in difference.own[:1] if entry.module), "")
+    return (
+        f"Where the graphs part{module and f', in {module}'}, the op runs {_listed(difference.own)}, and the reference"
+        f" {_listed(difference.theirs)}. These do not pair up, so no single op can be blamed."
+    )

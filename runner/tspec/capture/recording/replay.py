@@ -1,0 +1,42 @@
+"""Makes a captured call again, on other values, to learn what the op needs of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.capture.calls import CapturedCall, Snapshot, same_bits, tensors_in
+from tspec.execute.poison import Poison, PoisonedAllocations
+from tspec.nesting import map_leaves
+
+
+def replay(call: CapturedCall, replaced: Mapping[Snapshot, Tensor], poison: Poison | None = None) -> list[Tensor]:
+    """The tensors that it returns, then those that it writes."""
+    tensors = {each: replaced.get(each, each.values).to(each.device, copy=True) for each in call.snapshots}
+
+    def given(leaf: Any) -> Any:
+        return tensors[leaf] if isinstance(leaf, Snapshot) else None if isinstance(leaf, torch.Generator) else leaf
+
+    args, kwargs = map_leaves(given, (list(call.inputs.values()), call.kwargs))
+    torch.manual_seed(0)
+    with PoisonedAllocations(poison or Poison(zeros=True), call.device):
+        result = call.function(*args, **kwargs)
+    return [tensor.detach() for tensor in (*tensors_in(result), *map(tensors.__getitem__, call.written))]
+
+
+def mark_outputs(call: CapturedCall, real: list[Tensor]) -> None:
+    """A written tensor whose old values make no difference is an `out`."""
+    for snapshot in call.written:
+        if snapshot.role == "inout" and snapshot.values.numel():
+            other = (snapshot.values != 1).to(snapshot.values.dtype)  # differs from it everywhere
+            if _are_same(real, replay(call, {snapshot: other})):
+                snapshot.role = "out"
+
+
+def leaves_memory_unwritten(call: CapturedCall, real: list[Tensor]) -> bool:
+    return not _are_same(real, replay(call, {}, Poison()))
+
+
+def _are_same(first: list[Tensor], second: list[Tensor]) -> bool:
+    return len(first) == len(second) and all(map(same_bits, first, second))

@@ -1,0 +1,62 @@
+"""Runs a script as `python SCRIPT ARG...` would, but in this process."""
+
+import ast
+import sys
+import traceback
+from collections import UserDict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tspec.engine.errors import CallError
+
+
+class Script:
+    def __init__(self, path: Path, arguments: Sequence[str]) -> None:
+        """From here on, imports find the script's neighbours."""
+        try:
+            self._tree = ast.parse(path.read_bytes(), path.resolve())
+        except OSError as error:
+            raise CallError(f"Cannot read the script {path}: {error.strerror}.") from None
+        except (SyntaxError, ValueError) as error:
+            raise CallError(f"{path} is not a Python script: {error}") from None
+        self.path, self.module = path.resolve(), ModuleType("__main__")
+        self.module.__file__ = str(self.path)
+        self.on_assignment: Callable[[str], None] = lambda name: None  # of a name at the script's top level
+        sys.argv[:] = [str(path), *arguments]
+        sys.path.insert(0, str(self.path.parent))
+
+    @property
+    def has_main_guard(self) -> bool:
+        tests = (node.test for node in self._tree.body if isinstance(node, ast.If))
+        return any("__name__" in ast.unparse(test) for test in tests)
+
+    def run(self) -> int:
+        """Returns the status that Python would exit with."""
+        sys.modules["__main__"] = self.module
+        try:
+            code = compile(self._tree, self.path, "exec", dont_inherit=True)
+            exec(code, vars(self.module), _Watched(vars(self.module), self.on_assignment))
+        except SystemExit as exit:
+            if exit.code is None or isinstance(exit.code, int):
+                return exit.code or 0
+            print(exit.code, file=sys.stderr)
+            return 1
+        except CallError:
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
+            return 130 if isinstance(error, KeyboardInterrupt) else 1
+        return 0
+
+
+class _Watched(UserDict[str, Any]):
+    """The script's globals. Python assigns through a mapping like this only where it is given as the locals."""
+
+    def __init__(self, names: dict[str, Any], on_assignment: Callable[[str], None]) -> None:
+        self.data, self._on_assignment = names, on_assignment
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.data[name] = value
+        self._on_assignment(name)

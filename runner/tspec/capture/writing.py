@@ -1,0 +1,120 @@
+"""Writes captured calls as a spec."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+
+from tspec.capture.calls import Snapshot
+from tspec.data.layouts import geometry
+from tspec.execute.saving.folder import dtype_name, plain_numbers
+from tspec.execute.saving.spec_text import NoLiteral, OneLine, scalar_literal, yaml_text
+from tspec.nesting import map_leaves
+from tspec.spec.arguments import Order
+from tspec.spec.dtypes import DTYPES
+
+SUFFIXES = (".yaml", ".safetensors", ".pt")
+_MOST_INLINE = 16
+
+Draws = Mapping[Snapshot, Mapping[str, Any]]  # the tensors to draw at random, each with the keys that keep it valid
+
+
+class SpecFile:
+    def __init__(self, folder: Path, stem: str) -> None:
+        self.folder, self.stem = folder, stem
+        self._stored: defaultdict[str, dict[str, Tensor]] = defaultdict(dict)  # by file and key
+
+    def call(
+        self,
+        inputs: Mapping[str, Any],
+        kwargs: Mapping[str, Any],
+        dtype: torch.dtype,
+        device: torch.device,
+        draws: Draws | None = None,
+    ) -> dict[str, Any]:
+        """The keys of one call. Raises NoLiteral for an argument that a spec cannot hold."""
+        named: set[Snapshot] = set()
+
+        def argument(value: Any, name: str = "") -> Any:
+            if isinstance(value, list | tuple):
+                return [argument(item) for item in value]
+            if isinstance(value, torch.device) and value.type == device.type:
+                return {"expr": "device"}
+            if isinstance(value, torch.Generator):
+                return None  # op and reference then start from one state of the global generator
+            if not isinstance(value, Snapshot):
+                return scalar_literal(value)
+            if value in named:
+                return {"same_as": value.name}
+            if value.name == name:
+                named.add(value)
+            return self._tensor(value, dtype, device, (draws or {}).get(value))
+
+        groups = {"inputs": inputs, "kwargs": kwargs}
+        keys = {key: {name: argument(value, name) for name, value in group.items()} for key, group in groups.items()}
+        return {"dtype": _known(dtype)} | {key: group for key, group in keys.items() if group}
+
+    def store(self, name: str, values: Tensor) -> dict[str, str]:
+        file = f"{self.stem}{'.pt' if values.is_complex() else '.safetensors'}"  # the latter has no complex128
+        key = f"{name}.{len(self._stored[file])}"
+        self._stored[file][key] = values
+        return {"file": file, "key": key}
+
+    def write(self, keys: dict[str, Any], comment: str = "") -> Path:
+        """Raises FileExistsError, and overwrites nothing."""
+        path = self.folder / f"{self.stem}.yaml"
+        with path.open("x", encoding="utf-8") as file:
+            file.write("".join(f"# {line}\n" for line in comment.splitlines()) + yaml_text(keys))
+        for name, tensors in self._stored.items():
+            (self.folder / name).touch(exist_ok=False)
+            if name.endswith(".pt"):
+                torch.save(tensors, self.folder / name)
+            else:
+                save_file(tensors, self.folder / name)
+        return path
+
+    def _tensor(
+        self, snapshot: Snapshot, dtype: torch.dtype, device: torch.device, draw: Mapping[str, Any] | None
+    ) -> OneLine:
+        values = snapshot.values
+        keys = OneLine(shape=list(values.shape))
+        if values.dtype != dtype:
+            keys["dtype"] = _known(values.dtype)
+        if snapshot.device.type != device.type:
+            keys["device"] = snapshot.device.type
+        if (layout := _layout(snapshot)) != "contiguous":
+            keys["layout"] = layout
+        if snapshot.role != "in":
+            keys["role"] = snapshot.role
+        if snapshot.role == "out" or draw is not None:
+            keys.update(draw or {})
+        elif values.numel() <= _MOST_INLINE:
+            keys["data"] = map_leaves(scalar_literal, plain_numbers(values))
+        else:
+            keys.update(self.store(snapshot.name, values))
+        return keys
+
+
+def _known(dtype: torch.dtype) -> str:
+    if dtype_name(dtype) not in DTYPES:
+        raise NoLiteral
+    return dtype_name(dtype)
+
+
+def _layout(snapshot: Snapshot) -> Any:
+    """The plainest way to write its strides."""
+    shape, own = tuple(snapshot.values.shape), snapshot.geometry
+    order = sorted(range(len(shape)), key=lambda dim: -own.strides[dim])
+    if geometry("contiguous", shape) == own:
+        return "contiguous"
+    if len(shape) == 2 and geometry("transposed", shape) == own:
+        return "transposed"
+    if geometry("channels_last", shape) == own:
+        return "channels_last"
+    if geometry(Order(tuple(order)), shape) == own:
+        return {"order": order}
+    return {"strides": list(own.strides)} | ({"offset": own.offset} if own.offset else {})
