@@ -168,7 +168,10 @@ class ReferenceCall:
             return comparable(self.run(tensors | dict(replaced)))
 
         upstream = {label: operand.values for label, operand in (self.call.upstream or {}).items()}
-        return Yardstick(self.floating, run, comparable(expected), upstream, self.call.variant.allow_tf32)
+        variant = self.call.variant
+        # The steps of one of torch's ops are its definition. Those of a user's op are what is under test.
+        trusted = not self.subject.is_own_reference or str(variant.op).startswith("torch.")
+        return Yardstick(self.floating, run, comparable(expected), upstream, variant.allow_tf32, trusted)
 
     def on_same_layouts(self) -> tuple[Outcome, dict[str, Tensor]]:
         """A run on tensors with the op's strides, to see whether it returns views of them."""

@@ -130,6 +130,9 @@ class Allowance:
         if self.size is not None:
             # Where rounding moves a value by its own size, errors are no longer bell-shaped, and samples miss the tail.
             deviation = deviation * (1 + 2 * (deviation / self.size).nan_to_num_(0).clamp_(max=1))
+        else:
+            # A count that moves by 1 is at a jump. An index that moves farther has rivals that no sample picked.
+            deviation = deviation**3
         return self.base + MARGIN * deviation
 
     def interval(self) -> tuple[Tensor, Tensor]:

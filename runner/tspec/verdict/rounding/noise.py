@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tspec.verdict.rounding.float64 import notes_on
+from tspec.verdict.rounding.float64 import notes_on, origin_of
 from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, is_inexact, wide_dtype
 from tspec.verdict.rounding.step import WIDE, Character, Step, tensors_in
 
@@ -56,17 +56,23 @@ class Noise:
         values = torch.view_as_complex(values.view(-1, 2)) if tensor.is_complex() else values
         return values.view(tensor.shape) if tensor.is_cpu else values.view(tensor.shape).to(tensor.device)
 
-    def disturb(self, step: Step, character: Character, slack: float, *, two_sided: bool) -> Any:
-        """Takes the step, then moves its outputs as errors in its operands and its own rounding would."""
+    def disturb(self, step: Step, character: Character, slack: float, *, two_sided: bool, rounds: bool = True) -> Any:
+        """Takes the step, then moves its outputs as errors in its operands and its own rounding would.
+
+        Unless it `rounds`, only the inputs among its operands err, and a float32 sum.
+        """
         originals = [operand.clone() for operand in step.operands] if step.mutates else step.operands
         result = step.run()
         outputs = tensors_in(result)
         terms = step.terms(outputs[0]) if character == Character.MIXING and outputs else 0
         # A float32 sum of n terms errs like sqrt(n) roundings in any order, and like n where its terms are alike.
         unit = FLOAT32_UNIT * min(1, slack / SINGLE)
-        slack += 2 * math.sqrt(terms) * unit
-        bias = min(terms, _LONGEST_BIASED_SUM) / 5 * unit
-        errors = [self._error(operand, slack) for operand in step.operands]
+        summing = 2 * math.sqrt(terms) * unit
+        own = summing + min(terms, _LONGEST_BIASED_SUM) / 5 * unit + (slack if rounds or terms else 0)
+        errors = [
+            self._error(operand, summing + (slack if rounds or not origin_of(operand).rounded else 0), anew=rounds)
+            for operand in step.operands
+        ]
         there = _rerun(step, originals, errors, self.sign) or outputs
         back = _rerun(step, originals, errors, -self.sign) or outputs if two_sided else there
         for output, forward, backward in zip(outputs, there, back, strict=False):
@@ -83,15 +89,15 @@ class Noise:
                     output.copy_(torch.where(size > _FLOAT32_MAX, output * math.inf, output))
                 if least < self.least_error / slack:
                     size = torch.where(size > 0, size.clamp(min=self.least_error / slack), size)
-                shift = torch.addcmul(shift, size, self.like(output), value=(slack + bias) * self.sign)
+                shift = torch.addcmul(shift, size, self.like(output), value=own * self.sign)
                 output.add_(shift)
                 note_error(output, shift.abs())
         return result
 
-    def _error(self, operand: Tensor, slack: float) -> Tensor:
+    def _error(self, operand: Tensor, slack: float, *, anew: bool) -> Tensor:
         size = (operand if operand.dtype in WIDE else operand.to(wide_dtype(operand.dtype))).abs().mul_(slack)
         # Each use of an intermediate result errs anew, since a kernel may recompute it in another way.
-        if (earlier := known_error(operand)) is not None:
+        if anew and (earlier := known_error(operand)) is not None:
             size = torch.maximum(size, earlier)
         return size.nan_to_num_(0, 0, 0) * self.like(operand)
 

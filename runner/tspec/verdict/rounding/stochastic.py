@@ -15,9 +15,10 @@ from tspec.verdict.rounding.step import WIDE, Character, Step, tensors_in
 
 
 class Stochastic(Float64):
-    def __init__(self, inputs: Sequence[Input], noise: Noise) -> None:
+    def __init__(self, inputs: Sequence[Input], noise: Noise, *, trusted: bool) -> None:
+        """The steps of a reference that is not `trusted` are under test, so their own rounding excuses nothing."""
         super().__init__(inputs)
-        self.noise = noise
+        self.noise, self.trusted = noise, trusted
 
     def take(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
         character = character_of(step, traits)
@@ -28,7 +29,8 @@ class Stochastic(Float64):
         if traits.pointwise:  # it rounds large integers on their way in
             tensors = tensors_in((step.args, step.kwargs))
             step.operands = [tensor for tensor in tensors if tensor.dtype in (*WIDE, torch.int32, torch.int64)]
-        result = self.noise.disturb(step, character, origin.slack, two_sided=character == Character.ELEMENTWISE)
+        two_sided = character == Character.ELEMENTWISE
+        result = self.noise.disturb(step, character, origin.slack, two_sided=two_sided, rounds=self.trusted)
         return result, origin._replace(rounded=True)
 
     def _exact_step(self, step: Step, traits: Traits, character: Character, origin: Origin) -> Any:
@@ -57,11 +59,14 @@ class Stochastic(Float64):
         result = step.with_operands([operand.clone() for operand in step.operands]).run()
         if not any(map(is_inexact, tensors_in(result))):
             return None
+        trusted, self.trusted = self.trusted, True
         try:
             with self:
                 parts = traits.decomposition(*step.args, **step.kwargs)
         except Exception:  # a decomposition need not cover all that its op does
             return None
+        finally:
+            self.trusted = trusted
         if parts is NotImplemented:
             return None
         for (_, whole), (_, noisy) in zip(leaves(result), leaves(parts), strict=False):

@@ -1,6 +1,7 @@
 """The runs of a reference that `auto` measures against: exact, noisy, and with its inputs nudged."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,17 +36,19 @@ class Exact(NamedTuple):
     is_wide: bool = True  # False where the reference cannot run in float64, and its own dtype stands in
 
 
+@dataclass
 class Yardstick:
-    def __init__(
-        self, inputs: Tensors, run: Callable[[Tensors], Tensors], outputs: Tensors, upstream: Tensors, tf32: bool
-    ) -> None:
-        """`run` calls the reference with these floating `inputs` replaced, and may overwrite what it is given.
+    inputs: Tensors  # the floating ones, by path
+    run: Callable[[Tensors], Tensors]  # calls the reference with those inputs replaced, and may overwrite them
+    outputs: Tensors  # what it gave on the inputs as they are
+    upstream: Tensors  # the gradients that flowed into those outputs
+    tf32: bool
+    trusted: bool = True  # False where the reference is the user's own code under test
+    saw_jump: bool = False
 
-        `outputs` is what it gave on the inputs as they are, and `upstream` the gradients that flowed into them.
-        """
-        self.inputs, self.run, self.outputs = inputs, run, outputs
-        self.upstream, self.saw_jump = upstream, False
-        self.least_slack = TF32 if tf32 else 0.0
+    @property
+    def least_slack(self) -> float:
+        return TF32 if self.tf32 else 0.0
 
     def slack(self, output: Tensor) -> float:
         return max(working_slack(self.inputs.values(), output.dtype), self.least_slack)
@@ -88,7 +91,7 @@ class Yardstick:
         noise = Noise(seed, sign, self._least_error)
         if self.opaque_character is None:
             inputs = self.widened()
-            values = self._run_wide(inputs, Stochastic(self._with_dtypes(inputs), noise))
+            values = self._run_wide(inputs, Stochastic(self._with_dtypes(inputs), noise, trusted=self.trusted))
         else:
             try:
                 slack = self.slack(next(iter(self.outputs.values())))

@@ -1,0 +1,89 @@
+"""`tolerance: auto` excuses what rounding explains, and nothing else."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+KERNELS = Path(__file__).parent / "auto" / "kernels.py"
+FLOATS = ["float32", "float16", "bfloat16"]
+LONG = {"dims": {"B": "1..4", "N": "2..4096"}}
+GRAD = {"grad": True}
+
+# name: (op, reference, dtypes, other keys)
+RIGHT = {
+    "sum_in_any_order": ("sum_in_order", "row_sum", FLOATS, LONG),
+    "sum_of_like_terms": ("sum_of_sigmoids_in_order", "sum_of_sigmoids", FLOATS, LONG),
+    "a_few_roundings": ("sum_in_four_rounded_parts", "row_sum", FLOATS, {}),
+    "numpy_reference": ("sum_in_order", "numpy_sum", FLOATS, LONG),
+    "better_than_the_reference": ("torch.expm1", "exp_minus_one", FLOATS, {}),
+    "cancellation_that_the_reference_has": ("other_one_pass_variance", "one_pass_variance", FLOATS, {}),
+    "cancellation_inside_a_fused_reference": ("gelu_in_own_dtype", "torch.nn.functional.gelu", FLOATS, GRAD),
+    "error_at_the_scale_of_the_row": ("less_logsumexp", "log_softmax", FLOATS, GRAD),
+    "reference_that_overflows": ("softmax", "textbook_softmax", [*FLOATS, "float64"], GRAD),
+    "reference_that_overflows_float64": ("torch.nn.functional.softplus", "textbook_softplus", FLOATS, GRAD),
+    "gradient_from_the_saved_result": ("torch.sigmoid", "textbook_sigmoid", FLOATS, GRAD),
+    "overflow_of_the_exact_result": ("exp_by_exp2", "torch.exp", [*FLOATS, "float64"], {}),
+    "either_side_of_a_jump": ("quantise_by_reciprocal", "quantise", FLOATS, {}),
+    "argmax_of_computed_values": ("argmax_of_rounded_thirds", "argmax_of_thirds", FLOATS, {}),
+    "slope_between_the_sides": ("relu_half", "torch.relu", FLOATS, GRAD),
+    "slope_of_the_other_side": ("relu_one", "torch.relu", FLOATS, GRAD),
+    "one_winner_among_ties": ("row_max_by_index", "row_max", FLOATS, GRAD),
+    "shared_among_ties": ("row_max", "row_max_by_index", FLOATS, GRAD),
+    "complex": ("square_by_parts", "square", ["complex64", "complex128"], GRAD),
+    "tf32_where_allowed": ("gram_in_ten_bits", "gram", ["float32"], {"allow_tf32": True}),
+    "reference_that_casts_to_float32": ("norm_in_float64", "norm_in_float32", [*FLOATS, "float64"], {}),
+    "own_reference": ("torch.nn.functional.gelu", "self", FLOATS, GRAD),
+    "users_op_as_its_own_reference": ("less_logsumexp", "self", FLOATS, GRAD),
+    "integers_promoted_to_float32": ("torch.sin", "self", ["int32", "int64"], {}),
+}
+
+WRONG = {
+    "half_accumulator": ("sum_in_own_dtype", "row_sum", ["bfloat16"], LONG),
+    "half_accumulator_in_float16": ("sum_in_own_dtype", "row_sum", ["float16"], LONG),
+    "one_term_in_thousands": ("sum_without_last", "row_sum", ["float32"], LONG),
+    "one_term_against_numpy": ("sum_without_last", "numpy_sum", ["float32"], LONG),
+    "added_cancellation": ("exp_minus_one", "torch.expm1", ["float32"], {}),
+    "added_cancellation_in_half": ("log_of_one_plus", "torch.log1p", ["bfloat16"], {}),
+    "one_pass_variance": ("one_pass_variance", "variance", ["float32"], {}),
+    "small_outputs_borrow_no_slack": ("sigmoid_by_tanh", "torch.sigmoid", ["float32"], {}),
+    "unshifted_exp_in_half": ("textbook_softmax", "softmax", ["bfloat16"], {}),
+    "float32_step_in_float64": ("exp_through_float32", "torch.exp", ["float64"], {"values": "normal"}),
+    "half_step_in_float32": ("exp_through_half", "torch.exp", ["float32"], {"values": "normal"}),
+    "never_its_own_yardstick": ("exp_minus_one", "self", ["float32"], {}),
+    "own_half_accumulator": ("sum_in_own_dtype", "self", ["bfloat16"], LONG),
+    "no_overflow_where_there_is_one": ("exp_that_saturates", "torch.exp", ["float32"], {}),
+    "exact_half": ("round_half_away", "torch.round", ["bfloat16"], {"values": "ties"}),
+    "truncating_quantiser": ("quantise_by_truncating", "quantise", ["bfloat16"], {}),
+    "argmax_among_equal_inputs": ("last_argmax", "argmax", ["bfloat16"], {}),
+    "argmax_against_numpy": ("last_argmax", "numpy_argmax", ["float32"], {}),
+    "truncating_to_float8": ("to_float8_by_truncating", "to_float8", ["float32"], {}),
+    "cast_that_the_reference_means": ("copy", "through_bfloat16", ["float32"], {}),
+    "slope_above_the_sides": ("relu_two", "torch.relu", ["float32"], GRAD),
+    "slope_below_the_sides": ("relu_minus_one", "torch.relu", ["bfloat16"], GRAD),
+    "conjugated": ("square_conjugated", "square", ["complex64"], {}),
+    "tf32_unasked": ("gram_in_ten_bits", "gram", ["float32"], {}),
+}
+
+
+def spec(name, op, reference, dtypes, keys):
+    op, reference = (name if "." in name or name == "self" else f"{KERNELS}:{name}" for name in (op, reference))
+    shared = {"dims": {"B": "1..4", "N": "2..200"}, "inputs": {"x": {"shape": ["B", "N"]}}, "cases": 32}
+    return {"name": name, "op": op, "reference": reference, "dtype": dtypes, **shared, **keys}
+
+
+@pytest.fixture(scope="module")
+def run(module_project):
+    specs = [spec(name, *row) for name, row in (RIGHT | WRONG).items()]
+    module_project.write({"auto.yaml": yaml.safe_dump_all(specs)})
+    return module_project.tspec("run", "auto.yaml")
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_rounding_is_excused(run, name):
+    assert run.spec(name)["status"] == "passed", run.spec(name)["message"]
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_what_rounding_does_not_explain_fails(run, name):
+    assert run.kinds(name) == {"values"}
