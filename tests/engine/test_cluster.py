@@ -79,7 +79,7 @@ def test_specs_run_on_copies_of_their_files_and_regressions_come_home(module_pro
     assert statuses(outcome, "files") == ["passed"], outcome.output
     assert statuses(outcome, "crash") == statuses(outcome, "hang") == ["passed", "passed", "failed", "passed"]
     assert "elsewhere" not in outcome.output
-    wait_until(lambda: not list(module_project.folder.glob("elsewhere/tmp/tspec-*")), seconds=20)
+    wait_until(lambda: not list(module_project.folder.glob("elsewhere/tmp/**/tspec-*")), seconds=20)
 
     (repro,) = outcome.spec("wrong")["repros"]
     assert module_project.tspec("run", repro["spec"]).status == 1

@@ -86,6 +86,6 @@ def _options(config: pytest.Config) -> Options:
     try:
         options = read_options(**given)
     except CallError as error:
-        pytest.exit(f"tspec: {error}", pytest.ExitCode.USAGE_ERROR)
+        raise pytest.Collector.CollectError(f"tspec: {error}") from None
     processes = getattr(config, "workerinput", {}).get("workercount", 1)
     return options if options.jobs is not None else replace(options, jobs=max(usable_cores() // processes, 1))

@@ -8,6 +8,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from distributed import get_worker
+
 import tspec
 from tspec.engine.errors import WorkerLost
 from tspec.engine.isolation.process import ProcessWorker
@@ -51,7 +53,7 @@ class Host:
     """One run's share of one Dask worker."""
 
     def __init__(self, working_folder: str) -> None:
-        self.root = Path(tempfile.mkdtemp(prefix="tspec-")).resolve()
+        self.root = Path(tempfile.mkdtemp(prefix="tspec-", dir=get_worker().local_directory)).resolve()
         (folder := Path(f"{self.root}{working_folder}")).mkdir(parents=True, exist_ok=True)
         self.template = Template(folder)
         self.renewed = threading.Event()

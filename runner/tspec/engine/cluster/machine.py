@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -50,7 +49,8 @@ class Machine:
         return self._task(call_host, method, *arguments)
 
     def tell(self, method: str, *arguments: object) -> None:
-        self._signal(call_host, method, *arguments)
+        if not self.lost:
+            self._signal(call_host, method, *arguments)
 
     def send_files(self, spec: Spec) -> None:
         with self._sending:
@@ -59,9 +59,8 @@ class Machine:
                 self._sent |= files
 
     def leave(self) -> threading.Thread:
-        leaving = self._signal(close_host)
         self.lost = True
-        return leaving
+        return self._signal(close_host)
 
     def _open_worker(self, replacement: bool) -> "RemoteWorker":
         self.call("start", number := next(self._numbers), replacement)
@@ -69,32 +68,31 @@ class Machine:
 
     def _task(self, function: Callable[..., object], *arguments: object) -> Any:
         """A task that is tied to a worker waits for ever once that has gone, so the wait is watched."""
+        task = partial(function, self._key, *arguments)  # or Dask would search the arguments for parts of its graph
+        future = None
         try:
-            # Dask would take a tuple or list among the arguments for a part of its graph.
-            task = partial(function, self._key, *arguments)
             future = self._client.submit(task, key=f"tspec-{uuid4().hex}", workers=[self._address])
             while not self.lost:
                 with suppress(TimeoutError):
                     return future.result(_TICK_SECONDS)
-        except (WorkerLost, KilledWorker, CancelledError):
-            self.lost = True
-        except EngineError:
-            raise
         except Exception as error:
-            if not self.lost:
-                hint = "The scheduler and every worker need tspec installed."
-                raise EngineError(f"The worker {self._address} could not be used: {error!r}. {hint}") from None
+            # An error that the task itself did not raise is Dask's way of saying that the worker has gone.
+            if future and future.status == "error" and not isinstance(error, WorkerLost | KilledWorker):
+                raise EngineError(
+                    f"The worker {self._address} cannot be used. Do it and the scheduler have tspec and torch?\n"
+                    f"{type(error).__name__}: {error}"
+                ) from None
+        self.lost = True
         raise WorkerLost
 
     def _signal(self, function: Callable[..., object], *arguments: object) -> threading.Thread:
         """Not a task, which would queue behind one that hangs; and not awaited, since the machine may be gone."""
 
-        def send(lost: bool) -> None:
+        def send() -> None:
             with suppress(Exception):
-                if not lost:
-                    self._client.run(function, self._key, *arguments, workers=[self._address], on_error="ignore")
+                self._client.run(function, self._key, *arguments, workers=[self._address], on_error="ignore")
 
-        (thread := threading.Thread(target=send, args=[self.lost], daemon=True)).start()
+        (thread := threading.Thread(target=send, daemon=True)).start()
         return thread
 
 

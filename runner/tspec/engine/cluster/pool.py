@@ -1,11 +1,14 @@
 """`--scheduler`: slots on the workers of a Dask scheduler, which may come and go."""
 
+import logging
 import threading
 import warnings
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
 from time import monotonic
 
 from distributed import Client
+from distributed.utils import silence_logging_cmgr
 
 from tspec.engine.cluster.machine import Machine
 from tspec.engine.errors import CallError, EngineError
@@ -18,11 +21,13 @@ _LEAVE_SECONDS = 1
 
 class ClusterPool(Pool):
     def __init__(self, address: str) -> None:
-        warnings.filterwarnings("ignore", "Sending large graph")  # a spec's stored tensors
         try:
             self._client = Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise CallError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+        warnings.filterwarnings("ignore", "Sending large graph")  # a spec's stored tensors
+        self._quiet = ExitStack()  # Dask logs a traceback for each connection that breaks
+        self._quiet.enter_context(silence_logging_cmgr(logging.CRITICAL))
         self._machines: dict[str, Machine] = {}
         self._joins: list[Future[None]] = []
         self._closed, self._ready = threading.Event(), threading.Event()
@@ -41,9 +46,10 @@ class ClusterPool(Pool):
     def close(self) -> None:
         self._closed.set()
         end = monotonic() + _LEAVE_SECONDS
-        for leaving in [machine.leave() for machine in self._machines.values()]:
+        for leaving in [machine.leave() for machine in self._machines.values() if not machine.lost]:
             leaving.join(max(end - monotonic(), 0))
-        self._client.close(timeout=_LEAVE_SECONDS)
+        with self._quiet, suppress(TimeoutError):
+            self._client.close(timeout=_LEAVE_SECONDS)
         self._threads.shutdown(wait=False)
 
     def _watch(self) -> None:
@@ -58,7 +64,10 @@ class ClusterPool(Pool):
     def _update(self, threads: dict[str, int]) -> None:
         for address, machine in self._machines.items():
             machine.lost |= address not in threads
-            machine.tell("renew")
+            if not machine.lost:
+                machine.tell("renew")
+            elif address in threads:  # only the way to it broke, so it is cleared and joins again
+                machine.leave()
         machines = {address: machine for address, machine in self._machines.items() if not machine.lost}
         for address in threads.keys() - machines.keys():
             machines[address] = Machine(self._client, address, threads[address])
