@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import importlib.metadata
+import importlib.util
 import platform
 from functools import cache
 
@@ -39,6 +40,9 @@ def accelerators() -> list[str]:
 def warm_up() -> None:
     """Imports what the first gradient or decomposition would."""
     importlib.import_module("torch.fx.experimental.symbolic_shapes")
+    # Dynamo imports Triton, which must wait until a user's file has had the chance to set TRITON_INTERPRET.
+    if not importlib.util.find_spec("triton"):
+        importlib.import_module("torch._dynamo")
 
 
 @cache

@@ -17,6 +17,7 @@ from tspec.verdict.stated import compare
 
 # An output that uses less than this share of a narrower allowance needs no wider one worked out.
 _COMFORTABLE = 0.7
+_FEWEST_SAMPLES = 3
 _SAMPLES_TO_REFINE = 6
 _MOST_SAMPLES = 32
 _NO_OVERFLOW = 1e100
@@ -106,14 +107,21 @@ def _sample_noise(allowances: Mapping[str, Allowance], yardstick: Yardstick) -> 
         if worst <= (_COMFORTABLE if sample < _SAMPLES_TO_REFINE else 1):
             return
         counts.append(sum(int((share > 1).sum()) for share in shares))
-        if yardstick.saw_jump:
-            if sample >= _SAMPLES_TO_SEE_A_JUMP and counts[-1] == counts[-_SAMPLES_TO_SEE_A_JUMP]:
-                return
-        # A right element is this far out only if every sample was that much too small, each by a chance of about
-        # 1 / (4 * worst). Among many elements, it takes more samples to rule out that a few were so unlucky.
-        elif sample >= 3 and counts[-1] and sample * math.log10(4 * worst) > 7 + math.log10(elements / counts[-1]):
+        if _is_hopeless(worst, counts, elements, yardstick.saw_jump):
             return
         _widen(allowances, yardstick, sample)
+
+
+def _is_hopeless(worst: float, counts: list[int], elements: int, saw_jump: bool) -> bool:
+    """`counts` has how many elements were off before each sample, and `worst` is the largest share now."""
+    samples, off = len(counts) - 1, counts[-1]
+    if saw_jump:
+        return samples >= _SAMPLES_TO_SEE_A_JUMP and off == counts[-_SAMPLES_TO_SEE_A_JUMP]
+    if samples < _FEWEST_SAMPLES or not off or (off < 4 and worst < 10 and samples < _SAMPLES_TO_SEE_A_JUMP):
+        return False
+    # A right element is this far out only if every sample was that much too small, each by a chance of about
+    # 1 / (4 * worst). Among many elements, it takes more samples to rule out that a few were so unlucky.
+    return samples * math.log10(4 * worst) > 7 + math.log10(elements / off)
 
 
 def _widen(allowances: Mapping[str, Allowance], yardstick: Yardstick, sample: int) -> None:
