@@ -78,6 +78,7 @@ class Service:
 
     def save(self, case: Case, result: CaseResult, folder: Path) -> Repro | str:
         """The saved regression, or why there is none."""
+        self._observer.starting(self._spec.variants[case.variant].timeout)
         try:
             return self._executor.save(case, result, folder)
         except Exception as error:

@@ -138,7 +138,7 @@ class _CallWriter:
         written: dict[str, Any] = {"shape": list(values.shape)}
         if role != "out":
             key = self.folder.stored_key(path, values)
-            written |= {"file": self.folder.tensor_file, "key": key} if key else {}
+            written = {"file": self.folder.tensor_file, "key": key} if key else written
         written["dtype"] = dtype_name(values.dtype)
         is_contiguous = strides == geometry("contiguous", tuple(values.shape))
         written["layout"] = (
