@@ -69,3 +69,7 @@ variants:
   - {name: sum_mean_max, inputs: {mode: {one_of: [0, 1, 2]}}}
   - {name: weighted, kwargs: {per_sample_weights: {shape: [K]}}}
   - {name: padded, kwargs: {mode: {one_of: [0, 1, 2]}, padding_idx: 0}}
+xfail:
+  - when: backend == "eager" and device == "cpu" and ("strided" in layout or "expanded" in layout)
+    reason: it ignores the stride of `indices`, which torch.embedding_bag makes contiguous before it calls this op
+    strict: false
