@@ -1,0 +1,153 @@
+"""The speed targets, each as a ratio to a peer in the same run: python tests/benchmarks/speed.py [NAME...]"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from timing import BIN, ZOOS, best, row, run
+
+KERNELS = "import torch\n\ndef reference(x):\n    return x * torch.sigmoid(x)\n"
+SPEC = """
+op: torch.nn.functional.silu
+reference: kernels.py:reference
+dims: {B: 1..8, N: 1..256}
+inputs:
+  x: {shape: [B, N]}
+"""
+STATED = "tolerance: {rtol: 1e-5, atol: 1e-6}\n"
+
+BY_HAND = """
+import json, pathlib, pytest, torch
+from kernels import reference
+
+SHAPES = json.loads(pathlib.Path("shapes.json").read_text())
+
+@pytest.mark.parametrize("seed, shape", list(enumerate(SHAPES)))
+def test_silu(seed, shape):
+    x = torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+    torch.testing.assert_close(torch.nn.functional.silu(x), reference(x), rtol=1e-5, atol=1e-6)
+"""
+
+COMPARE = """
+import json, resource, sys, time, torch, tspec
+
+dtype, wrong, tool = getattr(torch, sys.argv[1]), sys.argv[2] == "failing", sys.argv[3]
+expected = torch.empty(2**26, dtype=dtype).normal_()
+actual = expected.clone().mul_(1 + torch.finfo(dtype).eps)
+actual[12345::1000] += wrong
+compare = {
+    "tspec": lambda a, b: tspec.assert_close(a, b, {"rtol": 2e-2, "atol": 1e-5}),
+    "torch": lambda a, b: torch.testing.assert_close(a, b, rtol=2e-2, atol=1e-5),
+}[tool]
+compare(actual[:8], expected[:8])
+before, times = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, []
+for _ in range(3):
+    start, failed = time.perf_counter(), False
+    try:
+        compare(actual, expected)
+    except AssertionError:
+        failed = True
+    times.append(time.perf_counter() - start)
+    assert failed == wrong
+print(json.dumps([min(times), (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024]))
+"""
+
+PYTEST = ["pytest", "-q", "-p", "no:cacheprovider"]
+
+
+def write_spec(folder, keys):
+    (folder / "specs").mkdir(exist_ok=True)
+    for place in (folder, folder / "specs"):
+        (place / "kernels.py").write_text(KERNELS)
+    (folder / "specs/silu.yaml").write_text(SPEC + keys)
+
+
+def many_cases(folder):
+    from tspec.plan.cases import plan_cases
+    from tspec.spec.loading import load_specs
+
+    write_spec(folder, STATED + "cases: 10000")
+    shapes = [list(case.dims.values()) for case in plan_cases(*load_specs([folder / "specs"]))]
+    (folder / "shapes.json").write_text(json.dumps(shapes))
+    (folder / "test_by_hand.py").write_text(BY_HAND)
+    by_hand = [*PYTEST, "-p", "no:tspec", "test_by_hand.py"]
+    api = ["python", "-c", "import tspec; assert tspec.run('specs').ok"]
+    commands = [["tspec", "run", "specs"], api, [*PYTEST, "specs"], by_hand, [*by_hand, "-n", "auto"]]
+    cli, python, plugin, plain, xdist = best(commands, folder)
+    peer = f"hand-written pytest ({'plain' if plain < xdist else 'xdist'})", min(plain, xdist)
+    for interface, seconds in (("`tspec run`", cli), ("`tspec.run`", python), ("`pytest specs/`", plugin)):
+        row(f"10,000 small cases, {interface}", seconds, *peer)
+
+
+def compare(folder):
+    for dtype in ("float32", "bfloat16"):
+        for verdict in ("passing", "failing"):
+            command = [BIN / "python", "-c", COMPARE, dtype, verdict]
+            ours, peer = (json.loads(subprocess.check_output([*command, tool])) for tool in ("tspec", "torch"))
+            work = f"compare 64M {dtype}, {verdict} ({ours[1]:.0f} MB more)"
+            row(work, ours[0], f"`assert_close` ({peer[1]:,.0f} MB more)", peer[0])
+
+
+def zoo(folder):
+    peer = ["python", ZOOS / "zoo/_baselines.py", ZOOS / "zoo", "best_of_all"]
+    ours, theirs = best([["tspec", "run", ZOOS / "zoo"], peer], folder, rounds=1, statuses=(0, 1))
+    row("the zoo, shrinking included", ours, "`best_of_all`", theirs)
+
+
+def validate(folder):
+    """The zoo's specs, copied under new names until there are 1,000."""
+    sources = sorted((ZOOS / "zoo").glob("*.yaml"))
+    for number in range(1000):
+        source = sources[number % len(sources)]
+        (folder / source.with_suffix(".py").name).touch()
+        (folder / f"{number}.yaml").write_text(source.read_text().split("---")[0].replace(".good", f".{number}"))
+    (folder / "schema.json").write_bytes(subprocess.check_output([BIN / "tspec", "schema"]))
+    files = [f"{number}.yaml" for number in range(1000)]
+    commands = [["tspec", "validate", *files], ["check-jsonschema", "--schemafile", "schema.json", *files]]
+    ours, peer = best(commands, folder, rounds=5)
+    row("validate 1,000 specs", ours, "check-jsonschema", peer)
+
+
+def one_spec(folder):
+    write_spec(folder, "dtype: [float32, float16, bfloat16]")
+    ours, peer = best([["tspec", "run", "specs"], ["python", "-c", "import torch"]], folder, rounds=5)
+    row("one small spec under `auto`", ours, "`import torch`", peer)
+
+
+def scaling(folder):
+    """Work that has no peer."""
+    print("\n| work | time | largest process |\n| --- | --- | --- |")
+
+    def alone(work, *command):
+        seconds, megabytes = run(command, folder)
+        print(f"| {work} | {seconds:.2f} s | {megabytes:.0f} MB |", flush=True)
+
+    for cases in (10_000, 100_000):
+        write_spec(folder, f"{STATED}cases: {cases}")
+        alone(f"run {cases:,} cases", "tspec", "run", "specs")
+    for report in ("json", "junit", "html"):
+        alone(f"the same with `--{report}`", "tspec", "run", "specs", f"--{report}", "report")
+    alone("list 100,000 cases", "tspec", "list", "specs")
+    alone("collect 100,000 cases under pytest", *PYTEST, "specs", "--collect-only")
+    write_spec(folder, "cases: 10000")
+    alone("10,000 cases under `auto`", "tspec", "run", "specs")
+    write_spec(folder, "cases: 10000\ngrad: true")
+    alone("the same with gradients", "tspec", "run", "specs")
+    large = "op: torch.{}\ninputs: {{{}}}\nlayout: contiguous\nvalues: normal\n"
+    for work, op, inputs in (
+        ("softmax of 4096 x 4096", "softmax", "x: {shape: [4096, 4096]}, dim: -1"),
+        ("matmul of 2048 x 2048", "mm", "a: {shape: [2048, 2048]}, b: {shape: [2048, 2048]}"),
+    ):
+        (folder / "large.yaml").write_text(large.format(op, inputs))
+        alone(f"one {work} under `auto`", "tspec", "run", "large.yaml")
+
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (many_cases, compare, zoo, validate, one_spec, scaling)}
+
+if __name__ == "__main__":
+    print("| work | tspec | peer | its time | ratio |\n| --- | --- | --- | --- | --- |")
+    for name in sys.argv[1:] or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as scratch:
+            BENCHMARKS[name](Path(scratch))
