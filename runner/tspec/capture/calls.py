@@ -42,6 +42,7 @@ class CapturedCall:
         self.dtypes = [snapshot.values.dtype for snapshot in self.snapshots]
         self.devices = [snapshot.device for snapshot in self.snapshots]
         self.is_random = False
+        self.returned: list[bool] = []  # for each leaf of the result, whether it is a tensor
 
     def run(self) -> Any:
         generator = torch.get_rng_state()
@@ -51,10 +52,14 @@ class CapturedCall:
             # Batch norm updates its statistics without saying so, and so may any function.
             if snapshot.role == "in" and not same_bits(snapshot.values, _values(tensor, self._reads_storage)):
                 snapshot.role = "inout"
+        self.note_result(result)
         self.dtypes += [tensor.dtype for tensor in tensors_in(result)]
         self.devices += [tensor.device for tensor in tensors_in(result)]
         self.originals, self._args, self._kwargs = {}, (), {}
         return result
+
+    def note_result(self, result: Any) -> None:
+        self.returned = [isinstance(leaf, Tensor) for _, leaf in leaves(result)]
 
     @property
     def written(self) -> list[Snapshot]:

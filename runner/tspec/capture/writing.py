@@ -58,12 +58,6 @@ class SpecFile:
         keys = {key: {name: argument(value, name) for name, value in group.items()} for key, group in groups.items()}
         return {"dtype": _known(dtype)} | {key: group for key, group in keys.items() if group}
 
-    def store(self, name: str, values: Tensor) -> dict[str, str]:
-        file = f"{self.stem}{'.pt' if values.is_complex() else '.safetensors'}"  # the latter has no complex128
-        key = f"{name}.{len(self._stored[file])}"
-        self._stored[file][key] = values
-        return {"file": file, "key": key}
-
     def write(self, keys: dict[str, Any], comment: str = "") -> Path:
         """Raises FileExistsError, and overwrites nothing."""
         path = self.folder / f"{self.stem}.yaml"
@@ -95,8 +89,15 @@ class SpecFile:
         elif values.numel() <= _MOST_INLINE:
             keys["data"] = map_leaves(scalar_literal, plain_numbers(values))
         else:
-            keys.update(self.store(snapshot.name, values))
+            del keys["shape"]
+            keys = OneLine(self._store(snapshot.name, values) | keys)
         return keys
+
+    def _store(self, name: str, values: Tensor) -> dict[str, str]:
+        file = f"{self.stem}{'.pt' if values.is_complex() else '.safetensors'}"  # the latter has no complex128
+        key = f"{name}.{len(self._stored[file])}"
+        self._stored[file][key] = values
+        return {"file": file, "key": key}
 
 
 def _known(dtype: torch.dtype) -> str:

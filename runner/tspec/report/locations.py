@@ -30,8 +30,7 @@ class LocationPrinter:
         result = location.culprit and location.culprit.result
         rows = cause_rows(Cause(result.kind, (), result, repro=location.repro)) if result else ()
         rows = tuple(row._replace(label="its inputs") if row.label == "smallest case" else row for row in rows)
-        unsaved = " No spec of it could be saved." if result and not location.repro else ""
-        self._say(block(one_line(location.message) + unsaved, rows) + "\n")
+        self._say(block(one_line(location.message), rows) + "\n")
 
 
 def _cells(part: Part) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from tspec.plan.errors import PlanError
 from tspec.results import CaseResult, Repro
 from tspec.spec.arguments import Target
 from tspec.spec.loading import load_file
-from tspec.spec.model import Spec, Tolerance
+from tspec.spec.model import GUARDS, Spec, Tolerance
 
 _ANSWER = "tspec.capture.locating.dissection:answer"
 
@@ -75,7 +75,7 @@ class Bench:
         variants = (part.variants[0] if isinstance(part, Spec) else self.variant for part in parts)
         together = replace(self.spec, variants=tuple(variants))
         for index, part in enumerate(parts):
-            case = part if isinstance(part, Stopped) else _only_case(part)
+            case = part if isinstance(part, Stopped) else self._only_case(part)
             if isinstance(case, Stopped):
                 yield result_of(self.case, "skipped", "not_run", case.reason)
             else:
@@ -83,19 +83,18 @@ class Bench:
 
     def run_in_eager(self, part: Spec | None = None) -> CaseResult:
         """The failing case, or a part, in eager on the CPU."""
-        case = _only_case(part) if part else self.case
+        case = self._only_case(part) if part else self.case
         assert isinstance(case, Case)
         return self._trials(part or self.spec).run(case._replace(backend="eager", device="cpu"))
 
-    def save(self, part: Spec, result: CaseResult, name: str) -> Repro | None:
-        (variant,), case = part.variants, _only_case(part)
+    def save(self, part: Spec, result: CaseResult, name: str) -> Repro | Stopped:
+        (variant,), case = part.variants, self._only_case(part)
         assert isinstance(case, Case) and variant.reference
         reference = replace(variant.reference, target=variant.reference.target and self._kept(variant.reference.target))
         variant = replace(variant, op=self._kept(variant.op), reference=reference)
         short = re.sub(r"^aten\.|\.default$|^torch\.(nn\.functional\.|Tensor\.)?", "", name)
-        return self._trials(replace(self.spec, name=f"{self.spec.name}-{short}", variants=(variant,))).save(
-            case, result
-        )
+        trials = self._trials(replace(self.spec, name=f"{self.spec.name}-{short}", variants=(variant,)))
+        return trials.save(case, result) or Stopped(trials.notes[0])
 
     def forget(self, part: Spec | Stopped) -> None:
         """A prefix holds most of a model's weights."""
@@ -111,9 +110,8 @@ class Bench:
     def _trials(self, spec: Spec) -> SlotTrials:
         return SlotTrials(self._judge, spec, self._regressions, Batch(()))
 
-
-def _only_case(part: Spec) -> Case | Stopped:
-    try:
-        return plan_cases(part)[0]
-    except PlanError as error:
-        return Stopped(str(error))
+    def _only_case(self, part: Spec) -> Case | Stopped:
+        try:
+            return plan_cases(part)[0]._replace(repeat=self.failure.kind in GUARDS)
+        except PlanError as error:
+            return Stopped(str(error))

@@ -78,16 +78,16 @@ class Dissection:
         pairs = [(graphs[0].index(one), graphs[1].index(other)) for one, other in differences.counterparts(own, theirs)]
         return Difference(pairs, [*map(_entry, own)], [*map(_entry, theirs)])
 
-    def write_op(self, index: int) -> Path:
+    def write_op(self, index: int) -> Path | Stopped:
         step, file = self._steps("ops", False)[index], self._file()
+        if step.only_allocates:
+            return Stopped("it gives no values")
         call = step.call
         keys = {"op": call.op, "reference": "self", **file.call(call.inputs, call.kwargs, call.dtype, _CPU)}
         # Nothing obliges a backend to compute what the graph drops, such as the indices of a max pool.
-        if len(step.outputs) > 1 and all(len(position) == 1 for position in step.outputs) and not call.written:
-            rules = {
-                position[0]: {} if value.last_use > index else "ignore" for position, value in step.outputs.items()
-            }
-            keys["outputs"] = [rules.get(at, "ignore") for at in range(max(rules) + 1)]  # type: ignore[type-var, operator]
+        if len(step.outputs) > 1 and not call.written:
+            used = (value.last_use > index for value in step.outputs.values())
+            keys["outputs"] = [{} if is_tensor and next(used) else "ignore" for is_tensor in call.returned]
         constants = {each.name for each, value in step.sources.items() if value.is_constant and not value.is_parameter}
         floats = {each.name for each in call.snapshots if is_inexact(each.values) and each.role != "out"}
         return file.write(keys | self._extras([step], sorted(floats - constants)))
@@ -142,8 +142,6 @@ class Dissection:
 
     def _extras(self, steps: list[Step], differentiable: list[str] | bool) -> dict[str, Any]:
         keys: dict[str, Any] = {"grad": differentiable} if self._gradients and differentiable else {}
-        if any("empty" in step.call.op for step in steps):
-            keys["guards"] = {"unwritten": False}
         if any(step.call.op.startswith("torch.ops.") and ".aten." not in step.call.op for step in steps):
             op = self._variant.op  # whose source has defined the custom op
             keys["import"] = [str(source) for source in [op.file or op.module] if source]

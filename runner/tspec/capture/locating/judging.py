@@ -42,7 +42,7 @@ def if_relevant(bench: Bench, result: CaseResult) -> CaseResult:
     if result.status == "error":
         return _excused(result, result.message)
     if result.status == "failed" and result.kind in _ONLY_AS_ITSELF and not is_same_fault(result, bench.failure):
-        return _excused(result, f"alone it fails in another way than the whole ({result.message})")
+        return _excused(result, f"it fails in another way than the whole: {result.message}")
     return result
 
 

@@ -1,5 +1,6 @@
 """The order in which a failing op is taken apart, and what each finding means."""
 
+import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
@@ -39,7 +40,7 @@ class Locator:
             return self._stopped(ops)
         if not ops:
             return self._nothing("The op makes no call of ATen that its result depends on, so it has no parts to try.")
-        where = f"on {bench.case.backend}, {bench.case.device}"
+        where = f"on {os.path.basename(bench.case.backend)} ({bench.case.device})"
         if trial := self._first_failing(f"each op alone {where}, on eager's own inputs", self._ops_alone(ops)):
             return self._found("op", trial, f"The first op that fails alone is {_named(trial.part)}.")
         none = f"No op fails alone{self._caveats(self._searches[-1])}"
@@ -72,7 +73,7 @@ class Locator:
         bench = self._bench
         module = self._innermost_module("each submodule against the reference's, on its inputs", of_reference=True)
         difference = bench.ask("difference", module.part.module if module else "")
-        message = "No submodule with a counterpart in the reference fails alone."
+        message = "No submodule fails against the reference's of the same path." if self._searches else ""
         if module:
             message = (
                 f"The innermost submodule that differs from the reference's is {module.part.module} ({module.part.op})."
@@ -84,7 +85,7 @@ class Locator:
                 return self._found(
                     "op", trial, f"The first op that differs from the reference's is {_named(trial.part)}."
                 )
-            message = f"{message if module or self._searches else ''} {_parting(difference)}".strip()
+            message = f"{message} {_parting(difference)}".strip()
         elif not module:
             return None
         return self._found("module", module, message) if module else self._nothing(message)
@@ -164,6 +165,10 @@ class Locator:
         assert isinstance(trial.spec, Spec)
         name = {"op": trial.part.op, "module": trial.part.module, "prefix": "prefix"}[found]
         repro = self._bench.save(trial.spec, trial.part.result, name)
+        if isinstance(repro, Stopped):
+            return Location(
+                self._bench.case.id, f"{message} But {repro.reason}.", tuple(self._searches), found, trial.part
+            )
         return Location(self._bench.case.id, message, tuple(self._searches), found, trial.part, repro)
 
     def _nothing(self, message: str) -> Location:

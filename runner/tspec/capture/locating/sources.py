@@ -30,6 +30,7 @@ class Graph(torch.nn.Module):
 '''
 _SUBMODULE = '''"""Written by tspec locate: a whole model that runs only one of its submodules."""
 
+import copy
 import importlib.util
 import pkgutil
 import sys
@@ -44,7 +45,7 @@ HERE = Path(__file__).parent
 {import_file}
 
 def alone(target, init):
-    model = target if isinstance(target, torch.nn.Module) else target(**init)
+    model = copy.deepcopy(target) if isinstance(target, torch.nn.Module) else target(**init)
 
     class Alone(type(model)):
         def forward({signature}):
@@ -94,7 +95,7 @@ def graph_source(steps: Sequence[Step], end: int, dtype: torch.dtype) -> Graph:
                 names[value] = _Name(name)
                 if any(each.call.written for each in steps):  # perhaps through a view of this one
                     body.append(f"{name} = {name}.clone()")
-        body.append(f"v{number} = {_call(step, names, inputs)}")
+        body.append(f"v{number} = {_call(step, names, inputs)}{'.zero_()' if step.only_allocates else ''}")
         names |= {value: _Name(leaf_source(position, f"v{number}")) for position, value in step.outputs.items()}
     last = steps[-1]
     results = [value for step in steps for value in step.outputs.values() if value.last_use >= end]

@@ -1,5 +1,6 @@
 """Runs an op once, and keeps each call that it makes, with its inputs and where they came from."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -33,6 +34,10 @@ class Step:
     parent: "Step | None" = None
     outputs: dict[Position, Value] = field(default_factory=dict)
     gives_a_number: bool = False
+
+    @property
+    def only_allocates(self) -> bool:
+        return bool(re.fullmatch(r"torch\.(ops\.aten\.|Tensor\.)?(new_)?empty(_\w+)?(\.\w+)?", self.call.op))
 
 
 class Tracer:

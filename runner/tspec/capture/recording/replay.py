@@ -12,7 +12,7 @@ from tspec.nesting import map_leaves
 
 
 def replay(call: CapturedCall, replaced: Mapping[Snapshot, Tensor], poison: Poison | None = None) -> list[Tensor]:
-    """The tensors that it returns, then those that it writes."""
+    """The tensors that it returns, then those that it writes. What an op returns may depend on the grad mode."""
     tensors = {each: replaced.get(each, each.values).to(each.device, copy=True) for each in call.snapshots}
 
     def given(leaf: Any) -> Any:
@@ -22,6 +22,7 @@ def replay(call: CapturedCall, replaced: Mapping[Snapshot, Tensor], poison: Pois
     torch.manual_seed(0)
     with PoisonedAllocations(poison or Poison(zeros=True), call.device):
         result = call.function(*args, **kwargs)
+    call.note_result(result)
     return [tensor.detach() for tensor in (*tensors_in(result), *map(tensors.__getitem__, call.written))]
 
 
@@ -34,8 +35,9 @@ def mark_outputs(call: CapturedCall, real: list[Tensor]) -> None:
                 snapshot.role = "out"
 
 
-def leaves_memory_unwritten(call: CapturedCall, real: list[Tensor]) -> bool:
-    return not _are_same(real, replay(call, {}, Poison()))
+def unwritten_outputs(call: CapturedCall, real: list[Tensor]) -> list[bool]:
+    """For each tensor that it returns or writes, whether it depends on what was in the memory before."""
+    return [not same_bits(*pair) for pair in zip(real, replay(call, {}, Poison()), strict=True)]
 
 
 def _are_same(first: list[Tensor], second: list[Tensor]) -> bool:

@@ -12,10 +12,12 @@ import torch
 
 from tspec.capture.calls import CapturedCall
 from tspec.capture.recording.drawing import choose_draws
-from tspec.capture.recording.replay import leaves_memory_unwritten, mark_outputs, replay
+from tspec.capture.recording.replay import mark_outputs, replay, unwritten_outputs
 from tspec.capture.writing import SUFFIXES, SpecFile
+from tspec.data.layouts import geometry
 from tspec.execute.errors import headline
-from tspec.execute.saving.spec_text import NoLiteral
+from tspec.execute.saving.folder import dtype_name
+from tspec.execute.saving.spec_text import NoLiteral, OneLine
 
 _FOR_AN_OP = "Written by tspec record. Remove `values` or `layout` to explore the others at these shapes."
 _FOR_A_FUNCTION = """Written by tspec record. `reference: self` finds faults of device, backend, layout and precision,
@@ -77,13 +79,32 @@ def _row(call: CapturedCall, file: SpecFile, real_tensors: bool) -> dict[str, An
     if not call.op.startswith("torch.ops.aten."):
         is_large = sum(snapshot.values.numel() for snapshot in call.snapshots) > _LARGE
         row |= {"cases": _CASES_WHEN_LARGE if is_large else _CASES} if draws else {}
-    elif leaves_memory_unwritten(call, real):  # as `empty` does; in anyone else's op, that is a fault to find
-        row["guards"] = {"unwritten": False}
     if call.schema and not _has_cpu_kernel(call):
         row["reference"] = {"op": "self", "device": "same"}
+    if call.op.startswith("torch.ops.aten."):  # in anyone else's op, unwritten memory is a fault to find
+        row |= _comparable_outputs(call, real)
     if call.is_random:
         row["skip"] = [dict(_RANDOM)]
+        for snapshot in call.snapshots:  # numbers are dealt out in the order of memory, and the reference's is plain
+            snapshot.geometry = geometry("contiguous", tuple(snapshot.values.shape))
     return row | file.call(call.inputs, call.kwargs, call.dtype, call.device, draws)
+
+
+def _comparable_outputs(call: CapturedCall, real: list[torch.Tensor]) -> dict[str, Any]:
+    """`empty` has only a form to check. A fused op's workspace, or a vector of either sign, has no right values."""
+    assert call.schema
+    unwritten, returned = unwritten_outputs(call, real), sum(call.returned)
+    if any(unwritten[returned:]):
+        raise _LeftOut("it leaves part of an input unwritten")
+    keys: dict[str, Any] = {"guards": {"unwritten": False, "state": False}} if any(unwritten) else {}
+    if keys and all(unwritten):
+        forms = [OneLine(shape=list(tensor.shape), dtype=dtype_name(tensor.dtype)) for tensor in real]
+        return keys | {"reference": "none", "outputs": forms}
+    flags = iter(unwritten)
+    ignored = [is_tensor and next(flags) for is_tensor in call.returned]
+    if re.search("svd|eig", call.op):
+        ignored = [output.name in ("U", "V", "Vh", "eigenvectors") for output in call.schema.returns]
+    return keys | ({"outputs": ["ignore" if flag else {} for flag in ignored]} if any(ignored) else {})
 
 
 def _has_cpu_kernel(call: CapturedCall) -> bool:
