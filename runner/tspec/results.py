@@ -147,6 +147,7 @@ class SpecResult:
     message: str = ""
     notes: tuple[str, ...] = ()  # waived guards, refused layouts, and the cases' notes
     patterns: tuple[str, ...] = ()  # the value patterns that ran
+    seed: int | None = None  # None where the spec did not load
     locations: tuple[Location, ...] = ()
 
     @property
@@ -168,12 +169,17 @@ class SpecResult:
 class Report:
     specs: tuple[SpecResult, ...]
     seconds: float = 0.0
-    seed: int | None = None  # from the call; None where each spec kept its own
     versions: Mapping[str, str] = field(default_factory=dict)
     devices: Mapping[str, str] = field(default_factory=dict)  # each device that ran, and its description
     rerun_options: tuple[str, ...] = ()  # the options that decide which cases exist: `--seed`, `3`
     problems: tuple[str, ...] = ()  # faults of the call itself, such as a `--device` that is absent
     interrupted: bool = False
+
+    @property
+    def seed(self) -> int | None:
+        """The seed of all the specs, or None where they differ."""
+        seeds = {spec.seed for spec in self.specs} - {None}
+        return seeds.pop() if len(seeds) == 1 else None
 
     @property
     def summary(self) -> dict[Status, int]:

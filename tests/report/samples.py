@@ -1,5 +1,6 @@
 """Results of every sort, for the reports to show."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from tspec.report.console import ConsoleReporter
@@ -52,7 +53,7 @@ def mixed():
         spec("gelu", erred),
         spec("typo", own_status="error", message="specs/typo.yaml:2:1: unknown key `dtyp`; did you mean `dtype`?"),
     )
-    return Report(specs, 1.25, 3, {"torch": "2.13.0"}, {"cpu": "x86_64"}, ("--seed", "3"))
+    return Report(tuple(replace(spec, seed=3) for spec in specs), 1.25, {"torch": "2.13.0"}, {"cpu": "x86_64"}, ("--seed", "3"))
 
 
 def hostile():

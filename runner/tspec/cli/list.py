@@ -30,7 +30,7 @@ def command(
     )
     destination = json and checked("--json", json)
     entries, any_invalid = [], False
-    for found in select(load_specs(paths), options):
+    for found in select(load_specs(paths, options.overrides.backends), options):
         if isinstance(found, Plan):
             say("\n".join(case.id for case in found.cases))
         else:

@@ -21,7 +21,7 @@ def run_specs(paths: Iterable[Path], options: Options, listener: Listener, templ
     """After a KeyboardInterrupt it returns the report so far. It closes the `template`, if one was started."""
     started = monotonic()
     specs: list[SpecResult] = []
-    report = Report((), seed=options.overrides.seed, rerun_options=options.rerun_options)
+    report = Report((), rerun_options=options.rerun_options)
 
     def conclude(results: Iterable[SpecResult]) -> None:
         for result in results:
@@ -31,7 +31,7 @@ def run_specs(paths: Iterable[Path], options: Options, listener: Listener, templ
     pool = open_pool(options, template)
     with closing(Scheduler(pool, listener, exit_first=options.exit_first, diagnose=options.diagnose)) as scheduler:
         try:
-            conclude(scheduler.results(select(load_specs(paths), options)))
+            conclude(scheduler.results(select(load_specs(paths, options.overrides.backends), options)))
         except KeyboardInterrupt:
             report = replace(report, interrupted=True)
         except EngineError as error:

@@ -11,7 +11,7 @@ from tspec.plan.case import Case
 from tspec.plan.combinations import count_combinations
 from tspec.plan.contents import Contents
 from tspec.plan.errors import PlanError
-from tspec.plan.group import EAGER_BUDGET, Group
+from tspec.plan.group import Group, eager_budget
 from tspec.spec.arguments import Constant, DimOf, Tensor, TorchConstant
 from tspec.spec.expressions import ExpressionError
 from tspec.spec.limits import MAX_CASES, MAX_ELEMENTS
@@ -91,7 +91,7 @@ def _may_not_plan(variant: Variant) -> bool:
 
 def _check_count(spec: Spec) -> None:
     count = sum(
-        max(count_combinations(variant), variant.cases or EAGER_BUDGET)
+        max(count_combinations(variant), eager_budget(variant))
         * len(variant.dtypes)
         * len(variant.devices)
         * len(variant.backends)

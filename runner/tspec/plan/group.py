@@ -16,7 +16,6 @@ from tspec.plan.shapes import ShapeExplorer, Target, edge_targets
 from tspec.spec.arguments import Layout, Made
 from tspec.spec.model import Variant
 
-EAGER_BUDGET = 64
 EXPORT_BUDGET = 48
 CASES_PER_EXPORT = 8
 
@@ -24,6 +23,11 @@ CASES_PER_EXPORT = 8
 _ELEMENTS_IN_BUDGET = 1 << 26
 _FIRST_PASS = 14
 _DRAWS_OF_FEW_CASES = 8  # the default budget repeats a case on other data only while it has found fewer than these
+
+
+def eager_budget(variant: Variant) -> int:
+    """Most faults show in every dtype, so the dtypes share the exploring, and one alone needs more of its own."""
+    return variant.cases or {1: 128, 2: 96}.get(len(variant.dtypes), 64)
 
 
 class Group:
@@ -61,7 +65,7 @@ class Group:
         steps = eager_steps(edge_targets(self.variant), self.layouts, self.patterns, self.rng)
         stated, elements = self.variant.cases, 0
         seen: Counter[str] = Counter()
-        for number, (explorer, step) in enumerate(self._deal(stated or EAGER_BUDGET, steps)):
+        for number, (explorer, step) in enumerate(self._deal(eager_budget(self.variant), steps)):
             if elements > _ELEMENTS_IN_BUDGET and number >= max(_FIRST_PASS, 2 * len(self.explorers)):
                 return
             binding = explorer.explore(step.target)

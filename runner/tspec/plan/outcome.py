@@ -38,6 +38,7 @@ def conclude(
         message="\n".join(message for _, message in faults),
         notes=tuple(dict.fromkeys(_notes(spec, results))),
         patterns=_patterns_run(spec, cases, results),
+        seed=spec.variants[0].seed,
     )
 
 

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 from tspec.plan.contents import EVERY, RANDOM
 from tspec.plan.shapes import Target
+from tspec.plan.sizes import Aim
 
 Wish = Mapping[str, Any]  # a layout or pattern for a tensor's path, or for EVERY; the others stay plain
 Options = Mapping[str, Collection[Any]]
 
 _ANY = Target("any")
+_LAYOUT_AIMS: tuple[Aim, ...] = ("roomy", "wide", "tiled")
 
 
 class Step(NamedTuple):
@@ -51,12 +53,14 @@ def eager_steps(edges: list[Target], layouts: Options, patterns: Options, rng: R
     # Some faults of a pattern need few elements, as a wholly masked row does, and some need the most.
     aimed = [Step(edge, {}, {}) for edge in edges]
     aimed += [Step(Target(aim), {}, pattern) for aim in ("roomy", "high") for pattern in every_pattern]
-    while True:
+    # A kernel's fast path, which is where it forgets about strides, may need a long row or whole tiles.
+    for layout in itertools.cycle(one_layout + every_layout or [None]):
         if aimed:
             yield aimed.pop(0)
-        if one_layout:
-            yield Step(Target("roomy"), one_layout.pop(), mixed_patterns() if rng.random() < 0.5 else {})
-        yield Step(_ANY, {EVERY: RANDOM} if rng.random() < 0.4 else {}, mixed_patterns())
+        if layout:
+            aim = rng.choice(_LAYOUT_AIMS)
+            yield Step(Target(aim), layout, mixed_patterns() if rng.random() < 0.4 else {})
+        yield Step(_ANY, {EVERY: RANDOM} if rng.random() < 0.25 else {}, mixed_patterns())
 
 
 def export_steps(edges: list[Target], layouts: Options, rng: Random) -> Iterator[Step]:

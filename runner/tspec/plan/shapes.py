@@ -91,7 +91,7 @@ class ShapeExplorer:
             point = self.known or point
         broadcast = {}
         if self.broadcasts and target.aim != "high":
-            broadcast = {path: self._broadcast_pick() for path in self.broadcasts if self.rng.random() < 0.5}
+            broadcast = {path: self._broadcast_pick() for path in self.broadcasts if self.rng.random() < 0.6}
         return self._bind(point, broadcast)
 
     def _point(self, target: Target) -> Point:
@@ -117,7 +117,7 @@ class ShapeExplorer:
 
     def _broadcast_pick(self) -> int:
         ones = sum(1 << dim for dim in range(8) if self.rng.random() < 0.4)
-        return ones + DROPPED * self.rng.choice((0, 0, 0, 1, 1, 2, 8))
+        return ones + DROPPED * self.rng.choice((0, 0, 0, 0, 0, 1, 1, 2, 8))
 
     def _bind(self, point: Point, broadcast: Mapping[str, int] | None = None) -> Binding:
         listed = self.combination.dims

@@ -7,8 +7,9 @@ from typing import Literal
 
 from tspec.spec.model import DimRun
 
-# `roomy` is small, but with no dim that a layout cannot show in. `wide` spans several tiles.
-Aim = Literal["low", "high", "one", "roomy", "wide", "any"]
+# `roomy` is small, but with no dim that a layout cannot show in. `wide` spans several tiles, and
+# `tiled` is a whole number of them.
+Aim = Literal["low", "high", "one", "roomy", "wide", "tiled", "any"]
 Size = int | tuple[int, ...]
 
 _SMALL = (1, 1, 2, 2, 3, 4, 5, 6, 7, 8)
@@ -32,6 +33,8 @@ def draw_size(sizes: Sequence[int], aim: Aim, rng: Random) -> int:
         return nearest(sizes, max(low, 2) + rng.randrange(max(1, min(high - max(low, 2) + 1, 38))))
     if aim == "wide":
         return nearest(sizes, max(2, low + (high - low) * rng.uniform(0.3, 1)))
+    if aim == "tiled":
+        return nearest(sizes, max(2, (1 << high.bit_length()) >> rng.randint(1, 3)))
     wanted = _edge(low, high, rng)
     return nearest(sizes, wanted) if low <= wanted <= high else sizes[rng.randrange(len(sizes))]
 

@@ -20,11 +20,12 @@ _ACTIVE_MARKS = ("skip", "skipif", "xfail", "parametrize", "usefixtures", "filte
 
 class SpecFile(pytest.File):
     def collect(self) -> Iterable[pytest.Item]:
-        specs = load_specs([self.path])
+        backends = Runner.of(self.config).options.overrides.backends
+        specs = load_specs([self.path], backends)
         first_files = self.config.stash.setdefault(_FIRST_FILES, {})
         if rivals := {first_files.setdefault(spec.name, self.path) for spec in specs} - {self.path}:
             # Loaded together, they give the loader's message about a duplicate name.
-            specs = [spec for spec in load_specs([*sorted(rivals), self.path]) if spec.path == self.path]
+            specs = [spec for spec in load_specs([*sorted(rivals), self.path], backends) if spec.path == self.path]
         return items_of(specs, self)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tspec.pytest_cases.collecting import items_of
+from tspec.pytest_cases.running import Runner
 from tspec.spec.files import LIBRARY_PREFIX
 from tspec.spec.loading import load_specs
 
@@ -15,4 +16,4 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: list[
         return None
     folder = collector.path.resolve().parent
     paths = (Path(text) if text.startswith(LIBRARY_PREFIX) else Path(os.path.normpath(folder / text)) for text in obj)
-    return list(items_of(load_specs(paths), collector))
+    return list(items_of(load_specs(paths, Runner.of(collector.config).options.overrides.backends), collector))

@@ -43,6 +43,7 @@ def _spec(spec: SpecResult) -> dict[str, Any]:
         "message": _message(spec),
         "notes": spec.notes,
         "patterns": spec.patterns,
+        "seed": spec.seed,
         "headroom": {dtype: _headroom(worst) for dtype, worst in spec.headroom.items()},
         "causes": [_cause(cause) for cause in spec.causes],
         "repros": [_repro(cause.repro) for cause in spec.causes if cause.repro],

@@ -17,11 +17,14 @@ from tspec.spec.wording import quote
 __all__ = ["find_spec_files", "load_file", "load_specs", "parse_tolerance"]
 
 
-def load_specs(paths: Iterable[Path]) -> list[Spec | InvalidSpec]:
-    """The specs of files and folders. Whatever is wrong, a missing path too, comes back as an `InvalidSpec`."""
+def load_specs(paths: Iterable[Path], backends: tuple[str, ...] = ()) -> list[Spec | InvalidSpec]:
+    """The specs of files and folders. Whatever is wrong, a missing path too, comes back as an `InvalidSpec`.
+
+    `backends` are those that will replace the specs' own, on which the default reference depends.
+    """
     paths = list(paths)
     documents = (document for file in find_spec_files(paths) for document in read_documents(file))
-    loader = _Loader()
+    loader = _Loader(backends)
     specs = [loader.load(document) for document in documents]
     empty = [Path(path) for path in paths if not specs and os.path.isdir(path)]
     message = "this folder holds no specs: files named *.yaml or *.yml that do not start with `_` or `.`"
@@ -34,7 +37,8 @@ def load_file(path: Path) -> list[Spec | InvalidSpec]:
 
 
 class _Loader:
-    def __init__(self) -> None:
+    def __init__(self, backends: tuple[str, ...] = ()) -> None:
+        self.backends = backends
         self.bases = Bases()
         self.names: dict[str, Place] = {}
 
@@ -50,7 +54,7 @@ class _Loader:
                 fix = "rename one" if named else "a spec without `name` takes its file's stem, so give it a `name`"
                 log.add(place, f"duplicate spec name {quote(name)}, first at {first.path}:{first.line}; {fix}")
         merged = None if root.broken else self.bases.inherit(root, log)
-        variants = read_variants(merged, log) if merged else ()
+        variants = read_variants(merged, log, self.backends) if merged else ()
         if log or merged is None:
             return InvalidSpec(name, path, line, _in_reading_order(log, path))
         description = merged.get("description")

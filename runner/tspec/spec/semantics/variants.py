@@ -25,13 +25,13 @@ from tspec.spec.wording import quote
 Item = TypeVar("Item")
 
 
-def read_variants(spec: Node, log: Log) -> tuple[Variant, ...]:
+def read_variants(spec: Node, log: Log, imposed_backends: tuple[str, ...]) -> tuple[Variant, ...]:
     if spec.is_broken_at("variants"):
         return ()
-    return _read_rows(spec, log) if spec.value_of("variants") else (_read_variant(spec, "", log),)
+    return _read_rows(spec, log, imposed_backends) if spec.value_of("variants") else (_read_variant(spec, "", log, imposed_backends),)
 
 
-def _read_rows(spec: Node, log: Log) -> tuple[Variant, ...]:
+def _read_rows(spec: Node, log: Log, imposed_backends: tuple[str, ...]) -> tuple[Variant, ...]:
     base, rows = spec.without("variants", "extends"), spec.entries("variants")
     if base.weight * len(rows) > MAX_NODES:
         log.add(
@@ -49,7 +49,7 @@ def _read_rows(spec: Node, log: Log) -> tuple[Variant, ...]:
             log.add(row.value[nested].key, f"a variant cannot have {quote(nested)}; make it a spec of its own")
             continue
         logs.append((name, Log()))
-        variants[name] = _read_variant(overlay(base, row), *logs[-1])
+        variants[name] = _read_variant(overlay(base, row), *logs[-1], imposed_backends)
     # A mistake in the shared keys is told once, with a variant's name only if others are free of it.
     counts = Counter(problem for _, own in logs for problem in set(own))
     for name, own in logs:
@@ -60,7 +60,7 @@ def _read_rows(spec: Node, log: Log) -> tuple[Variant, ...]:
     return tuple(variants.values())
 
 
-def _read_variant(spec: Node, name: str, log: Log) -> Variant:
+def _read_variant(spec: Node, name: str, log: Log, imposed_backends: tuple[str, ...]) -> Variant:
     if "op" not in spec:
         log.add(spec, "`op` is missing; name what is under test, as in `op: kernels.py:softmax`")
     op = read_target(spec.value["op"], log) if spec.get("op") else Target("")
@@ -71,7 +71,7 @@ def _read_variant(spec: Node, name: str, log: Log) -> Variant:
     variant = Variant(
         op=op,
         name=name,
-        reference=read_reference(spec, op, backends, scope),
+        reference=read_reference(spec, op, imposed_backends or backends, scope),
         inputs=call.inputs,
         kwargs=call.kwargs,
         let=call.let,

@@ -82,7 +82,7 @@ class Float64(TorchDispatchMode):
             step = _promoted(step)
         origin = Origin(*map(max, zip(*origins, strict=True)))
         result, origin = (self._take_seeded if traits.seeded else self.take)(step, traits, origin)
-        for output in tensors_in(result):
+        for output in step.outputs(result):
             notes_on(output)["origin"] = origin
         return result
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tspec.verdict.rounding.float64 import notes_on, origin_of
 from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, is_inexact, wide_dtype
-from tspec.verdict.rounding.step import WIDE, Character, Step, tensors_in
+from tspec.verdict.rounding.step import WIDE, Character, Step
 
 _POOL = 1 << 17
 _FLOAT32_MAX = torch.finfo(torch.float32).max
@@ -63,8 +63,8 @@ class Noise:
         """
         originals = [operand.clone() for operand in step.operands] if step.mutates else step.operands
         result = step.run()
-        outputs = tensors_in(result)
-        terms = step.terms(outputs[0]) if character == Character.MIXING and outputs else 0
+        outputs = step.outputs(result)
+        terms = max(map(step.terms, filter(Tensor.numel, outputs)), default=0) if character == Character.MIXING else 0
         # A float32 sum of n terms errs like sqrt(n) roundings in any order, and like n where its terms are alike.
         unit = FLOAT32_UNIT * min(1, slack / SINGLE)
         summing = 2 * math.sqrt(terms) * unit

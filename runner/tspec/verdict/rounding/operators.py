@@ -31,7 +31,7 @@ class Traits(NamedTuple):
 def traits_of(op: "OpOverload[Any, Any]") -> Traits:
     schema = op._schema
     allocates = any(argument.name == "pin_memory" for argument in schema.arguments)
-    in_place = any(returned.alias_info for returned in schema.returns)
+    in_place = not schema.returns or any(returned.alias_info for returned in schema.returns)
     has_options = any(argument.kwarg_only and argument.name not in ("alpha", "dtype") for argument in schema.arguments)
     is_primitive = op.namespace == "prims" or (hasattr(torch.ops.prims, op._opname) and not has_options)
     return Traits(

@@ -54,10 +54,15 @@ class Step:
                 return next(remaining)
             return leaf.clone() if self.mutates and isinstance(leaf, Tensor) else leaf
 
-        return Step(self.function, map_leaves(replaced, self.args), map_leaves(replaced, self.kwargs), replacements)
+        return Step(self.function, map_leaves(replaced, self.args), map_leaves(replaced, self.kwargs), replacements, self.mutates)
 
     def rerun(self, replacements: Sequence[Tensor]) -> list[Tensor]:
-        return tensors_in(self.with_operands(replacements).run())
+        twin = self.with_operands(replacements)
+        return twin.outputs(twin.run())
+
+    def outputs(self, result: Any) -> list[Tensor]:
+        """An op that returns nothing leaves its results in its first argument."""
+        return tensors_in(self.args[0] if result is None and self.mutates else result)
 
     def character(self, *, pointwise: bool = False) -> Character:
         """Runs it on generic values whose last bits are a tag. What it only selects still has the tag."""
@@ -95,11 +100,12 @@ class Step:
     def _is_elementwise(self, probes: list[Tensor], output: Tensor) -> bool:
         if not probes or output.numel() != max(probe.numel() for probe in probes):
             return not probes
-        for probe in probes:
-            if probe.numel() == output.numel():
-                probe.view(-1)[probe.numel() // 2] *= 0.5
+        for probe in filter(Tensor.numel, probes):
+            probe.view(-1)[probe.numel() // 2] *= 0.5
         moved = self.rerun(probes)[0]
-        return int(((moved != output) & ~output.isnan()).sum()) <= 1
+        # Elementwise, each changed element reaches only the places that it is broadcast to.
+        reach = sum(output.numel() // probe.numel() for probe in filter(Tensor.numel, probes))
+        return int(((moved != output) & ~output.isnan()).sum()) <= reach
 
     def terms(self, output: Tensor) -> float:
         """About how many terms a mixing step adds up for one element, judged from the sizes alone."""
