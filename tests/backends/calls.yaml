@@ -34,13 +34,6 @@ inputs:
   x: {shape: [4]}
   y: {one_of: [{same_as: x}, {shape: [4]}, {same_as: x}]}
 ---
-name: raises
-op: torch.mm
-inputs:
-  a: {shape: [2, 3]}
-  b: {shape: [2, 3]}
-raises: {type: RuntimeError, match: cannot be multiplied}
----
 name: always_raises
 op: ops.py:picky
 reference: ops.py:identity

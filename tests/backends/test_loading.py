@@ -1,5 +1,7 @@
 """Backends that are absent, and those that users bring."""
 
+from pathlib import Path
+
 import pytest
 
 SPEC = (
@@ -42,13 +44,25 @@ BACKENDS = """
 """
 # Python takes a module that is None for one that is not installed.
 HIDE_RUNTIMES = "import sys; sys.modules.update(onnxruntime=None, executorch=None)"
-WITHOUT_TSPEC = "import runpy, sys; sys.modules['tspec'] = None; runpy.run_path(sys.argv[1], run_name='__main__')"
+WATCH_IMPORT = """
+    import os
+    import sys
+
+
+    def watch(event, details):
+        if event == "import" and details[0].startswith("onnxruntime."):
+            with open("telemetry.txt", "a") as log:
+                print(os.environ["ORT_DISABLE_TELEMETRY"], file=log)
+
+
+    sys.addaudithook(watch)
+"""
 
 
 @pytest.fixture(scope="module")
 def outcome(module_project):
     own = ["same", "off_by_one", "traced", "stuck_on_its_examples", "declines", "broken", "forgets_to_return"]
-    others = ["registered", "uninstalled", "onnxruntime", "executorch", "xnnpack", "compile", "unheard_of"]
+    others = ["registered", "uninstalled", "onnxruntime", "executorch", "xnnpack", "compile"]
     specs = [SPEC % (name, f"'mine.py:{name}'") for name in own] + [SPEC % (name, name) for name in others]
     module_project.write(
         {
@@ -81,7 +95,7 @@ def test_a_backend_with_examples_is_called_once_for_a_signature(outcome, module_
 def test_a_users_wrong_backend_fails_in_the_script_too(outcome, module_project, name):
     assert outcome.kinds(name) == {"values"}
     script = outcome.spec(name)["repros"][0]["script"]
-    rerun = module_project.python("-c", WITHOUT_TSPEC, script, env={"PYTHONPATH": "site"})
+    rerun = module_project.python(Path(__file__).with_name("without_tspec.py"), script, env={"PYTHONPATH": "site"})
     assert "AssertionError: Output 0 is off" in rerun.stderr, rerun.stderr
 
 
@@ -96,7 +110,6 @@ def test_a_users_wrong_backend_fails_in_the_script_too(outcome, module_project, 
         ("executorch", "skipped", "no_backend", 'pip install "torch-tspec[executorch]"'),
         ("xnnpack", "skipped", "no_backend", 'pip install "torch-tspec[xnnpack]"'),
         ("compile", "skipped", "no_backend", "needs a C++ compiler"),
-        ("unheard_of", "error", "spec", "xnnpack, registered, uninstalled and file.py:fn"),
     ],
 )
 def test_a_backend_that_cannot_run_says_why(outcome, name, status, kind, message):
@@ -110,3 +123,17 @@ def test_an_absent_backend_is_an_error_where_the_call_named_it(project):
     outcome = project.tspec("run", "add.yaml", "--backend", "eager,executorch", env={"PYTHONPATH": "site"})
     assert outcome.status == 2
     assert 'pip install "torch-tspec[executorch]"' in outcome.stdout
+
+
+def test_an_unknown_name_lists_the_backends(project):
+    project.write({"add.yaml": SPEC % ("add", "eager")})
+    outcome = project.tspec("run", "add.yaml", "--backend", "unheard_of")
+    assert outcome.status == 2
+    assert "eager, compile, onnxruntime, executorch, xnnpack" in outcome.output
+
+
+def test_telemetry_is_off_before_onnxruntime_is_imported(project):
+    project.write({"add.yaml": SPEC % ("add", "onnxruntime"), "site/sitecustomize.py": WATCH_IMPORT})
+    outcome = project.tspec("run", "add.yaml", env={"PYTHONPATH": "site", "ORT_DISABLE_TELEMETRY": "0"})
+    assert outcome.status == 0
+    assert set((project.folder / "telemetry.txt").read_text().split()) == {"1"}

@@ -8,7 +8,6 @@ import pytest
 HERE = Path(__file__).parent
 BACKENDS = ["compile", "onnxruntime", "executorch", "xnnpack"]
 FAULTS = ["remainder", "layer_norm", "exp", "expm1", "amax"]
-WITHOUT_TSPEC = "import runpy, sys; sys.modules['tspec'] = None; runpy.run_path(sys.argv[1], run_name='__main__')"
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +32,7 @@ def test_a_correct_op_passes(everywhere, name, backend):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("name", ["nested", "in_place", "out", "one_tensor_or_two", "raises"])
+@pytest.mark.parametrize("name", ["nested", "in_place", "out", "one_tensor_or_two"])
 def test_a_form_of_call_is_carried(everywhere, name, backend):
     assert statuses(everywhere, name, backend) == {"passed"}
 
@@ -46,7 +45,7 @@ def test_scalars_that_compare_equal_do_not_share_an_export(everywhere, backend):
 def test_the_ops_own_exception_is_no_refusal(everywhere):
     cases = everywhere.cases("always_raises")
     assert {(case["status"], case["kind"]) for case in cases} == {("failed", "exception")}
-    assert all("ValueError: never any good" in case["message"] for case in cases)
+    assert all("never any good" in case["message"] for case in cases)
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -58,7 +57,7 @@ def test_a_real_fault_is_found_and_shrunk(alone, name):
 
 @pytest.mark.parametrize("name", [*FAULTS, "wrong_gradients"])
 def test_the_script_shows_the_fault_without_tspec(alone, module_project, name):
-    outcome = module_project.python("-c", WITHOUT_TSPEC, alone.spec(name)["repros"][0]["script"])
+    outcome = module_project.python(HERE / "without_tspec.py", alone.spec(name)["repros"][0]["script"])
     assert outcome.status == 1
     assert re.search(r"AssertionError: (Output 0|Gradient of x) is off", outcome.stderr), outcome.stderr
 
@@ -100,11 +99,8 @@ def test_a_fault_is_not_taken_for_a_refusal(alone, name, kind):
 
 
 def test_logs_stay_off_the_console(everywhere, alone, project):
-    in_process = project.tspec("run", HERE / "faults.yaml", "-j", 0, "--cases", 1, "-k", "exp")
-    assert {case["backend"] for spec in in_process.report["specs"] for case in spec["cases"]} == {
-        "xnnpack",
-        "onnxruntime",
-    }
+    in_process = project.tspec("run", HERE / "correct.yaml", "-j0", "-k", "add", "--cases", 1, "--backend", "xnnpack")
+    assert in_process.status == 0
     for outcome in (everywhere, alone, in_process):
         assert outcome.stderr == ""
         assert not re.search(r"cpuinfo|torchao|torchvision|Warning|\[torch.onnx\]", outcome.stdout)

@@ -60,11 +60,11 @@ def supervised(name: str, prepare: Prepare, on_export: OnExport) -> Prepare:
 
         def call(*args: Any, **kwargs: Any) -> Any:
             if isinstance(run, Exception):
-                raise _explained(name, run, op, (args, kwargs))
+                raise _explained(name, run, (args, kwargs))
             try:
                 return _run_for_reason(run, (args, kwargs))
             except Exception as error:
-                raise _explained(name, error, op, (args, kwargs)) from None
+                raise _explained(name, error, (args, kwargs)) from None
 
         return call
 
@@ -83,17 +83,13 @@ def _run_for_reason(run: Op, arguments: Arguments) -> Any:
         return run(*args, **kwargs)
 
 
-def _explained(name: str, error: Exception, op: Op, arguments: Arguments) -> Exception:
+def _explained(name: str, error: Exception, arguments: Arguments) -> Exception:
     log = getattr(error, "__notes__", [])
     if reason := find_refusal(error, "\n".join(log)):
         return Unsupported(f"{name} does not support this call{_scalar_types(arguments)}: {reason.rstrip('.')}.")
-    # Where eager rejects the call too, the spec's `raises` is about eager's error, and not the runtime's wording of it.
-    try:
-        op(*arguments[0], **arguments[1])
-    except Exception as own:
-        return own
-    *_, root = causes(error)
-    return RuntimeError("\n".join([f"{name} raised {type(root).__name__}: {root}", *log[:2]]))
+    *_, root = causes(error)  # the errors around it hold only advice
+    message = "\n".join([f"{name} raised {type(root).__name__}: {root}", *log[:2]])
+    return RuntimeError(message).with_traceback(root.__traceback__)
 
 
 def _scalar_types(arguments: Arguments) -> str:
