@@ -12,11 +12,11 @@ extends: ../_tensor.yaml
 ---
 name: aten.asin
 op: torch.ops.aten.asin.default
-extends: ../_tensor.yaml
+extends: _unit_interval.yaml
 ---
 name: aten.acos
 op: torch.ops.aten.acos.default
-extends: ../_tensor.yaml
+extends: _unit_interval.yaml
 ---
 name: aten.atan
 op: torch.ops.aten.atan.default
@@ -52,7 +52,7 @@ extends: ../_tensor.yaml
 ---
 name: aten.atanh
 op: torch.ops.aten.atanh.default
-extends: ../_tensor.yaml
+extends: _unit_interval.yaml
 ---
 name: aten.atan2
 op: torch.ops.aten.atan2.default
