@@ -23,7 +23,7 @@ def locate_failures(report: Report, paths: Iterable[Path], options: Options, pri
     specs = {(spec.name, spec.path): spec for spec in report.specs}
     if report.interrupted or not report.summary["failed"]:
         return report
-    plans = [plan for plan in select(load_specs(paths), options) if isinstance(plan, Plan)]
+    plans = [plan for plan in select(load_specs(paths, options.overrides.backends), options) if isinstance(plan, Plan)]
     with closing(open_pool(replace(options, jobs=0 if options.jobs == 0 else 2))) as pool:
         try:
             for plan in plans:

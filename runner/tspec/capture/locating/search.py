@@ -11,8 +11,8 @@ from tspec.capture.locating.judging import INEXACT, Trial, if_relevant, is_same_
 from tspec.capture.locating.outline import Difference, Entry, Level, Stopped
 from tspec.results import CaseResult, Location, Part, Search
 from tspec.spec.model import Spec
+from tspec.spec.semantics.platforms import BACKENDS
 
-_EXPORTING = ("eager", "compile", "onnxruntime", "executorch", "xnnpack")  # they see a graph, and not Python's objects
 _SCANNED = 24  # in a graph of up to this many ops every prefix is tried, and in a longer one they are bisected
 _MOST_NAMED = 6
 
@@ -45,7 +45,7 @@ class Locator:
             return self._found("op", trial, f"The first op that fails alone is {_named(trial.part)}.")
         none = f"No op fails alone{self._caveats(self._searches[-1])}"
         graphs: dict[Level, Sequence[Entry]] = {"ops": ops}
-        sees_python = bench.case.backend not in _EXPORTING
+        sees_python = bench.case.backend not in BACKENDS  # the built-in ones see only a graph
         if sees_python and not isinstance(functions := bench.ask("outline", "functions"), Stopped):
             graphs["functions"] = functions
             trials = (

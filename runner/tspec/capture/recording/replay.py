@@ -19,7 +19,7 @@ def replay(call: CapturedCall, replaced: Mapping[Snapshot, Tensor], poison: Pois
         return tensors[leaf] if isinstance(leaf, Snapshot) else None if isinstance(leaf, torch.Generator) else leaf
 
     args, kwargs = map_leaves(given, (list(call.inputs.values()), call.kwargs))
-    torch.manual_seed(0)
+    _settings_of_a_worker()
     with PoisonedAllocations(poison or Poison(zeros=True), call.device):
         result = call.function(*args, **kwargs)
     call.note_result(result)
@@ -37,7 +37,18 @@ def mark_outputs(call: CapturedCall, real: list[Tensor]) -> None:
 
 def unwritten_outputs(call: CapturedCall, real: list[Tensor]) -> list[bool]:
     """For each tensor that it returns or writes, whether it depends on what was in the memory before."""
-    return [not same_bits(*pair) for pair in zip(real, replay(call, {}, Poison()), strict=True)]
+    differs = [not same_bits(*pair) for pair in zip(real, replay(call, {}, Poison()), strict=True)]
+    varies_anyway = any(differs) and not _are_same(real, replay(call, {}))  # as atomic additions do
+    return [is_different and not varies_anyway for is_different in differs]
+
+
+def _settings_of_a_worker() -> None:
+    """In place of what the script has left behind."""
+    torch.manual_seed(0)
+    torch.set_default_dtype(torch.float32)
+    torch.set_default_device(None)
+    torch.set_grad_enabled(True)
+    torch.set_num_threads(1)
 
 
 def _are_same(first: list[Tensor], second: list[Tensor]) -> bool:

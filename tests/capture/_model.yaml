@@ -1,0 +1,5 @@
+reference: self
+inputs:
+  x: {shape: [4, 8]}
+layout: contiguous
+values: normal
