@@ -1,7 +1,7 @@
 """Gives a variant's arguments their values in one case. Tensors stay blank here; `data` fills them in."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tspec.plan.case import Case
@@ -17,10 +17,11 @@ Bounds = tuple[float, float]
 
 UPSTREAM = "upstream"  # the path of the upstream gradients
 DROPPED = 1 << 16  # a broadcast pick is DROPPED * (leading dims dropped), plus a bit for each dim that becomes 1
+_NARROWEST = (1, 1)  # stands for a range that is not known yet, since the patterns that fit it fit any
 
 
 class Blank(NamedTuple):
-    """A tensor without data. What a function makes or a file holds has no shape until then."""
+    """A tensor without data. What a function makes or a file holds, or what is computed from that, has no shape yet."""
 
     shape: Shape | None
     dtype: str
@@ -51,10 +52,14 @@ def choices(argument: forms.OneOf) -> tuple[Argument, ...]:
     )
 
 
+def picked(path: str, argument: forms.OneOf, picks: Mapping[str, int]) -> Argument:
+    return choices(argument)[picks.get(choice_key(path), 0)]
+
+
 def active(path: str, argument: Argument, picks: Mapping[str, int]) -> Iterator[tuple[str, Argument]]:
     """The argument and all inside it, with each `one_of` replaced by the picked choice."""
     if isinstance(argument, forms.OneOf):
-        argument = choices(argument)[picks.get(choice_key(path), 0)]
+        argument = picked(path, argument, picks)
     yield path, argument
     for inner_path, inner in parts(path, argument):
         yield from active(inner_path, inner, picks)
@@ -110,26 +115,42 @@ class Binding(dict[str, Any]):
             case forms.Constant(value):
                 return value
             case forms.Computed(expression):
+                if self._awaits_data((expression,)):
+                    return self._unknown()
                 value = expression.evaluate(self)
                 return list(value) if isinstance(value, tuple) else value
             case forms.OneOf():
-                return self.value(path, choices(argument)[self.case.picks.get(choice_key(path), 0)])
+                return self.value(path, picked(path, argument, self.case.picks))
             case forms.ListOf():
                 return [self.value(*part) for part in parts(path, argument)]
             case forms.DimOf(name):
-                # Wrapped, so that the pick stays valid while shrinking lowers the rank.
-                rank = max(len(self.shape_of(name) or ()), 1)
-                return (self.case.picks.get(path, 0) + rank) % (2 * rank) - rank
+                return self.dim_of(name, self.case.picks.get(path, 0))
             case forms.SameAs(name):
                 return self.argument(name)
             case forms.AttributeOf("shape", name):
-                return list(self.shape_of(name) or ())
+                return self._unknown() if (shape := self.shape_of(name)) is None else list(shape)
             case forms.AttributeOf(attribute, name):
                 return getattr(self._tensor_named(name), attribute)
             case forms.TorchConstant(name):
                 return self.torch_constant(name)
             case forms.Made():
                 return self.made(path, argument)
+
+    def _awaits_data(self, entries: Iterable[object]) -> bool:
+        """Whether any is an expression over what a function makes or a file holds, which is not there yet."""
+        for entry in entries:
+            for name in entry.names if isinstance(entry, Expression) else ():
+                if isinstance(self[name], Blank):
+                    return True
+        return False
+
+    def _unknown(self) -> Blank:
+        return Blank(None, self.case.dtype, self.case.device)
+
+    def dim_of(self, name: str, pick: int) -> int:
+        """The pick is wrapped, so that it stays valid while shrinking lowers the rank."""
+        rank = max(len(self.shape_of(name) or ()), 1)
+        return (pick + rank) % (2 * rank) - rank
 
     def _tensor_named(self, name: str) -> Any:
         value = self.argument(name)
@@ -159,6 +180,8 @@ class Binding(dict[str, Any]):
     def shape(self, path: str, tensor: Tensor) -> Shape | None:
         if tensor.shape is None:
             return None if tensor.stored else shape_of_data(tensor.data)
+        if self._awaits_data(tensor.shape):
+            return None
         shape = self.sizes(tensor.shape, path)
         if math.prod(shape) > MAX_ELEMENTS:
             raise PlanError(
@@ -177,15 +200,24 @@ class Binding(dict[str, Any]):
         """The interval that all values must lie in. It is backwards where no value can."""
         bounds = None
         if tensor.range:
+            if self._awaits_data(tensor.range):
+                return _NARROWEST
             low, high = (end.evaluate(self) if isinstance(end, Expression) else end for end in tensor.range)
             bounds = (low, high)
-        if tensor.index_of and (shape := self.shape_of(tensor.index_of)) is not None:
-            along, shape = self.along(tensor.along), shape or (1,)
-            if not -len(shape) <= along < len(shape):
-                raise PlanError(f"`along` is {along}, but {tensor.index_of} has the shape {list(shape)}")
-            size = shape[along]
+            if not all(isinstance(end, int | float) for end in bounds):
+                raise PlanError(f"the ends of the range [{tensor.range[0]}, {tensor.range[1]}] must be numbers")
+        if tensor.index_of:
+            size = self._size_along(tensor.index_of, self.along(tensor.along))
             bounds = (max(bounds[0], -size), min(bounds[1], size - 1)) if bounds else (0, size - 1)
         return bounds
+
+    def _size_along(self, name: str, dim: int) -> float:
+        """Infinite until the shape is known."""
+        if (shape := self.shape_of(name)) is None:
+            return math.inf
+        if not -max(len(shape), 1) <= dim < max(len(shape), 1):
+            raise PlanError(f"`along` is {dim}, but {name} has the shape {list(shape)}")
+        return (shape or (1,))[dim]
 
     def along(self, along: int | str) -> int:
         dim = self[along] if isinstance(along, str) else along
@@ -207,6 +239,11 @@ class Binding(dict[str, Any]):
 
     def torch_constant(self, name: str) -> Any:
         return name
+
+    def random_paths(self) -> list[str]:
+        """The tensors that have a value pattern."""
+        self.bind_all()
+        return [path for path, (tensor, _) in self.blanks.items() if isinstance(tensor, Tensor) and tensor.is_random]
 
     def elements(self) -> int:
         """How many elements the tensors of known shape hold together."""

@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from tspec.plan.binding import declared
@@ -11,14 +12,12 @@ from tspec.plan.case import Case
 from tspec.plan.combinations import count_combinations
 from tspec.plan.contents import Contents
 from tspec.plan.errors import PlanError
-from tspec.plan.group import Group, eager_budget
+from tspec.plan.group import Group, default_budget
+from tspec.plan.marks import matching
 from tspec.spec.arguments import Constant, DimOf, Tensor, TorchConstant
 from tspec.spec.expressions import ExpressionError
 from tspec.spec.limits import MAX_CASES, MAX_ELEMENTS
 from tspec.spec.model import Spec, Variant
-
-# Repeating a call costs half a case, so the first few cases of a group do it, and then one in so many.
-_FIRST_REPEATED, _REPEAT_EVERY = 4, 8
 
 
 @dataclass(frozen=True)
@@ -38,30 +37,68 @@ def apply_overrides(spec: Spec, overrides: Overrides) -> Spec:
 
 def plan_cases(spec: Spec) -> list[Case]:
     _check_count(spec)
-    cases: list[Case] = []
-    seen: Counter[str] = Counter()
+    groups = []
     for index, variant in enumerate(spec.variants):
-        try:
-            for number, case in _numbered_cases(index, variant):
-                seen[case.id] += 1
-                label = case.id if seen[case.id] == 1 else f"{case.id}-draw{seen[case.id]}"
-                repeat = number < _FIRST_REPEATED or number % _REPEAT_EVERY == _FIRST_REPEATED - 1
-                cases.append(case._replace(id=f"{spec.name}[{label}]", repeat=repeat))
-        except (PlanError, ExpressionError) as error:
-            raise PlanError(f"in the variant {variant.name}: {error}" if variant.name else str(error)) from None
-    return cases
+        with _blaming(variant):
+            groups.append(_groups_of(spec, index))
+    budgets = _budgets([group for own in groups for group in own])
+    cases: list[Case] = []
+    for variant, own in zip(spec.variants, groups, strict=True):
+        with _blaming(variant):
+            planned = [case for group in own for case in group.cases(budgets.get(group))]
+            own[0].contents.check_named()
+            for case in planned if variant.xfail else ():
+                matching(variant.xfail, variant, case)  # a `when` without a value is refused now, not after the run
+        cases += planned
+    return _with_unique_ids(cases)
 
 
-def _numbered_cases(index: int, variant: Variant) -> Iterator[tuple[int, Case]]:
-    contents, satisfiable = Contents(variant), False
-    for dtype, device, backend in itertools.product(variant.dtypes, variant.devices, variant.backends):
-        group = Group(variant, Case("", index, dtype, device, backend, {}, {}, {}, {}, 0), contents)
-        satisfiable = satisfiable or bool(group.explorers)
-        yield from enumerate(group.cases())
-    if not satisfiable:
+@contextmanager
+def _blaming(variant: Variant) -> Iterator[None]:
+    try:
+        yield
+    except (PlanError, ExpressionError) as error:
+        raise PlanError(f"in the variant {variant.name}: {error}" if variant.name else str(error)) from None
+
+
+def _groups_of(spec: Spec, index: int) -> list[Group]:
+    variant = spec.variants[index]
+    contents = Contents(variant)
+    groups = [
+        Group(spec.name, variant, Case("", index, *place, {}, {}, {}, {}, 0), contents)
+        for place in itertools.product(variant.dtypes, variant.devices, variant.backends)
+    ]
+    if not any(group.explorers for group in groups):
         rules = " and ".join(f"`{rule}`" for rule in variant.where)
         raise PlanError(f"found no dims that satisfy `where`: {rules}. Widen the dims, or loosen the rule")
-    contents.check_named()
+    return groups
+
+
+def _budgets(groups: list[Group]) -> dict[Group, int]:
+    """Variants are listed too, so those with the same `cases` share it. Each has a default budget to itself."""
+    sharing = defaultdict(list)
+    for group in groups:
+        if group.variant.cases:
+            sharing[group.variant.cases, group.base.dtype, group.base.device, group.base.backend].append(group)
+    budgets = {}
+    for (cases, *_), together in sharing.items():
+        spare = max(cases - sum(len(group.explorers) for group in together), 0)
+        still_open = sum(len(group.open) for group in together)
+        for group in together:
+            share = spare * len(group.open) // max(still_open, 1)
+            budgets[group] = len(group.explorers) + share
+            spare, still_open = spare - share, still_open - len(group.open)
+    return budgets
+
+
+def _with_unique_ids(cases: list[Case]) -> list[Case]:
+    """Two variants may share a name, and two backends the name of their file."""
+    seen: Counter[str] = Counter()
+    for number, case in enumerate(cases):
+        seen[case.id] += 1
+        if seen[case.id] > 1:
+            cases[number] = case._replace(id=f"{case.id[:-1]}-again{seen[case.id]}]")
+    return cases
 
 
 def check_plan(spec: Spec) -> None:
@@ -90,13 +127,12 @@ def _may_not_plan(variant: Variant) -> bool:
 
 
 def _check_count(spec: Spec) -> None:
-    count = sum(
-        max(count_combinations(variant), eager_budget(variant))
-        * len(variant.dtypes)
-        * len(variant.devices)
-        * len(variant.backends)
-        for variant in spec.variants
-    )
+    combinations: Counter[tuple[int, object]] = Counter()
+    for index, variant in enumerate(spec.variants):
+        for place in itertools.product(variant.dtypes, variant.devices, variant.backends):
+            budget = (variant.cases, place) if variant.cases else (default_budget(variant), (index, place))
+            combinations[budget] += count_combinations(variant)
+    count = sum(max(budget, listed) for (budget, _), listed in combinations.items())
     if count > MAX_CASES:
         raise PlanError(
             f"this spec has {count:,} cases, past the limit of {MAX_CASES:,}. Lower `cases`, or write long lists of"

@@ -3,30 +3,40 @@
 import ast
 import itertools
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from random import Random
 from typing import Any
 
-from tspec.plan.sizes import Size
+from tspec.plan.sizes import Size, nearest
 from tspec.spec.expressions import Expression, ExpressionError, Scope
 
 Point = dict[str, Any]  # the size of each open dim, the shape of each run, and the pick of each `dim_of`
 
-_MOST_FILTERED = 1 << 15  # a longer range is searched from where each draw falls instead
+_ALWAYS_FILTERED, _MOST_FILTERED = 1 << 13, 1 << 20  # a longer range is searched from where each draw falls instead
 _LONGEST_SWEEP = 4096
 FULL_EFFORT = 200_000  # evaluations, before a `where` is called unsatisfiable
 
 
 def split_rules(where: Sequence[Expression]) -> list[Expression]:
-    """`a and b` as two rules, so that each can be mended alone."""
-    rules = []
-    for rule in where:
-        tree = ast.parse(rule.text.replace("\n", " "), mode="eval").body
-        if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And):
-            rules += split_rules([Expression(ast.unparse(part)) for part in tree.values])
-        else:
-            rules.append(rule)
-    return rules
+    """`a and b`, or `a < b < c`, as two rules, so that each can be mended alone."""
+    return [Expression(ast.unparse(part)) for rule in where for part in _conjuncts(_tree(rule))]
+
+
+def _tree(rule: Expression) -> ast.expr:
+    return ast.parse(rule.text.replace("\n", " "), mode="eval").body
+
+
+def _conjuncts(tree: ast.expr) -> list[ast.expr]:
+    match tree:
+        case ast.BoolOp(ast.And(), operands):
+            return [part for operand in operands for part in _conjuncts(operand)]
+        case ast.Compare(first, operators, others):
+            links = zip([first, *others], operators, others, strict=False)
+            return [ast.Compare(left, [operator], [right]) for left, operator, right in links]
+    return [tree]
 
 
 def holds(rule: Expression, scope: Scope) -> bool:
@@ -41,25 +51,57 @@ def holds(rule: Expression, scope: Scope) -> bool:
 
 def narrowed(name: str, sizes: range, rules: Sequence[Expression], fixed: Mapping[str, object]) -> Sequence[int]:
     """The sizes that the rules about this one dim allow. Their ends are then the ends that run."""
-    own = [rule for rule in rules if name in rule.names and rule.names <= {name, *fixed}]
-    if not own or len(sizes) > _MOST_FILTERED:
-        return sizes
-    return [size for size in sizes if all(holds(rule, {**fixed, name: size}) for rule in own)]
+    own = tuple(rule for rule in rules if name in rule.names and rule.names <= {name, *fixed})
+    used = tuple((key, value) for key, value in fixed.items() if any(key in rule.names for rule in own))
+    return _filtered(name, sizes, own, used) if own else sizes
+
+
+@lru_cache(maxsize=64)
+def _filtered(
+    name: str, sizes: range, rules: tuple[Expression, ...], fixed: tuple[tuple[str, object], ...]
+) -> Sequence[int]:
+    scope = dict(fixed)
+
+    def allowed(candidates: range) -> Iterator[int]:
+        for size in candidates:
+            scope[name] = size
+            if all(holds(rule, scope) for rule in rules):
+                yield size
+
+    if len(sizes) <= _ALWAYS_FILTERED:
+        return list(allowed(sizes))
+    # A long range is only trimmed, unless its sizes are too rare for the solver to find.
+    low, high = (next(allowed(end[:_LONGEST_SWEEP]), None) for end in (sizes, sizes[::-1]))
+    if low is not None and high is not None:
+        return range(low, high + 1)
+    return list(allowed(sizes)) if len(sizes) <= _MOST_FILTERED else sizes
+
+
+@lru_cache(maxsize=256)
+def _gap(rule: Expression) -> Expression | None:
+    """How far the two sides of a comparison are apart. None where that is unlikely to grow or fall steadily."""
+    match _tree(rule):
+        case ast.Compare(left, [ast.Eq() | ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [right]):
+            with suppress(ExpressionError):
+                return None if "%" in rule.text else Expression(f"({ast.unparse(left)}) - ({ast.unparse(right)})")
+    return None
 
 
 class Solver:
-    """Min-conflicts search: take a broken rule, and sweep one of its variables for the nearest value that mends it."""
+    """Min-conflicts search: take a broken rule, and look for the nearest value of one variable that mends it."""
 
     def __init__(
         self,
         rules: Sequence[Expression],
         domains: Mapping[str, Sequence[int] | None],
+        fixed: Collection[str],
         scope_of: Callable[[Point], Scope],
         redraw: Callable[[str], Size],
         rng: Random,
     ) -> None:
-        """A domain of None cannot be listed, only drawn from."""
-        self.rules, self.domains, self.scope_of, self.redraw, self.rng = rules, domains, scope_of, redraw, rng
+        """A domain of None cannot be listed, only drawn from. `fixed` are the names that depend on no variable."""
+        self.rules, self.domains, self.fixed = rules, domains, fixed
+        self.scope_of, self.redraw, self.rng = scope_of, redraw, rng
         self.space = math.prod(len(domain) if domain is not None else 1000 for domain in domains.values())
         self.effort = 0
 
@@ -69,16 +111,14 @@ class Solver:
         point = dict(point)
         while broken := self._broken(point):
             rule = self.rng.choice(broken)
-            # A rule may also depend on a variable through an argument that it names.
-            through_arguments = any(name not in self.domains for name in rule.names)
+            # A rule may also depend on any variable through an argument that it names.
+            through_arguments = any(name not in self.domains and name not in self.fixed for name in rule.names)
             free = [name for name in self.domains if name not in pinned and (through_arguments or name in rule.names)]
             if not free or self.effort <= 0:
                 return None
             name = self.rng.choice([name for name in free if name in rule.names] * 4 + free)
-            if not self._sweep(point, name, rule, len(broken)):
-                for other in free:
-                    if self.rng.random() < 0.5:
-                        point[other] = self.redraw(other)
+            if not self._mend(point, name, rule, len(broken)):
+                point.update((other, self._restart(other)) for other in free if self.rng.random() < 0.5)
         return point
 
     def _broken(self, point: Point) -> list[Expression]:
@@ -86,29 +126,57 @@ class Solver:
         scope = self.scope_of(point)
         return [rule for rule in self.rules if not holds(rule, scope)]
 
-    def _sweep(self, point: Point, name: str, rule: Expression, broken: int) -> bool:
+    def _restart(self, name: str) -> Size:
+        """Where the usual edges lead nowhere, a size of any magnitude may."""
+        if (domain := self.domains[name]) and self.rng.random() < 0.5:
+            return domain[int(len(domain) ** self.rng.random()) - 1]
+        return self.redraw(name)
+
+    def _mend(self, point: Point, name: str, rule: Expression, broken: int) -> bool:
+        """Moves the variable so that fewer rules break, or else mostly so that this one holds."""
         start, sideways = point[name], None
-        for candidate in itertools.islice(self._candidates(name, start), min(_LONGEST_SWEEP, self.effort + 1)):
+        for candidate in self._candidates(point, name, rule):
             point[name] = candidate
             self.effort -= 1
             if holds(rule, self.scope_of(point)):
                 if len(self._broken(point)) < broken:
                     return True
                 if sideways is None:
-                    sideways = point[name]
+                    sideways = candidate
                 elif self.rng.random() < 0.05:
                     break
         point[name] = start if sideways is None else sideways
         return sideways is not None and self.rng.random() < 0.8
 
-    def _candidates(self, name: str, start: Size) -> Iterator[Size]:
+    def _candidates(self, point: Point, name: str, rule: Expression) -> Iterator[Size]:
         domain = self.domains[name]
-        if domain is None or not isinstance(start, int):
-            yield from (self.redraw(name) for _ in range(16))
-            return
-        middle = domain.index(start) if start in domain else 0
-        for distance in range(1, len(domain)):
-            yield from (domain[at] for at in (middle - distance, middle + distance) if 0 <= at < len(domain))
-            # Doubling steps reach the far parts of a range that is too long to sweep.
-            if len(domain) > _LONGEST_SWEEP and distance < 64:
-                yield from (nearby for nearby in (1 << distance, start >> distance) if nearby in domain)
+        if domain is None:
+            return (self.redraw(name) for _ in range(16))
+        middle, count = self._crossing(point, name, domain, rule), 16
+        if middle is None or self.rng.random() < 0.005:
+            middle, count = bisect_left(domain, point[name]), _LONGEST_SWEEP
+        return itertools.islice(_outwards(domain, middle), max(min(count, self.effort), 1))
+
+    def _crossing(self, point: Point, name: str, domain: Sequence[int], rule: Expression) -> int | None:
+        """The index in the domain at which the two sides of the rule meet, or else come nearest."""
+        if len(domain) <= 64 or (gap := _gap(rule)) is None:
+            return None
+
+        def gap_at(size: int) -> Any:
+            self.effort -= 1
+            return gap.evaluate(self.scope_of({**point, name: size}))
+
+        try:
+            sign = 1 if gap_at(domain[0]) < gap_at(domain[-1]) else -1
+            return bisect_left(domain, 0, key=lambda size: sign * gap_at(size))
+        except (ExpressionError, TypeError):
+            return None
+
+
+def _outwards(domain: Sequence[int], middle: int) -> Iterator[int]:
+    """From an index to both sides in turn."""
+    for distance in range(len(domain) + 1):
+        yield from (domain[at] for at in (middle + distance, middle - distance - 1) if 0 <= at < len(domain))
+        # Powers of two reach the far parts of a range that is too long to sweep.
+        if len(domain) > _LONGEST_SWEEP and 8 <= distance < 72:
+            yield nearest(domain, 1 << distance - 8)

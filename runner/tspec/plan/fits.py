@@ -18,7 +18,7 @@ _PATTERNS_AGAINST_DOMAIN = {
     "positive": {"negative", "special"},
     "sorted": {"special"},
     "unique": {"ties", "special"},
-    "probabilities": {"negative", "tiny", "shifted", "special"},
+    "probabilities": {"negative", "large", "tiny", "shifted", "special"},
     "positive_definite": {"negative", "large", "tiny", "shifted", "special"},
 }
 
@@ -29,16 +29,17 @@ _DIMS_BOUND_BY_DOMAIN = {"unique": 1 << 30, "probabilities": 1, "symmetric": 2, 
 @lru_cache(maxsize=1024)
 def fitting_patterns(dtype: str, bounds: Bounds | None, domains: tuple[str, ...]) -> tuple[str, ...]:
     low, high = bounds or (-math.inf, math.inf)
+    family = DTYPES[dtype].family
     unfit = {pattern for domain in domains for pattern in _PATTERNS_AGAINST_DOMAIN.get(domain, ())}
-    if low >= 0 or dtype.startswith("uint"):
+    if low >= 0 or (family == "int" and low > -1) or dtype.startswith("uint"):
         unfit.add("negative")
     if max(abs(low), abs(high)) < 100:
         unfit.add("large")
     if low >= 1e-4 or high <= -1e-4:
         unfit.add("tiny")
-    if bounds and (low, high) != (-math.inf, math.inf):
+    if (low, high) != (-math.inf, math.inf):
         unfit.add("special")
-    return tuple(pattern for pattern in _PATTERNS_OF_FAMILY[DTYPES[dtype].family] if pattern not in unfit)
+    return tuple(pattern for pattern in _PATTERNS_OF_FAMILY[family] if pattern not in unfit)
 
 
 def expandable_dims(shape: Shape, domains: tuple[str, ...]) -> list[int]:

@@ -1,6 +1,7 @@
 """Spends the budget of one variant, dtype, device and backend on its listed combinations."""
 
 import itertools
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from random import Random
@@ -10,9 +11,10 @@ from tspec.plan.case import Case
 from tspec.plan.combinations import combinations
 from tspec.plan.constraints import split_rules
 from tspec.plan.contents import Contents
-from tspec.plan.ids import describe_case
+from tspec.plan.ids import describe_inputs, describe_place
 from tspec.plan.schedule import Step, Wish, eager_steps, export_patterns, export_steps
 from tspec.plan.shapes import ShapeExplorer, Target, edge_targets
+from tspec.plan.sizes import Aim
 from tspec.spec.arguments import Layout, Made
 from tspec.spec.model import Variant
 
@@ -23,18 +25,28 @@ CASES_PER_EXPORT = 8
 _ELEMENTS_IN_BUDGET = 1 << 26
 _FIRST_PASS = 14
 _DRAWS_OF_FEW_CASES = 8  # the default budget repeats a case on other data only while it has found fewer than these
+_TRIES_AT_AN_END = 16  # combinations
+# Repeating a call costs half a case, so the first few cases do it, and then one in so many.
+_FIRST_REPEATED, _REPEAT_EVERY = 4, 8
+
+Dealt = Iterator[tuple[Binding, Step]]
 
 
-def eager_budget(variant: Variant) -> int:
+def default_budget(variant: Variant) -> int:
     """Most faults show in every dtype, so the dtypes share the exploring, and one alone needs more of its own."""
-    return variant.cases or {1: 128, 2: 96}.get(len(variant.dtypes), 64)
+    return {1: 128, 2: 96}.get(len(variant.dtypes), 64)
 
 
 class Group:
-    def __init__(self, variant: Variant, base: Case, contents: Contents) -> None:
-        self.variant, self.contents, self.is_eager = variant, contents, base.backend == "eager"
-        # Not seeded by the device, so that every device gets the same cases.
-        self.rng = Random(f"{variant.seed}-{base.variant}-{base.dtype}")
+    def __init__(self, spec_name: str, variant: Variant, base: Case, contents: Contents) -> None:
+        self.variant, self.base, self.contents = variant, base, contents
+        kind = f"{variant.name}-{base.dtype}" if variant.name else base.dtype
+        self._id_start = f"{spec_name}[{kind}-{describe_place(base)}"
+        # No seed depends on the device or backend, so that each gets the same cases.
+        self._seed = f"{variant.seed}-{kind}"
+        self.rng = Random(self._seed)
+        self._draws: Counter[str] = Counter()
+        self._count = 0
         rules = split_rules(variant.where)
         explorers = (ShapeExplorer(variant, base, listed, rules, self.rng) for listed in combinations(variant))
         self.explorers = [explorer for explorer in explorers if explorer.is_satisfiable]
@@ -43,70 +55,102 @@ class Group:
         self.patterns: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self.open = [explorer for explorer in self.explorers if self._survey(explorer)]
 
-    def cases(self) -> Iterator[Case]:
-        """Their ids are not yet unique, and lack the spec's name."""
-        return iter(()) if not self.explorers else self._eager_cases() if self.is_eager else self._export_cases()
+    def cases(self, budget: int | None) -> Iterator[Case]:
+        """None is the default budget."""
+        if not self.explorers:
+            return iter(())
+        return self._eager_cases(budget) if self.base.backend == "eager" else self._export_cases(budget)
 
     def _survey(self, explorer: ShapeExplorer) -> bool:
         """Gathers the layouts and patterns that the combination can take, and says if anything in it is open."""
-        binding = explorer.explore(Target("roomy", next(iter(explorer.runs), None), "high"))
-        layouts, patterns = dict(self.contents.layouts(binding)), dict(self.contents.patterns(binding))
-        for path in layouts:
-            self.layouts[path].update(dict.fromkeys(layouts[path]))
-        for path in patterns:
-            self.patterns[path].update(dict.fromkeys(patterns[path]))
-        # A `make` function draws from the case's generator, so for it another case is another input.
-        draws = any(isinstance(tensor, Made) for tensor, _ in binding.blanks.values())
-        pinned = len(self.variant.layouts) == len(self.variant.patterns) == 1
-        has_choice = any(len(options) > 1 for options in (*layouts.values(), *patterns.values()))
-        return explorer.is_open or has_choice or (draws and not pinned)
+        is_open = explorer.is_open
+        pinned = len(self.variant.layouts) == len(self.variant.patterns) == 1 and "all" not in self.variant.patterns
+        for binding in explorer.survey(every_rank=explorer is self.explorers[0]):
+            for path, layouts in self.contents.layouts(binding):
+                self.layouts[path].update(dict.fromkeys(layouts))
+                is_open |= len(layouts) > 1
+            for path, patterns in self.contents.patterns(binding):
+                self.patterns[path].update(dict.fromkeys(patterns))
+                is_open |= len(patterns) > 1
+            # A `make` function draws from the case's generator, so for it another case is another input.
+            is_open |= not pinned and any(isinstance(tensor, Made) for tensor, _ in binding.blanks.values())
+        return is_open
 
-    def _eager_cases(self) -> Iterator[Case]:
+    def _eager_cases(self, budget: int | None) -> Iterator[Case]:
         steps = eager_steps(edge_targets(self.variant), self.layouts, self.patterns, self.rng)
-        stated, elements = self.variant.cases, 0
-        seen: Counter[str] = Counter()
-        for number, (explorer, step) in enumerate(self._deal(eager_budget(self.variant), steps)):
+        elements = 0
+        for number, (binding, step) in enumerate(self._deal(budget or default_budget(self.variant), steps)):
             if elements > _ELEMENTS_IN_BUDGET and number >= max(_FIRST_PASS, 2 * len(self.explorers)):
                 return
-            binding = explorer.explore(step.target)
-            case = self._case(binding, self.contents.choose_layouts(binding, step.layouts, self.rng), step.patterns)
-            if stated:
-                yield case
-            elif seen[case.id] * len(seen) < _DRAWS_OF_FEW_CASES:
-                seen[case.id] += 1
-                elements += binding.elements()
+            layouts = self.contents.choose_layouts(binding, step.layouts, self.rng)
+            is_needed = bool(budget) or number < len(self.explorers)
+            if case := self._case(binding, layouts, step.patterns, is_needed=is_needed):
+                elements += 0 if budget else binding.elements()
                 yield case
 
-    def _export_cases(self) -> Iterator[Case]:
-        budget = self.variant.cases or EXPORT_BUDGET
+    def _export_cases(self, budget: int | None) -> Iterator[Case]:
+        total = budget or EXPORT_BUDGET
         steps = export_steps(edge_targets(self.variant), self.layouts, self.rng)
-        exports = list(self._deal(max(budget // CASES_PER_EXPORT, min(budget, 2)), steps))
-        patterns = export_patterns(self.patterns, self.rng)
-        for number, (explorer, step) in enumerate(exports):
-            binding = explorer.explore(step.target)
+        exports = list(self._deal(max(total // CASES_PER_EXPORT, min(total, 2)), steps))
+        wishes = export_patterns(self.patterns, self.rng)
+        for number, (binding, step) in enumerate(exports):
             layouts = self.contents.choose_layouts(binding, step.layouts, self.rng)
             # An export costs far more than the cases that then run through it, so by default each gets a full set.
-            share = (budget + len(exports) - 1 - number) // len(exports) if self.variant.cases else CASES_PER_EXPORT
-            for wish in itertools.islice(patterns, max(share, 1) if self.open else 1):
-                yield self._case(binding, layouts, wish)
+            share = (total + len(exports) - 1 - number) // len(exports) if budget else CASES_PER_EXPORT
+            for wish in itertools.islice(wishes, max(share, 1) if self.open else 1):
+                if case := self._case(binding, layouts, wish, is_needed=True):
+                    yield case
 
-    def _deal(self, budget: int, steps: Iterator[Step]) -> Iterator[tuple[ShapeExplorer, Step]]:
+    def _deal(self, budget: int, steps: Iterator[Step]) -> Dealt:
         """One step to every combination, and the rest of the budget to those with something open."""
-        spare, turns = budget - len(self.explorers), list(self.open)
-        # Every combination gets both ends only where that leaves half of the budget for all else.
-        if 4 * len(self.explorers) <= budget:
-            high, low = next(steps), next(steps)
-            yield from ((explorer, high) for explorer in self.explorers)
-            yield from ((explorer, low) for explorer in turns)
-            spare -= len(turns)
-        else:
-            yield from zip(self.explorers, steps, strict=False)
-        while turns and spare > 0:
-            self.rng.shuffle(turns)
-            yield from zip(turns[:spare], steps, strict=False)
-            spare -= len(turns)
+        return itertools.islice(self._deal_without_end(budget, steps), max(budget, len(self.explorers)))
 
-    def _case(self, binding: Binding, layouts: dict[str, Layout], wish: Wish) -> Case:
+    def _deal_without_end(self, budget: int, steps: Iterator[Step]) -> Dealt:
+        high, low = next(steps), next(steps)
+        # Every combination gets both ends only where that leaves half of the budget for all else.
+        if 4 * len(self.explorers) <= budget or len(self.explorers) == 1:
+            first = [(explorer, high) for explorer in self.explorers] + [(explorer, low) for explorer in self.open]
+        else:
+            first = list(zip(self.explorers, itertools.chain((high, low), steps), strict=False))
+        reached: set[tuple[str, object]] = set()
+        for explorer, step in first:
+            binding = explorer.explore(step.target)
+            reached.update(binding.case.dims.items())
+            yield binding, step
+        yield from self._missed_ends(reached)
+        turns = list(self.open)
+        while turns:
+            self.rng.shuffle(turns)
+            yield from ((explorer.explore(step.target), step) for explorer, step in zip(turns, steps, strict=False))
+
+    def _missed_ends(self, reached: set[tuple[str, object]]) -> Dealt:
+        """The ends that `where`, or the size of a case, keeps from running along with those of the other dims."""
+        ends: tuple[tuple[Aim, int], ...] = (("high", -1), ("low", 0))
+        for name, (aim, side) in itertools.product(self.explorers[0].ranges, ends):
+            end = sorted(explorer.ranges[name][side] for explorer in self.explorers)[side]
+            able = [explorer for explorer in self.open if explorer.ranges[name][side] == end]
+            step = Step(Target("roomy", name, aim), {}, {})
+            for explorer in able[:_TRIES_AT_AN_END] if (name, end) not in reached else ():
+                binding = explorer.explore(step.target)
+                if binding.case.dims[name] == end:
+                    reached.update(binding.case.dims.items())
+                    yield binding, step
+                    break
+
+    def _case(self, binding: Binding, layouts: dict[str, Layout], wish: Wish, *, is_needed: bool) -> Case | None:
+        """None for yet another draw of the same inputs, unless it is needed."""
         patterns = self.contents.choose_patterns(binding, wish, self.rng)
-        case = binding.case._replace(layouts=layouts, patterns=patterns, seed=self.rng.getrandbits(32))
-        return case._replace(id=describe_case(case, binding))
+        inputs = describe_inputs(binding, layouts, patterns)
+        if not is_needed and self._draws[inputs] * len(self._draws) >= _DRAWS_OF_FEW_CASES:
+            return None
+        draw = self._draws[inputs] = self._draws[inputs] + 1
+        inputs += f"-draw{draw}" if draw > 1 else ""
+        self._count += 1
+        return binding.case._replace(
+            id=f"{self._id_start}{inputs}]",
+            layouts=layouts,
+            patterns=patterns,
+            # From the id alone, so that a case keeps its data when the budget or the rest of the spec changes.
+            seed=zlib.crc32(f"{self._seed}{inputs}".encode()),
+            repeat=self._count <= _FIRST_REPEATED or self._count % _REPEAT_EVERY == _FIRST_REPEATED,
+        )

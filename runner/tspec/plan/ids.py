@@ -1,28 +1,36 @@
 """Case ids: readable, and made only of characters that `pytest -k` accepts, where the user's own names are."""
 
-from tspec.plan.binding import Binding, choices
+import re
+from collections.abc import Iterator, Mapping
+
+from tspec.plan.binding import Binding, active, choice_key
 from tspec.plan.case import Case
 from tspec.plan.contents import describe_layout
-from tspec.spec.arguments import Constant, OneOf, TorchConstant
+from tspec.spec.arguments import Argument, Constant, DimOf, Layout, TorchConstant
 from tspec.spec.model import DimRun
 
+_PLAIN_WORD = re.compile(r"[\w.+-]{1,23}")
 
-def describe_case(case: Case, binding: Binding) -> str:
-    """What goes between the brackets of the id: `float32-cpu-B:8-N:33-x:padded+ties`."""
-    variant = binding.variant
-    words = [variant.name] if variant.name else []
-    words += [case.dtype, case.device]
-    if case.backend != "eager":
-        words.append(case.backend.rpartition("/")[2])
+
+def describe_place(case: Case) -> str:
+    """Where the case runs, which has no part in its data: `cpu`, or `cuda-compile`."""
+    return case.device if case.backend == "eager" else f"{case.device}-{case.backend.rpartition('/')[2]}"
+
+
+def describe_inputs(binding: Binding, layouts: Mapping[str, Layout], patterns: Mapping[str, str]) -> str:
+    """The end of the id: `-B:8-N:33-x:padded+ties`."""
+    case, words = binding.case, [""]
     for name, size in case.dims.items():
+        dim = binding.variant.dims[name]
         if isinstance(size, tuple):
             words.append(f"{name}:{_shape(size)}")
-        elif isinstance(dim := variant.dims[name], DimRun) or len(dim) > 1:
+        elif isinstance(dim, DimRun) or dim[1:]:
             words.append(f"{name}:{size}")
-    words += [f"{key.rstrip('?')}:{_pick(key, pick, binding)}" for key, pick in case.picks.items()]
-    for path in {**case.layouts, **case.patterns}:
-        layout = [describe_layout(case.layouts[path])] if path in case.layouts else []
-        pattern = [case.patterns[path]] if path in case.patterns else []
+    if case.picks:
+        words += _picks(binding)
+    for path in {**layouts, **patterns}:
+        layout = [describe_layout(layouts[path])] if path in layouts else []
+        pattern = [patterns[path]] if path in patterns else []
         words.append(f"{path}:{'+'.join(layout + pattern)}")
     return "-".join(words)
 
@@ -31,14 +39,21 @@ def _shape(shape: tuple[int, ...]) -> str:
     return "x".join(map(str, shape)) or "0d"
 
 
-def _pick(key: str, pick: int, binding: Binding) -> object:
-    argument = binding.arguments.get(key.rstrip("?"))
-    if isinstance(argument, OneOf) and key.endswith("?"):
-        match choices(argument)[pick]:
-            case Constant(value) | TorchConstant(value) if str(value).isprintable() and 0 < len(str(value)) < 24:
-                return value
-    if key.endswith("?"):
-        return f"choice{pick + 1}"
-    if key in binding.blanks:
-        return _shape(binding.blanks[key][1].shape or ())
-    return binding.argument(key) if argument else pick
+def _picks(binding: Binding) -> Iterator[str]:
+    picks = binding.case.picks
+    for path, argument in (leaf for item in binding.arguments.items() for leaf in active(*item, picks)):
+        if choice_key(path) in picks:
+            yield f"{path}:{_choice(argument, picks[choice_key(path)])}"
+        if path in picks and isinstance(argument, DimOf):
+            is_known = binding.shape_of(argument.name) is not None
+            yield f"{path}:{binding.dim_of(argument.name, picks[path]) if is_known else f'pick{picks[path]}'}"
+        elif path in picks:
+            shape = binding.blanks[path][1].shape
+            yield f"{path}:{'broadcast' if shape is None else _shape(shape)}"
+
+
+def _choice(argument: Argument, index: int) -> str:
+    match argument:
+        case Constant(value) | TorchConstant(value) if _PLAIN_WORD.fullmatch(str(value)):
+            return str(value)
+    return f"choice{index + 1}"

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from tspec.plan.binding import Binding
 from tspec.plan.case import Case
-from tspec.plan.marks import matching, random_paths
-from tspec.results import REFUSED_LAYOUT, CaseResult, Cause, SpecResult, Status
+from tspec.plan.marks import matching
+from tspec.results import KINDS, REFUSED_LAYOUT, CaseResult, Cause, SpecResult, Status
 from tspec.spec.arguments import PATTERNS
 from tspec.spec.model import Mark, Spec
+
+Faults = Iterator[tuple[Status, str]]  # of the spec as a whole
 
 _JUDGED = ("passed", "failed", "xfailed")
 
@@ -17,7 +19,7 @@ def apply_xfail(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]
     """If any case of an `xfail` entry fails, all of its cases are `xfailed`."""
     settled = list(results)
     for mark, indices in _xfail_cases(spec, cases, results).items():
-        if any(results[index].status != "passed" for index in indices):
+        if any(_did_fail(results[index]) for index in indices):
             for index in indices:
                 settled[index] = results[index]._replace(status="xfailed", message=mark.reason, printed="")
     return settled
@@ -27,7 +29,8 @@ def conclude(
     spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult], causes: Sequence[Cause], *, complete: bool
 ) -> SpecResult:
     results = _with_kinds_of(causes, apply_xfail(spec, cases, results))
-    faults = [*_faults_of_any_part(results), *(_faults_of_the_whole(spec, cases, results) if complete else ())]
+    rules = (_stale_xfails, _nothing_in_the_domain, _blind_tolerances) if complete else ()
+    faults = [fault for rule in rules for fault in rule(spec, cases, results)]
     return SpecResult(
         spec.name,
         spec.path,
@@ -40,6 +43,11 @@ def conclude(
         patterns=_patterns_run(spec, cases, results),
         seed=spec.variants[0].seed,
     )
+
+
+def _did_fail(result: CaseResult) -> bool:
+    """An `xfailed` case keeps its kind, and may itself have passed."""
+    return result.status == "failed" or (result.status == "xfailed" and result.kind in KINDS)
 
 
 def _xfail_cases(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> dict[Mark, list[int]]:
@@ -58,39 +66,43 @@ def _with_kinds_of(causes: Sequence[Cause], results: list[CaseResult]) -> list[C
     return [result._replace(kind="state") if result.id in stateful else result for result in results]
 
 
-def _faults_of_any_part(results: Sequence[CaseResult]) -> Iterator[tuple[Status, str]]:
-    outside = [result for result in results if result.kind == "outside_domain"]
-    if outside and all(result.status == "skipped" for result in results):
-        yield "error", f"Nothing was tested: every case lies outside the op's domain. {outside[0].message}"
-
-
-def _faults_of_the_whole(
-    spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]
-) -> Iterator[tuple[Status, str]]:
+def _stale_xfails(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Faults:
     for mark, indices in _xfail_cases(spec, cases, results).items():
-        if mark.strict and all(results[index].status == "passed" for index in indices):
+        if mark.strict and not any(_did_fail(results[index]) for index in indices):
             yield (
                 "failed",
                 f"The xfail entry is stale: all {len(indices)} of its cases pass ({mark.reason}). Remove it, or set"
                 " `strict: false` if the fault depends on the machine.",
             )
+
+
+def _nothing_in_the_domain(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Faults:
+    outside = [result for result in results if result.kind == "outside_domain"]
+    if outside and all(result.status == "skipped" for result in results):
+        yield "error", f"Nothing was tested: every case lies outside the op's domain. {outside[0].message}"
+
+
+def _blind_tolerances(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Faults:
+    """Each output needs one case that zeros would fail, among those of one op, dtype and tolerance."""
     if any(result.status == "failed" for result in results):
         return
-    nonzero: defaultdict[tuple[int, str], set[str]] = defaultdict(set)
-    refuted = nonzero.copy()
-    for case, result in zip(cases, results, strict=True):
-        if result.status == "passed" and result.nonzero:
-            nonzero[case.variant, case.dtype] |= result.nonzero
-            refuted[case.variant, case.dtype] |= result.refutes_zeros
-    for (variant, dtype), outputs in nonzero.items():
-        if blind := outputs - refuted[variant, dtype]:
-            row = f" of the variant {name}" if (name := spec.variants[variant].name) else ""
-            yield (
-                "error",
-                f"The tolerance tests nothing: all zeros in place of {min(blind)} would pass every {dtype} case{row}."
-                " Tighten it, or give the op inputs with larger results.",
-            )
-            return
+    evidence = {
+        (case.variant, case.dtype, result.nonzero, result.refutes_zeros): None
+        for case, result in zip(cases, results, strict=True)
+        if result.status == "passed"
+    }
+    doubted: dict[object, str] = {}
+    proven: set[object] = set()
+    for index, dtype, nonzero, refuted in evidence:
+        variant = spec.variants[index]
+        row = f" of the variant {variant.name}" if variant.name else ""
+        for output in sorted(nonzero):
+            key = (variant.op, dtype, variant.tolerance.of(dtype), output)
+            doubted.setdefault(key, f"all zeros in place of {output} would pass every {dtype} case{row}")
+            if output in refuted:
+                proven.add(key)
+    if doubt := next((doubt for key, doubt in doubted.items() if key not in proven), None):
+        yield "error", f"The tolerance tests nothing: {doubt}. Tighten it, or give the op inputs with larger results."
 
 
 def _notes(spec: Spec, results: Sequence[CaseResult]) -> Iterator[str]:
@@ -108,8 +120,7 @@ def _patterns_run(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResul
     for case, result in zip(cases, results, strict=True):
         if result.status in _JUDGED:
             found.update(case.patterns.values())
-            if "normal" not in found and len(random_paths(Binding(spec.variants[case.variant], case))) > len(
-                case.patterns
-            ):
-                found.add("normal")
+            if "normal" not in found:
+                paths = Binding(spec.variants[case.variant], case).random_paths()
+                found.update(case.patterns.get(path, "normal") for path in paths)
     return tuple(pattern for pattern in PATTERNS if pattern in found)

@@ -1,15 +1,15 @@
 """Explores the open dims, ranks, `dim_of` and broadcasting of one listed combination."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 from typing import NamedTuple
 
 from tspec.plan.binding import DROPPED, Binding, active, declared
 from tspec.plan.case import Case
 from tspec.plan.combinations import Combination
-from tspec.plan.constraints import FULL_EFFORT, Point, Solver, narrowed
+from tspec.plan.constraints import FULL_EFFORT, Point, Solver, holds, narrowed
 from tspec.plan.sizes import Aim, Size, draw_run, draw_size, nearest
-from tspec.spec.arguments import DimOf, Tensor
+from tspec.spec.arguments import Constant, DimOf, Tensor
 from tspec.spec.expressions import Expression
 from tspec.spec.model import DimRun, Variant
 
@@ -26,6 +26,7 @@ class Target(NamedTuple):
     aim: Aim
     dim: str | None = None
     dim_aim: Aim | int = "any"
+    broadcasts: bool = True
 
 
 def edge_targets(variant: Variant) -> list[Target]:
@@ -47,23 +48,25 @@ class ShapeExplorer:
     ) -> None:
         self.variant, self.base, self.combination, self.rng = variant, base, combination, rng
         self.arguments = declared(variant)
-        fixed = {**combination.dims, "dtype": base.dtype, "device": base.device, "backend": base.backend}
+        leaves = dict(leaf for item in self.arguments.items() for leaf in active(*item, combination.picks))
+        fixed: dict[str, object] = {
+            name: leaf.value for name, leaf in leaves.items() if isinstance(leaf, Constant) and name not in variant.dims
+        }
+        fixed |= {"dtype": base.dtype, "device": base.device, "backend": base.backend, **combination.dims}
         self.runs = {name: dim for name, dim in variant.dims.items() if isinstance(dim, DimRun)}
         self.ranges = {
             name: narrowed(name, dim, rules, fixed) for name, dim in variant.dims.items() if isinstance(dim, range)
         }
-        leaves = [leaf for item in self.arguments.items() for leaf in active(*item, combination.picks)]
-        self.dim_picks = [path for path, leaf in leaves if isinstance(leaf, DimOf)]
-        self.broadcasts = [path for path, leaf in leaves if isinstance(leaf, Tensor) and leaf.broadcast]
-        self.is_open = bool(
-            self.dim_picks or self.broadcasts or self.runs or any(len(sizes) > 1 for sizes in self.ranges.values())
-        )
+        self.dim_picks = [path for path, leaf in leaves.items() if isinstance(leaf, DimOf)]
+        self.broadcasts = [path for path, leaf in leaves.items() if isinstance(leaf, Tensor) and leaf.broadcast]
+        choices = [*self.ranges.values(), *(part for run in self.runs.values() for part in (run.rank, run.size))]
+        self.is_open = bool(self.dim_picks or self.broadcasts) or any(len(sizes) > 1 for sizes in choices)
         domains: Mapping[str, Sequence[int] | None] = {
             **self.ranges,
             **dict.fromkeys(self.runs),
             **dict.fromkeys(self.dim_picks, _DIMS),
         }
-        self.solver = Solver(rules, domains, self._bind, lambda name: self._draw(name, "any"), rng)
+        self.solver = Solver(rules, domains, fixed, self._bind, lambda name: self._draw(name, "any"), rng)
         self.known: Point | None = None
         if all(self.ranges.values()):
             self.known = self.solver.solve(self._point(Target("roomy")), (), FULL_EFFORT)
@@ -82,6 +85,12 @@ class ShapeExplorer:
             binding = min(binding, self._attempt(target._replace(aim=aim)), key=Binding.elements)
         return binding
 
+    def survey(self, *, every_rank: bool) -> Iterator[Binding]:
+        """Cases with room for as many layouts as there can be."""
+        yield self.explore(Target("roomy", next(iter(self.runs), None), "high", broadcasts=False))
+        for name, run in self.runs.items() if every_rank else ():
+            yield from (self.explore(Target("roomy", name, rank, broadcasts=False)) for rank in run.rank[:8])
+
     def _attempt(self, target: Target) -> Binding:
         point = self._point(target)
         if self.solver.rules:
@@ -89,18 +98,20 @@ class ShapeExplorer:
             solved = self.solver.solve(point, pinned, _USUAL_EFFORT) if pinned else None
             self.known = solved or self.solver.solve(point, (), _USUAL_EFFORT) or self.known
             point = self.known or point
-        broadcast = {}
-        if self.broadcasts and target.aim != "high":
-            broadcast = {path: self._broadcast_pick() for path in self.broadcasts if self.rng.random() < 0.6}
-        return self._bind(point, broadcast)
+        if self.broadcasts and target.aim != "high" and target.broadcasts:
+            binding = self._bind(
+                point, {path: self._broadcast_pick() for path in self.broadcasts if self.rng.random() < 0.6}
+            )
+            if all(holds(rule, binding) for rule in self.solver.rules):  # a lower rank changes a `dim_of`
+                return binding
+        return self._bind(point)
 
     def _point(self, target: Target) -> Point:
-        point = {name: self._draw(name, target.aim) for name in self.solver.domains}
+        point: Point = {name: self._draw(name, target.aim) for name in self.solver.domains}
         if target.aim == "any" and len(self.ranges) > 1 and self.rng.random() < 0.1:
             # Equal sizes are where a transposed index stays in bounds and a shape test misleads.
             source, copy = self.rng.sample(list(self.ranges), 2)
-            point[source] = size = draw_size(self.ranges[source], "any", self.rng)
-            point[copy] = nearest(self.ranges[copy], size)
+            point[copy] = nearest(self.ranges[copy], point[source])
         if target.dim:
             if isinstance(target.dim_aim, int):
                 point[target.dim] = draw_run(self.runs[target.dim], target.aim, self.rng, target.dim_aim)

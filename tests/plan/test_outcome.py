@@ -1,0 +1,74 @@
+"""The rules that need all of a spec's results, through one real run."""
+
+import pytest
+
+from small_specs import OPS, spec, statuses
+
+INTEGER_DIVISION = "op: torch.remainder\ndtype: int64\ninputs: {x: {shape: [30]}, y: {shape: [30], %s}}"
+SPECS = {
+    "marked": spec("right", skip=[{"when": "N % (N - 1) == 1", "reason": "odd"}]),
+    "by_contents": spec(
+        "right",
+        [6],
+        values=["normal", "special"],
+        layout=["contiguous", "strided"],
+        skip=[{"when": "special in values or strided in layout", "reason": "r"}],
+    ),
+    "expected": spec("wrong_from_3", xfail=[{"when": "N >= 2", "reason": "known"}]),
+    "stale": spec("right", xfail=[{"when": "N >= 2", "reason": "known"}]),
+    "lenient": spec("right", xfail=[{"when": "N >= 2", "reason": "known", "strict": False}]),
+    "overlapping": spec("wrong_from_3", xfail=[{"when": "N >= 2", "reason": "a"}, {"when": "N <= 2", "reason": "b"}]),
+    "blind": spec("right", tolerance={"atol": 1000}),
+    "blind_by_rtol": spec("right", tolerance={"rtol": 1}),
+    "blind_by_metric": spec("right", tolerance={"snr_db": 0}),
+    "blind_row": spec("right", variants=[{}, {"name": "loose", "tolerance": 1000}]),
+    "small_row": spec("right", tolerance=0.1, variants=[{}, {"values": "tiny"}]),
+    "truly_zero": spec("right", tolerance=1000, inputs={"x": {"shape": ["N"], "range": [0, 0]}}),
+    "some_outside": INTEGER_DIVISION % "range: [-9, 9]",
+    "all_outside": INTEGER_DIVISION % "values: ties, layout: contiguous",
+}
+
+
+@pytest.fixture(scope="module")
+def run(module_project):
+    module_project.write({"ops.py": OPS} | {f"{name}.yaml": text for name, text in SPECS.items()})
+    return module_project.tspec("run", ".")
+
+
+def test_skip_holds_where_its_expression_does(run):
+    assert statuses(run, "marked") == ["passed", "passed", "skipped", "skipped"]
+    assert run.cases("marked", "skipped")[0]["message"] == "odd"
+    for case in run.cases("by_contents"):
+        assert case["status"] == ("skipped" if "special" in case["id"] or "strided" in case["id"] else "passed")
+
+
+def test_one_failure_makes_all_cases_of_its_entry_xfailed(run):
+    assert statuses(run, "expected") == ["passed", "xfailed", "xfailed", "xfailed"]
+    assert run.spec("expected")["status"] == "passed"
+
+
+def test_an_entry_with_no_failure_is_stale_unless_lenient(run):
+    assert [run.spec(name)["status"] for name in ("stale", "lenient", "overlapping")] == ["failed", "passed", "failed"]
+    assert statuses(run, "overlapping") == ["passed", "xfailed", "xfailed", "xfailed"]
+    assert "stale: all 2 of its cases pass (b)" in run.spec("overlapping")["message"]
+
+
+@pytest.mark.parametrize("name", ["blind", "blind_by_rtol", "blind_by_metric", "blind_row"])
+def test_a_tolerance_that_passes_zeros_is_an_error(run, name):
+    assert run.spec(name)["status"] == "error"
+    assert "all zeros" in run.spec(name)["message"]
+
+
+@pytest.mark.parametrize("name", ["small_row", "truly_zero"])
+def test_a_tolerance_may_pass_zeros_in_some_cases_or_where_they_are_right(run, name):
+    assert run.spec(name)["status"] == "passed"
+
+
+def test_a_zero_divisor_is_outside_the_domain(run):
+    assert set(statuses(run, "some_outside")) == {"passed", "skipped"}
+    assert run.spec("all_outside")["status"] == "error"
+
+
+def test_a_run_of_some_cases_does_not_judge_the_whole(run, module_project):
+    outcome = module_project.tspec("run", "stale.yaml", "blind.yaml", "all_outside.yaml", "--shard", "1/2")
+    assert [each["status"] for each in outcome.report["specs"] if each["status"] != "passed"] == ["skipped"]
