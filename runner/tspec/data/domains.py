@@ -31,8 +31,6 @@ def _nonzero(values: Tensor, bounds: Bounds) -> Tensor:
 
 
 def _positive(values: Tensor, bounds: Bounds) -> Tensor:
-    if bounds[1] <= 0:
-        raise Infeasible(f"nothing positive lies in {list(bounds)}")
     high = representable(bounds, values.dtype.to_real())[1]
     return _nonzero(_wide(values).abs().clamp(max=high).to(values.dtype), bounds)
 
@@ -41,18 +39,28 @@ def _unique(values: Tensor, bounds: Bounds) -> Tensor:
     """Distinct throughout or, where the range is too small for that, within each row."""
     if values.is_complex():
         return torch.complex(_wide(_unique(values.real.contiguous(), bounds)), _wide(values.imag))
-    ends = torch.tensor(
-        representable(bounds, values.dtype), dtype=torch.float64 if values.is_floating_point() else None
-    )
-    low, high = to_ordinals(ends.to(values.dtype)).tolist()
+    ends = representable(bounds, values.dtype)
+    low, high = to_ordinals(torch.tensor(ends, dtype=_wide(values).dtype).to(values.dtype)).tolist()
     width = values.numel() if values.numel() <= high - low + 1 else values.shape[-1]
     if width > high - low + 1:
         raise Infeasible(f"there are not {width} distinct values to choose from")
-    ordinals, order = to_ordinals(values).reshape(-1, width).sort(stable=True)
-    steps = torch.arange(width, device=values.device)
+    ordinals = to_ordinals(values).reshape(-1, width)
+    if low <= 0 <= high and width <= high - low and ordinals.all():
+        # Zero is taken out of the count, so that spreading repeats apart does not undo `nonzero`.
+        spread = _spread_apart(ordinals - (ordinals > 0).long(), low, high - 1)
+        spread += spread >= 0
+    else:
+        spread = _spread_apart(ordinals, low, high)
+    return from_ordinals(spread, values.dtype).view(values.shape)
+
+
+def _spread_apart(rows: Tensor, low: int, high: int) -> Tensor:
+    """Moves integers as little as it takes to make those of each row distinct."""
+    rising, order = rows.sort(stable=True)
+    places = torch.arange(rows.shape[1], device=rows.device)
     # Less its place in the order, a strictly rising row is one that never falls.
-    spread = (ordinals.clamp(min=low + steps) - steps).cummax(1).values.clamp(max=high - width + 1) + steps
-    return from_ordinals(torch.empty_like(spread).scatter_(1, order, spread), values.dtype).view(values.shape)
+    spread = (rising.clamp(min=low + places) - places).cummax(1).values.clamp(max=high - len(places) + 1) + places
+    return torch.empty_like(spread).scatter_(1, order, spread)
 
 
 def _sorted(values: Tensor, bounds: Bounds) -> Tensor:
@@ -84,15 +92,22 @@ def _symmetric(values: Tensor, bounds: Bounds) -> Tensor:
 def _positive_definite(values: Tensor, bounds: Bounds) -> Tensor:
     matrix = _square(values)
     size = matrix.shape[-1]
+    identity = torch.eye(size, dtype=matrix.dtype, device=matrix.device)
     if not (matrix.is_floating_point() or matrix.is_complex()):
-        matrix = _symmetric(matrix.sign(), bounds)
-        return matrix + (size + 1) * torch.eye(size, dtype=matrix.dtype, device=matrix.device)
+        if representable(bounds, values.dtype)[1] < size + 2:
+            raise Infeasible(f"a positive definite matrix of {size} rows of integers needs room up to {size + 2}")
+        return _symmetric(matrix.sign(), bounds) + (size + 1) * identity
+    # At unit scale, the identity keeps the least eigenvalue far above the rounding of the entries.
+    matrix = matrix / max(1, matrix.abs().max().item() / 4)
     gram = matrix @ matrix.mH / size
-    gram = (gram + gram.mH) / 2 + torch.eye(size, device=matrix.device)
-    return gram * min(1, 0.99 * min(bounds[1], -bounds[0] or math.inf, key=abs) / gram.abs().max().item())
+    gram = (gram + gram.mH) / 2 + identity
+    room = min(bounds[1], -bounds[0]) if bounds[0] < 0 else bounds[1]
+    if room <= 0:
+        raise Infeasible(f"a positive definite matrix has a positive diagonal, outside {list(bounds)}")
+    return gram * min(1, 0.9 * room / gram.abs().max().item())
 
 
-# In the order of application, which is the one in which none undoes another.
+# In the order of application.
 DOMAINS: dict[str, Callable[[Tensor, Bounds], Tensor]] = {
     "nonzero": _nonzero,
     "positive": _positive,
@@ -104,16 +119,23 @@ DOMAINS: dict[str, Callable[[Tensor, Bounds], Tensor]] = {
 }
 
 
-def keep_to(domains: tuple[str, ...], values: Tensor, bounds: Bounds | None) -> Tensor:
-    limits = bounds or (-math.inf, math.inf)
-    if "unique" in domains and ("positive" in domains or ("nonzero" in domains and limits[1] > 0)):
-        # Spreading repeats apart must not land on zero, so it happens on one side of it.
-        least = torch.finfo(values.dtype).tiny if values.is_floating_point() or values.is_complex() else 1
-        domains, limits = (*domains, "positive"), (max(limits[0], least), limits[1])
-    for name, apply in DOMAINS.items():
-        if name in domains:
-            values = apply(values, limits).to(values.dtype)
-    wide = _wide(values)
-    if bounds and not wide.is_complex() and ((wide < bounds[0]) | (wide > bounds[1])).any():
-        raise Infeasible(f"the domain {' and '.join(domains)} does not keep to the range {list(bounds)}")
+def keep_to(domains: tuple[str, ...], values: Tensor, bounds: Bounds) -> Tensor:
+    names = [name for name in DOMAINS if name in domains]
+    for name in names:
+        values = DOMAINS[name](values, bounds).to(values.dtype)
+    if bounds != (-math.inf, math.inf):
+        parts = _wide(values).real
+        low, high = representable(bounds, values.dtype.to_real())
+        if ((parts < low) | (parts > high)).any():
+            raise Infeasible(f"the domain {' and '.join(names)} does not keep to the range {list(bounds)}")
+    for name in names[:-1]:
+        if not _still_holds(name, values, bounds):
+            raise Infeasible(f"the domains {' and '.join(names)} do not hold together")
     return values
+
+
+def _still_holds(name: str, values: Tensor, bounds: Bounds) -> bool:
+    """A domain leaves alone a tensor that is in it, but for the rounding of probabilities."""
+    again = DOMAINS[name](values, bounds).to(values.dtype)
+    slack = torch.finfo(values.dtype).eps + 1e-6 if name == "probabilities" else 0
+    return torch.allclose(_wide(again), _wide(values), rtol=slack, atol=0, equal_nan=True)

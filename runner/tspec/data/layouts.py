@@ -3,8 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+import torch
+from torch import Tensor
+
 from tspec.plan.binding import Shape
-from tspec.plan.fits import layout_fits
+from tspec.plan.fits import expandable_dims, layout_fits
 from tspec.spec.arguments import Layout, Order, Strides
 
 _ROW_PADDING = 8
@@ -36,7 +39,7 @@ LAYOUTS: dict[str, Callable[[Shape], Strides]] = {
 
 @lru_cache(maxsize=4096)
 def geometry(layout: Layout, shape: Shape) -> Strides:
-    """Contiguous where the layout does not fit the shape. An expanded tensor's strides come from `expanded`."""
+    """Contiguous where the layout does not fit the shape. An expanded tensor's strides come from `lay_out`."""
     if not layout_fits(layout, shape):
         return _dense(shape)
     if isinstance(layout, Strides):
@@ -44,6 +47,38 @@ def geometry(layout: Layout, shape: Shape) -> Strides:
     return _dense(shape, layout.dims) if isinstance(layout, Order) else LAYOUTS.get(layout, _dense)(shape)
 
 
-def expanded(shape: Shape, dims: Sequence[int]) -> Strides:
-    stored = _dense([1 if dim in dims else size for dim, size in enumerate(shape)])
-    return Strides(tuple(0 if dim in dims else stride for dim, stride in enumerate(stored.strides)))
+def lay_out(values: Tensor, layout: Layout, domains: tuple[str, ...], choice: int) -> tuple[Tensor, Strides]:
+    """The geometry, and the values with those that it puts at one address made equal."""
+    shape = tuple(values.shape)
+    if layout == "expanded" and (dims := expandable_dims(shape, domains)):
+        # One dim as a shared batch or a broadcast has it, or all of them as the gradient of a sum has it.
+        dims = (dims[:1], dims[-1:], dims[:1], dims)[choice % 4]
+        stored = _dense([1 if dim in dims else size for dim, size in enumerate(shape)])
+        strides = Strides(tuple(0 if dim in dims else stride for dim, stride in enumerate(stored.strides)))
+        return _repeated(values, strides), strides
+    strides = geometry(layout, shape)
+    if isinstance(layout, Strides) and values.numel() and _may_overlap(shape, strides):
+        values = _first_at_each_address(values, strides)
+    return values, strides
+
+
+def _repeated(values: Tensor, geometry: Strides) -> Tensor:
+    once = values[tuple(slice(None if stride else 1) for stride in geometry.strides)]
+    return once.expand(values.shape).contiguous()
+
+
+def _may_overlap(shape: Shape, geometry: Strides) -> bool:
+    span = 1
+    for stride, size in sorted(zip(geometry.strides, shape, strict=True)):
+        if size > 1 and stride < span:
+            return True
+        span += stride * (size - 1)
+    return False
+
+
+def _first_at_each_address(values: Tensor, geometry: Strides) -> Tensor:
+    span = 1 + sum(stride * (size - 1) for stride, size in zip(geometry.strides, values.shape, strict=True))
+    addresses = torch.arange(span).as_strided(values.shape, geometry.strides)
+    first = torch.zeros(span, dtype=torch.int64)
+    first.scatter_reduce_(0, addresses.flatten(), torch.arange(values.numel()), "amin", include_self=False)
+    return values.flatten()[first[addresses]]

@@ -1,7 +1,7 @@
 """The value patterns. Each draws values on the whole number line; `bounds` then folds them into a range."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
@@ -22,20 +22,19 @@ _SHIFTS = {
 }
 
 
-def _rows_by_kind(values: Tensor, draw: Draw, kinds: int) -> Iterator[Tensor]:
-    """The indices of the rows of each kind. With fewer rows than kinds, the case's mood picks which come up."""
-    rows = values.numel() // values.shape[-1]
-    order = draw.permutation(rows)
+def _rows_by_kind(rows: Tensor, draw: Draw, kinds: int, wanted: Iterable[int]) -> list[Tensor]:
+    """The indices of the rows of each wanted kind. With fewer rows than kinds, the case's mood picks which come up."""
+    order = draw.permutation(rows.shape[0])
     first = 0 if draw.sole or draw.mood % 3 == 0 else draw.mood // 3
-    return (order[(kind - first) % kinds :: kinds] for kind in range(kinds))
+    return [order[(kind - first) % kinds :: kinds] for kind in wanted]
 
 
 def _with_even_rows(values: Tensor, draw: Draw) -> Tensor:
     """Makes some rows all zeros, and some all one other value."""
-    if values.dim() and values.numel():
+    if values.dim():
         rows = values.view(-1, values.shape[-1])
-        _, zero, _, constant, _ = _rows_by_kind(values, draw, 5)
-        rows[zero], rows[constant] = 0, 1
+        zero, constant = _rows_by_kind(rows, draw, 5, (1, 3))
+        rows.index_fill_(0, zero, 0).index_fill_(0, constant, 1)
     return values
 
 
@@ -43,7 +42,7 @@ def _large(draw: Draw) -> Tensor:
     # Spread over the binades, since a threshold at 10 or 20 is as likely to be wrong as an overflow at 89.
     top = min(1000.0, torch.finfo(draw.dtype).max)
     exponent = draw.uniform()
-    if exponent.numel() and (draw.sole or draw.mood % 2):
+    if draw.sole or draw.mood % 2:
         exponent.view(-1)[draw.mood % exponent.numel()] = 1
     return (exponent * math.log(top / 4)).exp_() * draw.signs() * 4
 
@@ -62,12 +61,10 @@ def _shifted(draw: Draw) -> Tensor:
 def _special(draw: Draw) -> Tensor:
     """Rows differ in what they hold, or one NaN would decide every reduction."""
     values = draw.normal()
-    if not values.numel():
-        return values
     rows = values.view(-1, values.shape[-1] if values.dim() else 1)
     width = rows.shape[1]
     specials = rows.new_tensor([math.nan, math.inf, -math.inf, -0.0])
-    mixed, masked, with_nan, masked_start, with_inf, _ = _rows_by_kind(rows, draw, 6)
+    mixed, masked, with_nan, masked_start, with_inf = _rows_by_kind(rows, draw, 6, range(5))
     sprinkled = torch.where(draw.uniform(rows.shape) < 0.2, specials[draw.integers(0, 3, rows.shape)], rows)
     sprinkled[:, draw.permutation(width)[:4]] = specials[draw.permutation(4)[:width]]
     rows[mixed] = sprinkled[mixed]
@@ -82,9 +79,7 @@ def _large_integers(draw: Draw) -> Tensor:
     limits = torch.iinfo(draw.dtype)
     top = min(limits.max, 2**63 - 1)
     bits = top.bit_length()
-    magnitudes = (draw.integers(top // 2, top) >> (draw.integers(0, bits * 2 // 3) * draw.integers(0, 1))).clamp_(
-        max=top
-    )
+    magnitudes = draw.integers(top // 2, top) >> (draw.integers(0, bits * 2 // 3) * draw.integers(0, 1))
     values = magnitudes * draw.signs() if limits.min else magnitudes
     # The least int32 or int64 over -1 traps in hardware, and would take a correct reference down.
     bottom = limits.min + (bits > 15) if limits.min else top
@@ -100,7 +95,7 @@ def _small_integers(draw: Draw) -> Tensor:
 FLOAT_PATTERNS: dict[str, Pattern] = {
     "normal": Draw.normal,
     "negative": lambda draw: -0.02 - draw.normal().abs(),
-    "ties": lambda draw: _with_even_rows(draw.integers(-5, 5).to(draw.working_dtype) / 2, draw),
+    "ties": lambda draw: _with_even_rows((draw.integers(-5, 5) * 0.5).to(draw.working_dtype), draw),
     "large": _large,
     "tiny": _tiny,
     "shifted": _shifted,
@@ -125,7 +120,7 @@ BOOL_PATTERNS: dict[str, Pattern] = {
 
 
 def draw_pattern(name: str, draw: Draw) -> Tensor:
-    """Floats come as float32 or float64, and all else as int64."""
+    """The shape is not empty. Floats come as float32 or float64, and all else as int64."""
     if draw.dtype.is_floating_point:
         return FLOAT_PATTERNS[name](draw)
     return (BOOL_PATTERNS if draw.dtype == torch.bool else INTEGER_PATTERNS)[name](draw)

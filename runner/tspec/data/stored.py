@@ -7,12 +7,18 @@ import numpy
 import torch
 from torch import Tensor
 
+from tspec.plan.binding import Shape
 from tspec.plan.errors import PlanError
 from tspec.spec.arguments import Stored
+from tspec.spec.dtypes import dtype_mismatch
+
+
+def read_file(path: Path) -> object:
+    return _read_version(path, path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=8)
-def read_file(path: Path) -> object:
+def _read_version(path: Path, modified: int) -> object:
     if path.suffix.lower() == ".safetensors":
         from safetensors.torch import load_file
 
@@ -22,7 +28,7 @@ def read_file(path: Path) -> object:
     return torch.load(path, map_location="cpu", weights_only=True)
 
 
-def read_tensor(stored: Stored) -> Tensor:
+def _read_tensor(stored: Stored) -> Tensor:
     content = read_file(stored.path)
     if isinstance(content, dict):
         if stored.key is None and len(content) == 1:
@@ -35,3 +41,13 @@ def read_tensor(stored: Stored) -> Tensor:
     if not isinstance(content, Tensor):
         raise PlanError(f"{stored.path} holds a {type(content).__name__} where a tensor is needed")
     return content.detach()
+
+
+def stored_tensor(name: str, stored: Stored, shape: Shape | None, dtype: torch.dtype, *, is_stated: bool) -> Tensor:
+    """A stated dtype must be the file's. Otherwise floats take the case's `dtype`, and all else keeps its own."""
+    values = _read_tensor(stored)
+    if is_stated and values.dtype != dtype:
+        raise PlanError(dtype_mismatch(f"Input {name}", str(dtype), str(values.dtype)))
+    if shape is not None and shape != values.shape:
+        raise PlanError(f"{name} is stored with the shape {list(values.shape)}, not {list(shape)}")
+    return values.to(dtype if values.is_floating_point() and dtype.is_floating_point else values.dtype, copy=True)
