@@ -1,7 +1,5 @@
 """The verdict's parts, for tests written by hand."""
 
-import torch
-
 from tspec.spec.loading import parse_tolerance
 from tspec.verdict.comparison import fault_of
 from tspec.verdict.fault import Fault
@@ -9,6 +7,7 @@ from tspec.verdict.preprocess import as_tensor, process_input_to_tensor
 from tspec.verdict.stated import compare
 from tspec.verdict.structure import (
     device_fault,
+    is_comparable,
     labelled,
     paired,
     structure_fault,
@@ -33,25 +32,24 @@ def assert_close(actual: object, expected: object, tolerance: object) -> None:
 def _first_fault(actual: object, expected: object, tolerance: object) -> Fault | None:
     tolerances = parse_tolerance(tolerance)
     got, wanted = labelled(actual), labelled(expected)
-    labels = [label for label, leaf in wanted.items() if leaf is not None and not isinstance(leaf, tuple)]
     for leaf in (*got.values(), *wanted.values()):
-        if leaf is not None and not isinstance(leaf, torch.Tensor):
-            as_tensor(leaf)
+        if leaf is not None and not is_comparable(leaf):
+            as_tensor(leaf)  # raises the TypeError, but for an empty container
     if fault := structure_fault(actual, expected):
         return fault
-    if not labels:
-        raise ValueError("There is no tensor-or-scalar-like to compare.")
-    for label in labels:
-        pair = paired(label, got[label], wanted[label])
-        if isinstance(pair, Fault):
+    pairs = {}
+    for label in (label for label in wanted if is_comparable(wanted[label])):
+        if isinstance(pair := paired(label, got[label], wanted[label]), Fault):
             return pair
         if not pair[1].is_cpu and (fault := device_fault(label, pair[0], pair[1].device)):
             return fault
+        pairs[label] = pair
+    if not pairs:
+        raise ValueError("There is no tensor-or-scalar-like to compare.")
+    for label, pair in pairs.items():
         stated = tolerances.of(str(pair[1].dtype).removeprefix("torch."))
         if stated is None:
-            raise ValueError(
-                "assert_close needs a stated tolerance: `auto` must run the reference, so it needs a spec."
-            )
+            raise ValueError("assert_close needs a stated tolerance: `auto` runs the reference, so it needs a spec.")
         if miss := compare(*pair, stated, headroom=False).miss:
             return fault_of(label, pair[0], miss)
     return None

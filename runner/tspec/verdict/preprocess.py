@@ -27,9 +27,11 @@ def as_tensor(value: object) -> Tensor:
         if isinstance(value, list | tuple) and value:
             items = [as_tensor(item) for item in value]
             return torch.stack([item.cpu() for item in items])
+        if isinstance(value, int) and not -(2**63) <= value < 2**64:
+            return as_tensor(float(value))
         if isinstance(value, bool | int | float | complex | list | tuple | numpy.ndarray | numpy.generic):
             return torch.from_numpy(numpy.array(value))
-    except (TypeError, ValueError, RuntimeError):
+    except (TypeError, ValueError, RuntimeError, OverflowError):
         pass
     kind = "NumPy data that is not numeric" if isinstance(value, numpy.ndarray) else f"this {type(value).__name__}"
     raise TypeError(
@@ -39,7 +41,9 @@ def as_tensor(value: object) -> Tensor:
 
 def preprocess(tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     """Detached and on the CPU, as float32 unless that would lose something or `dtype` says otherwise."""
-    return tensor.detach().cpu().to(dtype or _KEPT_WIDE.get(tensor.dtype, torch.float32)).resolve_conj().resolve_neg()
+    tensor = tensor.detach() if tensor.is_cpu else tensor.detach().cpu()
+    dtype = dtype or _KEPT_WIDE.get(tensor.dtype, torch.float32)
+    return (tensor if tensor.dtype == dtype else tensor.to(dtype)).resolve_conj().resolve_neg()
 
 
 def process_input_to_tensor(value: object) -> Tensor:

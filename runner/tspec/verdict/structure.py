@@ -66,12 +66,17 @@ def paired(label: str, actual: object, expected: object) -> tuple[Tensor, Tensor
     """Two leaves as tensors of one shape and dtype. Python and NumPy numbers have no width to insist on."""
     got, wanted = as_tensor(actual), as_tensor(expected)
     if got.dtype != wanted.dtype and not (isinstance(actual, Tensor) and isinstance(expected, Tensor)):
-        if (got.is_floating_point() and wanted.is_floating_point()) or (got.is_complex() and wanted.is_complex()):
-            common = wanted.dtype if isinstance(expected, Tensor) else got.dtype
-        else:
-            common = torch.promote_types(got.dtype, wanted.dtype)
+        own, other = (wanted, got) if isinstance(expected, Tensor) else (got, wanted)
+        common = _common_dtype(own.dtype, other.dtype)
         got, wanted = got.to(common), wanted.to(common)
     return shape_fault(label, got, wanted.shape) or dtype_fault(label, got, wanted.dtype) or (got, wanted)
+
+
+def _common_dtype(own: torch.dtype, other: torch.dtype) -> torch.dtype:
+    """A floating tensor's own dtype where that can stand for the other; else one that loses nothing of either."""
+    if own.is_complex or (own.is_floating_point and not other.is_complex):
+        return own
+    return torch.complex128 if other.is_complex else torch.float64 if other.is_floating_point else torch.int64
 
 
 def tensor_has_rank_smaller_or_equal_to(tensor: Tensor, rank: int) -> bool:
