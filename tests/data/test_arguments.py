@@ -15,7 +15,7 @@ from tspec.spec.arguments import LAYOUTS
 from tspec.spec.dtypes import DTYPES
 
 HELPERS = """
-import collections, torch
+import collections, numpy, random, torch
 
 def pair(N, dtype, device, generator, scale=1):
     return torch.rand(N, dtype=dtype, device=device, generator=generator) * scale, N + 1
@@ -24,13 +24,16 @@ def twice(x):
     return x * 2
 
 def unseeded(N):
-    return torch.rand(N, 3).T
+    return torch.rand(N, 3).T + random.random() + numpy.random.rand()
 
 def both(generator):
     return torch.rand(9, generator=generator), torch.rand(9)
 
 def named(N):
     return collections.OrderedDict(top=torch.rand(N).topk(2))
+
+def lost():
+    return {}['key']
 
 def needy(missing):
     pass
@@ -98,6 +101,7 @@ def test_literal_and_stored_tensors(given):
         ("x: {file: t.safetensors, key: y}", "its keys are"),
         ("x: {file: t.safetensors, key: i, dtype: Float}", r"expected Float but was Byte \(float32, uint8\)"),
         ("x: {make: 'h.py:needy'}", "asks for `missing`"),
+        ("y: {make: 'h.py:twice'}, x: {make: 'h.py:lost'}", "lost raised KeyError"),
         ("'a, b, c': {make: 'h.py:both'}", "needs 3 values"),
     ],
 )

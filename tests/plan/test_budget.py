@@ -72,7 +72,9 @@ def test_every_rank_and_every_kind_of_dim_is_explored():
 
 
 def test_broadcasting_drops_leading_dims_and_makes_others_1():
-    shapes = {each["y"].shape for each in bindings("inputs: {y: {shape: [3, 4], broadcast: true}}\ncases: 300")}
+    shapes = {
+        each.argument("y").shape for each in bindings("inputs: {y: {shape: [3, 4], broadcast: true}}\ncases: 300")
+    }
     assert shapes == {(3, 4), (1, 4), (3, 1), (1, 1), (4,), (1,), ()}
 
 
@@ -111,6 +113,7 @@ def test_a_layout_that_fits_one_rank_is_planned_there():
         ("dims: {N: 1..100000000000000}\n" + VECTOR, "past the limit"),
         (VECTOR + "dims: {N: 1..9}\ncases: 600000\ndtype: [int8, int16]", "1,200,000 cases"),
         (VECTOR + "dims: {N: 3}\nkwargs: {k: null}\nxfail: {when: k > 0, reason: r}", "cannot evaluate"),
+        ("inputs: {n: {make: torch.seed}}\nwhere: n != 3", "`n` has no value until the data is made"),
     ],
 )
 def test_what_cannot_be_planned_is_refused_with_its_reason(text, message):

@@ -1,11 +1,13 @@
 """Builds the arguments of a case, with real tensors."""
 
 import math
+import random
 import zlib
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy
 import torch
 from torch import Tensor
 
@@ -104,8 +106,14 @@ class Arguments(Binding):
         finally:
             self._making = outer
         # A function that ignores `generator` must still make the same data every time.
-        seed_global_generators(self._seed(f"{path} (global)"), torch_device(self.case.device))
-        result = function(**given)
+        seed = self._seed(f"{path} (global)")
+        seed_global_generators(seed, torch_device(self.case.device))
+        numpy.random.seed(seed)
+        random.seed(seed)
+        try:
+            result = function(**given)
+        except KeyError as error:  # whoever asked for this argument would take it for an unknown name
+            raise PlanError(f"{made.target} raised KeyError: {error}") from None
         # A function that asks for the device decides where its tensors go; any other leaves that to the case.
         device = None if "device" in given and not made.device else torch_device(made.device or self.case.device)
         if not made.unpack:

@@ -1,11 +1,11 @@
 """Gives a variant's arguments their values in one case. Tensors stay blank here; `data` fills them in."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tspec.plan.case import Case
-from tspec.plan.errors import PlanError
+from tspec.plan.errors import NotMadeYet, PlanError
 from tspec.spec import arguments as forms
 from tspec.spec.arguments import Argument, Tensor
 from tspec.spec.expressions import Expression
@@ -17,7 +17,6 @@ Bounds = tuple[float, float]
 
 UPSTREAM = "upstream"  # the path of the upstream gradients
 DROPPED = 1 << 16  # a broadcast pick is DROPPED * (leading dims dropped), plus a bit for each dim that becomes 1
-_NARROWEST = (1, 1)  # stands for a range that is not known yet, since the patterns that fit it fit any
 
 
 class Blank(NamedTuple):
@@ -87,7 +86,9 @@ class Binding(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
         if name in ("dtype", "device", "backend"):
             return getattr(self.case, name)
-        return self.argument(name)
+        if isinstance(value := self.argument(name), Blank):
+            raise NotMadeYet(f"`{name}` has no value until the data is made, so `where` and `when` cannot use it")
+        return value
 
     def argument(self, name: str) -> Any:
         """The value of the argument with this name, also where a dim has the same name."""
@@ -115,9 +116,10 @@ class Binding(dict[str, Any]):
             case forms.Constant(value):
                 return value
             case forms.Computed(expression):
-                if self._awaits_data((expression,)):
+                try:
+                    value = expression.evaluate(self)
+                except NotMadeYet:
                     return self._unknown()
-                value = expression.evaluate(self)
                 return list(value) if isinstance(value, tuple) else value
             case forms.OneOf():
                 return self.value(path, picked(path, argument, self.case.picks))
@@ -135,14 +137,6 @@ class Binding(dict[str, Any]):
                 return self.torch_constant(name)
             case forms.Made():
                 return self.made(path, argument)
-
-    def _awaits_data(self, entries: Iterable[object]) -> bool:
-        """Whether any is an expression over what a function makes or a file holds, which is not there yet."""
-        for entry in entries:
-            for name in entry.names if isinstance(entry, Expression) else ():
-                if isinstance(self[name], Blank):
-                    return True
-        return False
 
     def _unknown(self) -> Blank:
         return Blank(None, self.case.dtype, self.case.device)
@@ -180,9 +174,10 @@ class Binding(dict[str, Any]):
     def shape(self, path: str, tensor: Tensor) -> Shape | None:
         if tensor.shape is None:
             return None if tensor.stored else shape_of_data(tensor.data)
-        if self._awaits_data(tensor.shape):
+        try:
+            shape = self.sizes(tensor.shape, path)
+        except NotMadeYet:
             return None
-        shape = self.sizes(tensor.shape, path)
         if math.prod(shape) > MAX_ELEMENTS:
             raise PlanError(
                 f"{path} would have the shape {list(shape)}: {math.prod(shape):,} elements, past the limit of"
@@ -200,8 +195,6 @@ class Binding(dict[str, Any]):
         """The interval that all values must lie in. It is backwards where no value can."""
         bounds = None
         if tensor.range:
-            if self._awaits_data(tensor.range):
-                return _NARROWEST
             low, high = (end.evaluate(self) if isinstance(end, Expression) else end for end in tensor.range)
             bounds = (low, high)
             if not all(isinstance(end, int | float) for end in bounds):

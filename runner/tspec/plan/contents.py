@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from random import Random
 from typing import TypeVar
 
-from tspec.plan.binding import UPSTREAM, Binding, Blank
-from tspec.plan.errors import PlanError
+from tspec.plan.binding import UPSTREAM, Binding, Blank, Bounds
+from tspec.plan.errors import NotMadeYet, PlanError
 from tspec.plan.fits import can_take, fitting_patterns
 from tspec.spec.arguments import LAYOUTS, PATTERNS, Layout, Made, Order, Tensor
 from tspec.spec.model import Variant
@@ -60,7 +60,7 @@ class Contents:
         """Each random tensor's path, with the patterns that it can take in this case."""
         for path, (tensor, blank) in binding.blanks.items():
             if isinstance(tensor, Tensor) and tensor.is_random:
-                bounds = binding.bounds(tensor)
+                bounds = _bounds_so_far(binding, tensor)
                 key = (path, id(tensor), binding.case.dtype, bounds)
                 if key not in self._patterns:
                     possible = fitting_patterns(blank.dtype, bounds, tensor.domains)
@@ -97,6 +97,13 @@ class Contents:
 
     def choose_patterns(self, binding: Binding, wish: Mapping[str, str], rng: Random) -> dict[str, str]:
         return _choose(self.patterns(binding), wish, "normal", rng)
+
+
+def _bounds_so_far(binding: Binding, tensor: Tensor) -> Bounds | None:
+    try:
+        return binding.bounds(tensor)
+    except NotMadeYet:
+        return 1, 1  # the patterns that fit this range fit any
 
 
 def _choose(options: Iterator[tuple[str, tuple[T, ...]]], wish: Mapping[str, T], plain: T, rng: Random) -> dict[str, T]:
