@@ -122,6 +122,9 @@ class Search(NamedTuple):
     parts: tuple[Part, ...]
 
 
+Found = Literal["op", "ops", "module", "prefix"]  # `ops` are all in which a graph differs from its reference's
+
+
 @dataclass(frozen=True)
 class Location:
     """What `tspec locate` found in one failing case. `found` says what the `culprit` is."""
@@ -129,7 +132,7 @@ class Location:
     case_id: str
     message: str
     searches: tuple[Search, ...] = ()
-    found: Literal["op", "module", "prefix"] | None = None
+    found: Found | None = None
     culprit: Part | None = None
     repro: Repro | None = None
 

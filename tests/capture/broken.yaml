@@ -68,6 +68,11 @@ extends: _model.yaml
 op: models.py:gated_too_much
 reference: models.py:gated
 ---
+name: unlike
+extends: _model.yaml
+op: models.py:gated_by_a_constant
+reference: models.py:gated
+---
 name: crash_in_eager
 extends: _model.yaml
 op: models.py:crashing

@@ -98,3 +98,7 @@ def fragile(x: torch.Tensor) -> torch.Tensor:
 
 def crashing(x):
     return fragile(x * 2) * x.sigmoid()
+
+
+def gated_by_a_constant(x):
+    return x * torch.tensor(0.5)

@@ -21,6 +21,7 @@ CULPRITS = {
     "fusion": ("prefix", "aten.relu.default", ""),
     "accumulated": ("prefix", "aten.mul.Tensor", ""),
     "other_module": ("module", "LayerNorm", "blocks.1.norm"),
+    "other_graph": ("ops", "aten.mul.Tensor", ""),
     "other_op": ("op", "aten.gelu.default", ""),
     "executorch_norm": ("op", "aten.layer_norm.default", "norm"),
     "onnxruntime_expm1": ("op", "aten.expm1.default", ""),
@@ -79,9 +80,9 @@ def test_a_prefix_is_the_shortest_that_fails(located):
 
 
 def test_it_says_what_it_cannot_locate(located):
-    unpaired, crashed = location(located, "other_graph"), location(located, "crash_in_eager")
+    unpaired, crashed = location(located, "unlike"), location(located, "crash_in_eager")
     assert unpaired["culprit"] is None
-    assert "the op runs aten.mul.Tensor, and the reference no op" in unpaired["message"]
+    assert "no op can be blamed" in unpaired["message"]
     assert crashed["culprit"] is None
     assert "The last op that it began was models.fragile.default" in crashed["message"]
 

@@ -29,6 +29,11 @@ class Bench:
         self._writer, self._judge, self._scratch = slots[0], slots[-1], scratch
         self._regressions = Path.cwd() / ".tspec"
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the fault is there in eager on the CPU, and so is not a backend's or a device's."""
+        return (self.case.backend, self.case.device) == ("eager", "cpu")
+
     def ask(self, method: str, *arguments: object) -> Any:
         """What that method of the case's `Dissection` returns, or Stopped."""
         gradients = self.failure.kind == "gradient" or self.failure.message.startswith("Gradient")

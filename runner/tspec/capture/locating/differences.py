@@ -13,27 +13,35 @@ from tspec.verdict.preprocess import preprocess
 _ALIKE = 1e-2  # of a tensor's scale. Inputs this near are taken for the same quantity, rounded in another way.
 
 
-def differing(own: Sequence[Step], theirs: Sequence[Step]) -> tuple[slice, slice]:
+def differing(own: Sequence[Step], theirs: Sequence[Step]) -> tuple[range, range]:
     """What lies between the calls that the two have in common at their start and at their end."""
     start = _common(zip(own, theirs, strict=False), with_values=True)
     end = _common(zip(reversed(own[start:]), reversed(theirs[start:]), strict=False), with_values=False)
-    return slice(start, len(own) - end), slice(start, len(theirs) - end)
+    return range(start, len(own) - end), range(start, len(theirs) - end)
 
 
-def counterparts(own: Sequence[Step], theirs: Sequence[Step]) -> list[tuple[Step, Step]]:
-    """Different calls in one place, on the same tensors. Graphs of different lengths have no places in common."""
-    pairs = zip(own, theirs, strict=True) if len(own) == len(theirs) else ()
-    return [
-        (first, second)
-        for first, second in pairs
-        if _outline(first.call) != _outline(second.call) and _same_inputs(first.call, second.call)
-    ]
+def comparable(own: Sequence[Step], theirs: Sequence[Step]) -> list[tuple[range, range]]:
+    """Different calls in the same place, and then all that differs. Nothing can be run against no call at all."""
+    mine, others = differing(own, theirs)
+    places = mine if mine == others else ()
+    pairs = [(range(at, at + 1),) * 2 for at in places if _outline(own[at].call) != _outline(theirs[at].call)]
+    if not (mine and others):
+        before, after = (1, 0) if mine.start else (0, 1)
+        mine, others = (range(each.start - before, each.stop + after) for each in (mine, others))
+    fits = mine.stop <= len(own) and others.stop <= len(theirs)
+    return list(dict.fromkeys([*pairs, (mine, others)] if fits else pairs))
+
+
+def are_same_tensors(first: Sequence[Snapshot], second: Sequence[Snapshot]) -> bool:
+    return len(first) == len(second) and all(map(_are_near, first, second))
 
 
 def _common(pairs: Iterable[tuple[Step, Step]], *, with_values: bool) -> int:
     def are_same(pair: tuple[Step, Step]) -> bool:
         first, second = (step.call for step in pair)
-        return _outline(first) == _outline(second) and (not with_values or _same_inputs(first, second))
+        if _outline(first) != _outline(second):
+            return False
+        return not with_values or are_same_tensors(first.snapshots, second.snapshots)
 
     return len(list(takewhile(are_same, pairs)))
 
@@ -45,12 +53,9 @@ def _outline(call: CapturedCall) -> str:
     )
 
 
-def _same_inputs(first: CapturedCall, second: CapturedCall) -> bool:
-    def are_near(one: Snapshot, other: Snapshot) -> bool:
-        if (one.values.shape, one.values.dtype) != (other.values.shape, other.values.dtype):
-            return False
-        got, wanted = preprocess(one.values), preprocess(other.values)
-        scale = float(wanted.abs().nan_to_num(0, 0, 0).max()) if wanted.numel() and wanted.is_floating_point() else 0
-        return torch.allclose(got, wanted, rtol=0, atol=_ALIKE * scale, equal_nan=True)
-
-    return len(first.snapshots) == len(second.snapshots) and all(map(are_near, first.snapshots, second.snapshots))
+def _are_near(one: Snapshot, other: Snapshot) -> bool:
+    if (one.values.shape, one.values.dtype) != (other.values.shape, other.values.dtype):
+        return False
+    got, wanted = preprocess(one.values), preprocess(other.values)
+    scale = float(wanted.abs().nan_to_num(0, 0, 0).max()) if wanted.numel() and wanted.is_floating_point() else 0
+    return torch.allclose(got, wanted, rtol=0, atol=_ALIKE * scale, equal_nan=True)

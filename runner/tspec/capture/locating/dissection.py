@@ -14,8 +14,8 @@ from torch import nn
 
 from tspec.capture.calls import CapturedCall, Function
 from tspec.capture.locating import differences
-from tspec.capture.locating.outline import Difference, Entry, Level, Stopped
-from tspec.capture.locating.sources import graph_source, submodule_source
+from tspec.capture.locating.outline import Difference, Entry, Level, Stopped, is_within
+from tspec.capture.locating.sources import Graph, graph_source, submodule_source
 from tspec.capture.locating.tracing import Step, Tracer
 from tspec.capture.writing import SpecFile
 from tspec.data.arguments import seed_global_generators
@@ -25,8 +25,7 @@ from tspec.execute.errors import headline
 from tspec.execute.executor import Executor
 from tspec.execute.poison import Poison
 from tspec.execute.reference import ReferenceCall
-from tspec.execute.saving.folder import Folder
-from tspec.execute.saving.script_text import ScriptText
+from tspec.execute.saving.script_text import target_source
 from tspec.execute.saving.spec_text import NoLiteral
 from tspec.nesting import map_leaves
 from tspec.plan.case import Case
@@ -69,14 +68,15 @@ class Dissection:
     def difference(self, module: str) -> Difference:
         """Within that submodule, or anywhere if it is empty."""
         graphs = self._steps("ops", False), self._steps("ops", True)
-        own, theirs = (
-            [step for step in steps if not module or f"{step.module}.".startswith(f"{module}.")] for steps in graphs
-        )
-        own, theirs = (
-            steps[part] for steps, part in zip((own, theirs), differences.differing(own, theirs), strict=True)
-        )
-        pairs = [(graphs[0].index(one), graphs[1].index(other)) for one, other in differences.counterparts(own, theirs)]
-        return Difference(pairs, [*map(_entry, own)], [*map(_entry, theirs)])
+        places = [[at for at, step in enumerate(steps) if is_within(step.module, module)] for steps in graphs]
+        own, theirs = ([steps[at] for at in ats] for steps, ats in zip(graphs, places, strict=True))
+        mine, others = differences.differing(own, theirs)
+
+        def in_graph(stretch: range, side: int) -> range:
+            return range(places[side][stretch[0]], places[side][stretch[-1]] + 1)
+
+        pairs = [(in_graph(one, 0), in_graph(other, 1)) for one, other in differences.comparable(own, theirs)]
+        return Difference([_entry(own[at]) for at in mine], [_entry(theirs[at]) for at in others], pairs)
 
     def write_op(self, index: int) -> Path | Stopped:
         step, file = self._steps("ops", False)[index], self._file()
@@ -92,17 +92,17 @@ class Dissection:
         floats = {each.name for each in call.snapshots if is_inexact(each.values) and each.role != "out"}
         return file.write(keys | self._extras([step], sorted(floats - constants)))
 
-    def write_graph(self, level: Level, start: int, end: int) -> Path:
-        steps, file = self._steps(level, False)[start:end], self._file()
-        keys = self._graph_keys(steps, end, file)
-        return file.write(keys | {"reference": "self"} | self._extras(steps, True))
+    def write_graph(self, level: Level, stretch: range) -> Path:
+        graph = graph_source(self._steps(level, False), stretch)
+        return self._write_graph(graph, "self", graph.steps)
 
-    def write_pair(self, index: int, their_index: int) -> Path:
-        """One op against its counterpart in the reference."""
-        own, theirs, file = self._steps("ops", False)[index], self._steps("ops", True)[their_index], self._file()
-        keys = self._graph_keys([own], index + 1, file)
-        reference = self._source_file(graph_source([theirs], their_index + 1, own.call.dtype).source)
-        return file.write(keys | {"reference": f"{reference}:Graph"} | self._extras([own, theirs], True))
+    def write_pair(self, stretch: range, their_stretch: range) -> Path | Stopped:
+        """Some ops against those that the reference has in their place."""
+        own = graph_source(self._steps("ops", False), stretch)
+        theirs = graph_source(self._steps("ops", True), their_stretch)
+        if not differences.are_same_tensors(own.taken, theirs.taken) or own.result_shapes != theirs.result_shapes:
+            return Stopped("the reference's ops in this place take or give other tensors")
+        return self._write_graph(own, f"{self._source_file(theirs.source)}:Graph", [*own.steps, *theirs.steps])
 
     def write_module(self, index: int, of_reference: bool) -> Path | Stopped:
         """A submodule against itself in eager, or against the reference's at the same path."""
@@ -118,8 +118,9 @@ class Dissection:
         targets = {"op": variant.op}
         if of_reference and variant.reference:
             targets["reference"] = variant.reference.target or variant.op
-        text = ScriptText(Folder(self._scratch / "nowhere", ""), placed=False)  # so that it spells paths in full
-        source = self._source_file(submodule_source(step, {name: text.target(each) for name, each in targets.items()}))
+        source = self._source_file(
+            submodule_source(step, {name: target_source(each) for name, each in targets.items()})
+        )
         init, their_init = (_literals(file, values or {}) for values in (subject.init, subject.reference_init))
         keys = {
             "op": f"{source}:op",
@@ -130,15 +131,14 @@ class Dissection:
         }
         return file.write(keys | file.call(step.call.inputs, step.call.kwargs, subject.dtype, _CPU))
 
-    def _graph_keys(self, steps: list[Step], end: int, file: SpecFile) -> dict[str, Any]:
-        dtype = next((step.call.dtype for step in steps if step.call.dtype.is_floating_point), steps[0].call.dtype)
-        graph = graph_source(steps, end, dtype)
-        keys: dict[str, Any] = {"op": f"{self._source_file(graph.source)}:Graph"}
+    def _write_graph(self, graph: Graph, reference: str, steps: list[Step]) -> Path:
+        file = self._file()
+        keys: dict[str, Any] = {"op": f"{self._source_file(graph.source)}:Graph", "reference": reference}
         if graph.parameters:
             path = self._scratch / f"{file.stem}.parameters.safetensors"
             save_file({name: snapshot.values for name, snapshot in graph.parameters.items()}, path)
             keys["module"] = {"parameters": path.name}
-        return keys | file.call(graph.inputs, {}, dtype, _CPU)
+        return file.write(keys | file.call(graph.inputs, {}, graph.dtype, _CPU) | self._extras(steps, True))
 
     def _extras(self, steps: list[Step], differentiable: list[str] | bool) -> dict[str, Any]:
         keys: dict[str, Any] = {"grad": differentiable} if self._gradients and differentiable else {}
@@ -186,7 +186,7 @@ class Dissection:
             names_device = isinstance(leaf, str | torch.device) and str(leaf).partition(":")[0] == subject.device.type
             return _CPU if names_device else leaf
 
-        seed_global_generators(call.case.seed, _CPU)
+        seed_global_generators(call.seed, _CPU)
         return op, map_leaves(on_cpu, call.substituted(arguments, tensors))
 
 

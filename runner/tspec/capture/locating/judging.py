@@ -11,7 +11,6 @@ from tspec.spec.model import Spec
 INEXACT = "inexact"  # the kind of a part that errs by more than rounding, but within the spec's own tolerance
 _ONLY_AS_ITSELF = ("exception", "crash", "timeout", "aliasing", "gradient")  # they do not turn into other faults
 _SAME_WORDS = 30  # how much of two exceptions' messages must agree; the rest names nodes
-_CLEARLY_BETTER_DB = 6
 
 
 class Trial(NamedTuple):
@@ -28,7 +27,7 @@ def judged(bench: Bench, number: int, entry: Entry, spec: Spec | Stopped, result
     if isinstance(spec, Spec) and result.status == "failed":
         if entry.is_random:
             result = _excused(result, "it draws random numbers, which differ from one backend to the next")
-        elif _fails_in_eager_too(bench, spec, result):
+        elif not bench.is_plain and fails_as_badly(bench.run_in_eager(spec), result):
             result = _excused(result, "it fails in eager on the CPU too, where the whole does not")
         elif result.kind == "values" and (stated := bench.under_stated_tolerance(spec)):
             # A stated tolerance is for the scale of the outputs, and `auto` is stricter than its author asked for.
@@ -51,15 +50,11 @@ def is_same_fault(first: CaseResult, second: CaseResult) -> bool:
     return kind == other_kind and words[:_SAME_WORDS] == other_words[:_SAME_WORDS]
 
 
-def _fails_in_eager_too(bench: Bench, spec: Spec, result: CaseResult) -> bool:
-    if (bench.case.backend, bench.case.device) == ("eager", "cpu"):
-        return False
-    control = bench.run_in_eager(spec)
+def fails_as_badly(control: CaseResult, result: CaseResult) -> bool:
+    """Eager may just miss a tolerance that a backend misses by far."""
     if control.status != "failed" or not is_same_fault(control, result):
         return False
-    return not (control.metrics and result.metrics) or (
-        control.metrics["snr_db"] <= result.metrics["snr_db"] + _CLEARLY_BETTER_DB
-    )
+    return not (control.headroom and result.headroom) or 2 * control.headroom.tolerance >= result.headroom.tolerance
 
 
 def _excused(result: CaseResult, reason: str) -> CaseResult:

@@ -14,15 +14,20 @@ class Entry(NamedTuple):
     parent: int | None = None  # of a submodule: the index of the one that called it
 
 
+def is_within(path: str, module: str) -> bool:
+    return not module or f"{path}.".startswith(f"{module}.")
+
+
 class Stopped(NamedTuple):
-    """The op did not finish in eager on the CPU, so it has no parts."""
+    """In place of an answer: the op does not finish in eager on the CPU, or no spec can be written of a part."""
 
     reason: str
 
 
 class Difference(NamedTuple):
-    """Where the op's graph and the reference's part, as indices of their ops."""
+    """What lies between the calls that the op and its reference have in common at their start and at their end."""
 
-    pairs: list[tuple[int, int]]  # ops in the same place that get the same inputs
-    own: list[Entry]  # all that lies between what the graphs have in common at their start and at their end
+    own: list[Entry]
     theirs: list[Entry]
+    # Stretches of the two graphs to compare: single ops in the same place, and last all that differs.
+    pairs: list[tuple[range, range]]

@@ -4,12 +4,11 @@ import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import Literal
 
 from tspec.capture.locating.bench import Bench
-from tspec.capture.locating.judging import INEXACT, Trial, if_relevant, is_same_fault, judged
-from tspec.capture.locating.outline import Difference, Entry, Level, Stopped
-from tspec.results import CaseResult, Location, Part, Search
+from tspec.capture.locating.judging import INEXACT, Trial, fails_as_badly, if_relevant, is_same_fault, judged
+from tspec.capture.locating.outline import Difference, Entry, Level, Stopped, is_within
+from tspec.results import CaseResult, Found, Location, Part, Search
 from tspec.spec.model import Spec
 from tspec.spec.semantics.platforms import BACKENDS
 
@@ -23,15 +22,12 @@ class Locator:
         self._searches: list[Search] = []
 
     def locate(self) -> Location:
-        bench, case = self._bench, self._bench.case
+        bench = self._bench
         reference = bench.variant.reference
-        if (case.backend, case.device) != ("eager", "cpu") and is_same_fault(
-            own := bench.run_in_eager(), bench.failure
-        ):
-            bench.case, bench.failure = case._replace(backend="eager", device="cpu"), own  # the backend is innocent
-        is_plain = (bench.case.backend, bench.case.device) == ("eager", "cpu")
+        if not bench.is_plain and fails_as_badly(own := bench.run_in_eager(), bench.failure):
+            bench.case, bench.failure = bench.case._replace(backend="eager", device="cpu"), own
         is_independent = reference and (reference.target not in (None, bench.variant.op) or reference.init is not None)
-        return (is_plain and is_independent and self._against_reference()) or self._against_eager()
+        return (bench.is_plain and is_independent and self._against_reference()) or self._against_eager()
 
     def _against_eager(self) -> Location:
         bench = self._bench
@@ -49,7 +45,8 @@ class Locator:
         if sees_python and not isinstance(functions := bench.ask("outline", "functions"), Stopped):
             graphs["functions"] = functions
             trials = (
-                self._alone(at, entry, "write_graph", "functions", at, at + 1) for at, entry in enumerate(functions)
+                self._alone(at, entry, "write_graph", "functions", range(at, at + 1))
+                for at, entry in enumerate(functions)
             )
             if trial := self._first_failing(f"each call alone {where}, as the Python code spells it", trials):
                 return self._found("op", trial, f"The first op that fails alone is {_named(trial.part)}.")
@@ -60,12 +57,12 @@ class Locator:
                     "prefix", trial, f"{none}: {cause}. The shortest prefix that fails ends at {_named(trial.part)}."
                 )
         if sees_python and (trial := self._innermost_module(f"each submodule alone {where}", of_reference=False)):
-            inside = _listed([entry for entry in ops if f"{entry.module}.".startswith(f"{trial.part.module}.")])
+            inside = _listed([entry for entry in ops if is_within(entry.module, trial.part.module)])
             message = f"The innermost submodule that fails alone is {trial.part.module} ({trial.part.op}), which runs"
             return self._found("module", trial, f"{message} {inside}.")
         return self._nothing(
-            f"{none}, and nor does the whole graph when it is run op by op. So the fault needs something that the"
-            " graph does not hold: Python code, a custom backward, an earlier call, or the spec's own checks."
+            f"{none}, and no prefix of the graph was seen to fail. The fault may need something that the graph"
+            " does not hold: Python code, a custom backward, an earlier call, or the spec's own checks."
         )
 
     def _against_reference(self) -> Location | None:
@@ -78,17 +75,21 @@ class Locator:
             message = (
                 f"The innermost submodule that differs from the reference's is {module.part.module} ({module.part.op})."
             )
-        if isinstance(difference, Difference) and (difference.own or difference.theirs):
-            ops = bench.ask("outline", "ops")
-            trials = (self._alone(at, ops[at], "write_pair", at, theirs) for at, theirs in difference.pairs)
-            if trial := self._first_failing("each op that differs against its counterpart in the reference", trials):
-                return self._found(
-                    "op", trial, f"The first op that differs from the reference's is {_named(trial.part)}."
-                )
-            message = f"{message} {_parting(difference)}".strip()
-        elif not module:
-            return None
-        return self._found("module", module, message) if module else self._nothing(message)
+        if not isinstance(difference, Difference) or not (difference.own or difference.theirs):
+            return module and self._found("module", module, message)
+        ops, pairs = bench.ask("outline", "ops"), difference.pairs
+        # An op that the reference lacks is compared together with its neighbour, but goes by its own name.
+        places = [next((at for at in own if ops[at] in difference.own[:1]), own[0]) for own, _ in pairs]
+        trials = [self._alone(at, ops[at], "write_pair", *pair) for at, pair in zip(places, pairs, strict=True)]
+        trial = self._first_failing("what differs, from each of these ops on, against the reference's", trials)
+        if trial and all(len(stretch) == 1 for stretch in pairs[trials.index(trial)]):
+            return self._found("op", trial, f"The first op that differs from the reference's is {_named(trial.part)}.")
+        message = f"{message} {_parting(difference)}".strip()
+        if module:
+            return self._found("module", module, message)
+        if trial:
+            return self._found("ops", trial, message)
+        return self._nothing(f"{message} These cannot be compared apart from the rest, so no op can be blamed.")
 
     def _ops_alone(self, ops: Sequence[Entry]) -> Iterator[Trial]:
         bench = self._bench
@@ -100,7 +101,7 @@ class Locator:
                 break
         for index, (entry, spec, result) in enumerate(zip(ops, specs, results, strict=False)):
             if result.kind == "unsupported" and entry.has_constants:  # XNNPACK takes only constant weights
-                yield self._alone(index, entry, "write_graph", "ops", index, index + 1)
+                yield self._alone(index, entry, "write_graph", "ops", range(index, index + 1))
             else:
                 yield judged(bench, index + 1, entry, spec, result)
 
@@ -113,7 +114,7 @@ class Locator:
 
         @cache
         def fails(length: int) -> bool:
-            spec = bench.part("write_graph", level, 0, length)
+            spec = bench.part("write_graph", level, range(length))
             spec = (isinstance(spec, Spec) and bench.under_stated_tolerance(spec)) or spec
             entry = entries[length - 1]
             trials.append(
@@ -161,9 +162,9 @@ class Locator:
             self._searches.append(Search(title, tuple(trial.part for trial in trials)))
             self._on_search(self._searches[-1])
 
-    def _found(self, found: Literal["op", "module", "prefix"], trial: Trial, message: str) -> Location:
+    def _found(self, found: Found, trial: Trial, message: str) -> Location:
         assert isinstance(trial.spec, Spec)
-        name = {"op": trial.part.op, "module": trial.part.module, "prefix": "prefix"}[found]
+        name = {"module": trial.part.module, "prefix": "prefix"}.get(found, trial.part.op)
         repro = self._bench.save(trial.spec, trial.part.result, name)
         if isinstance(repro, Stopped):
             return Location(
@@ -202,5 +203,5 @@ def _parting(difference: Difference) -> str:
     module = next((entry.module for entry in difference.own[:1] if entry.module), "")
     return (
         f"Where the graphs part{module and f', in {module}'}, the op runs {_listed(difference.own)}, and the reference"
-        f" {_listed(difference.theirs)}. These do not pair up, so no single op can be blamed."
+        f" {_listed(difference.theirs)}."
     )

@@ -1,14 +1,14 @@
 """Python source for the parts that no name stands for. Users' text enters it only through `repr`."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import torch
 
 from tspec.capture.calls import Snapshot
 from tspec.capture.locating.tracing import Step, Value
-from tspec.execute.importing import import_file
+from tspec.execute import importing
 from tspec.execute.saving.script_text import leaf_source
 from tspec.execute.saving.spec_text import NoLiteral
 from tspec.nesting import leaves, map_leaves
@@ -31,18 +31,14 @@ class Graph(torch.nn.Module):
 _SUBMODULE = '''"""Written by tspec locate: a whole model that runs only one of its submodules."""
 
 import copy
-import importlib.util
-import pkgutil
-import sys
 from pathlib import Path
-from types import ModuleType
 
 import torch
 
 HERE = Path(__file__).parent
 
 
-{import_file}
+{importing}
 
 def alone(target, init):
     model = copy.deepcopy(target) if isinstance(target, torch.nn.Module) else target(**init)
@@ -69,17 +65,26 @@ class _Name(str):
 
 class Graph(NamedTuple):
     source: str  # defines the module `Graph`
+    steps: list[Step]
+    dtype: torch.dtype
     inputs: dict[str, Any]
     parameters: dict[str, Snapshot]
+    result_shapes: list[tuple[int, ...]]
+
+    @property
+    def taken(self) -> list[Snapshot]:
+        return [each for each in (*self.inputs.values(), *self.parameters.values()) if isinstance(each, Snapshot)]
 
 
-def graph_source(steps: Sequence[Step], end: int, dtype: torch.dtype) -> Graph:
-    """These steps, of which the last is at `end - 1` in its graph. It returns all that later steps would take."""
+def graph_source(whole: list[Step], stretch: range) -> Graph:
+    """That stretch of the graph. It returns all that later steps would take."""
+    steps, end = whole[stretch.start : stretch.stop], stretch.stop
+    dtype = next((step.call.dtype for step in steps if step.call.dtype.is_floating_point), steps[0].call.dtype)
     names: dict[Value, _Name] = {}
     inputs: dict[str, Any] = {}
     parameters: dict[str, Snapshot] = {}
     declared, body = [], []
-    for number, step in enumerate(steps, end - len(steps) + 1):
+    for number, step in enumerate(steps, stretch.start + 1):
         for snapshot, value in step.sources.items():
             if value in names:
                 continue
@@ -107,7 +112,7 @@ def graph_source(steps: Sequence[Step], end: int, dtype: torch.dtype) -> Graph:
         body="".join(f"\n        {line}" for line in body),
         results=", ".join(names[value] for value in results) or f"v{end}",
     )
-    return Graph(source, inputs, parameters)
+    return Graph(source, steps, dtype, inputs, parameters, [value.shape for value in results])
 
 
 def submodule_source(step: Step, targets: Mapping[str, str]) -> str:
@@ -116,7 +121,7 @@ def submodule_source(step: Step, targets: Mapping[str, str]) -> str:
     if not all(name.isidentifier() and name != "self" for name in (*call.inputs, *call.kwargs)):
         raise NoLiteral
     return _SUBMODULE.format(
-        import_file=inspect.getsource(import_file),
+        importing=inspect.getsource(importing),
         signature=", ".join(["self", *call.inputs, *call.kwargs]),
         path=step.module,
         arguments=", ".join([*call.inputs, *(f"{name}={name}" for name in call.kwargs)]),

@@ -21,6 +21,7 @@ from tspec.nesting import Position, leaves
 class Value:
     """A tensor that flows through the graph."""
 
+    shape: tuple[int, ...]
     is_constant: bool = False  # it is neither an input nor computed: a parameter or a buffer
     is_parameter: bool = False
     last_use: float = -1  # the index of the last step that takes it; infinite for a result
@@ -49,7 +50,7 @@ class Tracer:
         self._modules = [""]
 
     def trace(self, level: Level, op: Function, arguments: Arguments, *, export: bool = False) -> list[Step]:
-        self._values = {id(tensor): (tensor, Value()) for tensor in tensors_in(arguments)}
+        self._values = {id(tensor): (tensor, Value(tensor.shape)) for tensor in tensors_in(arguments)}
         if export:
             op = self._exported(op, arguments)
         with torch.no_grad(), self._capturing(level, op):
@@ -110,7 +111,7 @@ class Tracer:
         result = call.run()
         for position, leaf in leaves(result):
             if isinstance(leaf, Tensor):
-                step.outputs[position] = Value()
+                step.outputs[position] = Value(() if leaf.is_nested else leaf.shape)
                 self._values[id(leaf)] = leaf, step.outputs[position]
         step.gives_a_number = bool(call.schema and tensors) and isinstance(result, int | float | complex)
         if step.outputs or call.written or step.gives_a_number:
@@ -118,7 +119,7 @@ class Tracer:
         return result
 
     def _value(self, tensor: Tensor) -> Value:
-        constant = Value(is_constant=True, is_parameter=isinstance(tensor, nn.Parameter))
+        constant = Value(tensor.shape, is_constant=True, is_parameter=isinstance(tensor, nn.Parameter))
         return self._values.setdefault(id(tensor), (tensor, constant))[1]
 
 

@@ -23,7 +23,7 @@ _FOR_AN_OP = "Written by tspec record. Remove `values` or `layout` to explore th
 _FOR_A_FUNCTION = """Written by tspec record. `reference: self` finds faults of device, backend, layout and precision,
 but never a wrong formula: put a plain implementation in its place, as in `reference: kernels.py:plain`."""
 _RANDOM = {"when": "device != cpu or backend != eager", "reason": "only eager on the CPU draws the same numbers"}
-_CASES, _CASES_WHEN_LARGE, _LARGE = 12, 3, 1 << 20
+_CASES, _CASES_WHEN_LARGE, _LARGE = 12, 3, 1 << 20  # for each variant
 
 
 class Written(NamedTuple):
@@ -50,7 +50,8 @@ def write_spec(op: str, calls: list[CapturedCall], folder: Path, *, real_tensors
     if is_atens := op.startswith("torch.ops.aten."):
         keys["values"] = "normal"
     else:
-        keys["reference"] = "self"
+        is_large = any(sum(each.values.numel() for each in call.snapshots) > _LARGE for call in calls)
+        keys |= {"reference": "self", "cases": len(rows) * (_CASES_WHEN_LARGE if is_large else _CASES)}
     if calls[0].schema and not is_atens:
         keys["import"] = [_relative(source, folder) for source in _registering(calls[0])]
     keys["layout"] = "contiguous"
@@ -76,9 +77,6 @@ def _row(call: CapturedCall, file: SpecFile, real_tensors: bool) -> dict[str, An
     mark_outputs(call, real)
     draws = {} if real_tensors else choose_draws(call, real)
     row: dict[str, Any] = {} if call.device.type == "cpu" else {"device": call.device.type}
-    if not call.op.startswith("torch.ops.aten."):
-        is_large = sum(snapshot.values.numel() for snapshot in call.snapshots) > _LARGE
-        row |= {"cases": _CASES_WHEN_LARGE if is_large else _CASES} if draws else {}
     if call.schema and not _has_cpu_kernel(call):
         row["reference"] = {"op": "self", "device": "same"}
     if call.op.startswith("torch.ops.aten."):  # in anyone else's op, unwritten memory is a fault to find
