@@ -1,6 +1,6 @@
 """The guard against results that share memory with an input, or with the result of an earlier call."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -11,31 +11,32 @@ from tspec.execute.reference import ReferenceCall
 from tspec.verdict.fault import Fault
 
 
-def _memory(tensor: object) -> int:
-    """The address of its storage, or 0 where it has none to share."""
+def _memory(tensor: object) -> range:
+    """The addresses of its storage. Two storages can overlap, as when one has been through NumPy."""
     if not isinstance(tensor, Tensor) or tensor.layout != torch.strided or not tensor.numel():
-        return 0
+        return range(0)
     try:
-        return tensor.untyped_storage().data_ptr()
-    except (RuntimeError, NotImplementedError):
-        return 0
+        storage = tensor.untyped_storage()
+        start = storage.data_ptr()
+    except RuntimeError:
+        return range(0)
+    return range(start, start + storage.nbytes() if start else 0)
 
 
-def _results(outcome: Outcome) -> Iterator[tuple[str, int]]:
-    """A gradient may well be the upstream gradient itself, so only the result counts."""
-    for label, output in outcome.outputs.items():
-        if label.startswith("Output") and (memory := _memory(output)):
-            yield label, memory
+def _overlap(first: range, second: range) -> bool:
+    return first.start < second.stop and second.start < first.stop
 
 
 def views_of(outcome: Outcome, tensors: Mapping[str, Tensor]) -> set[tuple[str, str]]:
-    inputs = {_memory(tensor): path for path, tensor in tensors.items()}
-    return {(label, inputs[memory]) for label, memory in _results(outcome) if memory in inputs}
+    """Labels and paths. A gradient may well be the upstream gradient itself, so only the result counts."""
+    inputs = {path: _memory(tensor) for path, tensor in tensors.items()}
+    results = {label: _memory(outcome.outputs[label]) for label in outcome.returned}
+    return {(label, path) for label in results for path in inputs if _overlap(results[label], inputs[path])}
 
 
-def input_alias(call: Call, attempt: Attempt, reference: ReferenceCall | None) -> Fault | None:
+def input_alias(call: Call, attempt: Attempt, reference: ReferenceCall) -> Fault | None:
     views = views_of(attempt.outcome, attempt.tensors)
-    if not views or reference is None:
+    if not views:
         return None
     unchanging = {operand.path for operand in call.operands if operand.role == "in"}
     if views := {(label, path) for label, path in views if path in unchanging}:
@@ -52,12 +53,13 @@ def input_alias(call: Call, attempt: Attempt, reference: ReferenceCall | None) -
     )
 
 
-def earlier_alias(attempts: Sequence[Attempt], state: Sequence[Tensor]) -> Fault | None:
+def earlier_alias(attempts: Sequence[Attempt], state: Iterable[Tensor]) -> Fault | None:
     """`state` is a module's own tensors, of which a view is the same in every call."""
     *earlier, last = attempts
-    given = {_memory(tensor) for attempt in attempts for tensor in attempt.tensors.values()} | {*map(_memory, state)}
-    taken = {memory for attempt in earlier for _, memory in _results(attempt.outcome)} - given
-    for label, memory in _results(last.outcome):
-        if memory in taken:
+    given = [*map(_memory, state), *(_memory(tensor) for attempt in attempts for tensor in attempt.tensors.values())]
+    taken = [_memory(output) for attempt in earlier for output in attempt.outcome.outputs.values()]
+    for label, output in last.outcome.outputs.items():
+        memory = _memory(output)
+        if any(_overlap(memory, each) for each in taken) and not any(_overlap(memory, each) for each in given):
             return Fault("aliasing", f"{label} is in the memory of an earlier call's result, and so overwrote it.")
     return None

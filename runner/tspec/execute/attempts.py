@@ -1,17 +1,19 @@
 """Calls the op under test, with the guards that watch a single call."""
 
+import random
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy
 from torch import Tensor
 
 from tspec.backends.errors import Unsupported
 from tspec.data.arguments import Operand, seed_global_generators
 from tspec.execute.buffers import Buffer
-from tspec.execute.call import Call, Outcome
+from tspec.execute.call import Call, Outcome, buffer_label
 from tspec.execute.environment import synchronize
-from tspec.execute.errors import Skip, SpecError, described
-from tspec.execute.poison import Poison, PoisonedAllocations
-from tspec.execute.reference import buffer_label
+from tspec.execute.errors import Skip, described
+from tspec.execute.poison import ZEROS, Poison, PoisonedAllocations
 from tspec.execute.subject import Subject
 from tspec.verdict.fault import Fault
 from tspec.verdict.structure import shape_fault
@@ -24,11 +26,16 @@ class Conditions(NamedTuple):
     fresh: Poison = Poison()
 
 
+FIRST = Conditions()
+SECOND = Conditions(Poison(second=True), Poison(second=True))
+
+
 class Attempt(NamedTuple):
     outcome: Outcome
     tensors: dict[str, Tensor]  # what the op was given, by path
     fault: Fault | None = None  # it raised, or it damaged memory
     error: BaseException | None = None
+    changed_state: Sequence[str] = ()  # the module's parameters and buffers that it changed
 
 
 class Caller:
@@ -39,45 +46,46 @@ class Caller:
         self.buffers: dict[str, Buffer] = {}
         self.attempts: list[Attempt] = []  # kept, so that no later result can be given their memory by chance
 
-    def attempt(self, call: Call, conditions: Conditions = Conditions()) -> Attempt:  # noqa: B008
-        subject, watched = self.subject, []
-        beside = Poison(zeros=True) if "read_outside" in self.waived else conditions.beside
-        fresh = Poison(zeros=True) if "unwritten" in self.waived else conditions.fresh
+    def attempt(self, call: Call, conditions: Conditions = FIRST) -> Attempt:
+        subject, watched, tensors = self.subject, [], {}
+        beside = ZEROS if "read_outside" in self.waived else conditions.beside
+        fresh = ZEROS if "unwritten" in self.waived else conditions.fresh
 
         def place(operand: Operand) -> Tensor:
             buffer = self._buffer(operand, fresh if operand.role == "out" else beside)
-            if buffer is None:
-                return operand.values.clone()
-            watched.append(buffer)
-            return buffer.tensor
+            if buffer:
+                watched.append(buffer)
+            tensors[operand.path] = tensor = buffer.tensor if buffer else operand.values.clone()
+            return tensor
 
         subject.reset()
-        tensors = {operand.path: place(operand) for operand in call.operands}
+        for operand in call.operands:
+            place(operand)
         tracked = {**call.track(tensors), **subject.tracked_parameters(call)} if call.variant.grad else {}
         args, kwargs = call.substituted((list(call.inputs.values()), call.kwargs), tensors)
-        seed_global_generators(call.case.seed, subject.device)
+        seed_global_generators(call.seed, subject.device)
+        if not call.variant.reference or call.variant.check:
+            _seed_other_generators(call.seed)
         outcome, fault, error = Outcome(None, {}), None, None
         try:
             with PoisonedAllocations(fresh, subject.device):
                 outcome = call.outcome(subject.op(*args, **kwargs), tensors)
-                if call.variant.grad and not (fault := _cannot_differentiate(call, outcome)):
+                if call.upstream and not (fault := _cannot_differentiate(call, outcome)):
                     call.add_gradients(outcome, tracked, place)
                 synchronize(subject.device)
         except Unsupported as reason:
             raise Skip("unsupported", str(reason)) from None
-        except SpecError:
-            raise
         except SystemExit as exit:
             fault = Fault("crash", f"The op tried to end the process: {described(exit)}")
         except Exception as raised:
             fault, error = Fault("exception", described(raised)), raised
-        for name in subject.compared_buffers:
-            outcome.outputs[buffer_label(name)] = subject.module.get_buffer(name).clone()  # type: ignore[union-attr]
-        for buffer in () if fault else watched:
-            if (damage := buffer.damage()) and damage.kind not in self.waived:
-                fault = damage
-                break
-        self.attempts.append(Attempt(outcome, tensors, fault, error))
+        if subject.module is not None:
+            for name in subject.compared_buffers:
+                outcome.outputs[buffer_label(name)] = subject.module.get_buffer(name).clone()
+        for buffer in watched:
+            for damage in () if fault else buffer.damage():
+                fault = fault or (None if damage.kind in self.waived else damage)
+        self.attempts.append(Attempt(outcome, tensors, fault, error, subject.changed_state()))
         return self.attempts[-1]
 
     def _buffer(self, operand: Operand, poison: Poison) -> Buffer | None:
@@ -93,13 +101,19 @@ class Caller:
         return buffer
 
 
+def _seed_other_generators(seed: int) -> None:
+    """An op that only a check can judge may draw from these, and would then seem to depend on earlier calls."""
+    random.seed(seed)
+    numpy.random.seed(seed % 2**32)
+
+
 def _cannot_differentiate(call: Call, outcome: Outcome) -> Fault | None:
-    for label, upstream in (call.upstream or {}).items():
+    for label, upstream in call.upstream.items():
         output = outcome.outputs.get(label)
         if not isinstance(output, Tensor):
             return Fault("structure", f"{label} is missing, or is not a tensor, so it has no gradient.")
         if fault := shape_fault(label, output, upstream.values.shape):
             return fault
-        if not output.requires_grad:
+        if not output.requires_grad and output.numel():
             return Fault("gradient", f"{label} is cut off from autograd, but the reference's has a gradient.")
     return None

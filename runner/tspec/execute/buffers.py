@@ -1,8 +1,9 @@
 """Gives the op each tensor inside a larger, poisoned buffer, and sees afterwards what it touched."""
 
-import math
+from collections.abc import Sequence
 from functools import cache
 
+import numpy
 import torch
 from torch import Tensor
 
@@ -12,7 +13,7 @@ from tspec.verdict.fault import Fault
 
 # In 8-byte words. The front keeps the tensor as aligned as torch's allocators do; the back takes a whole stray block.
 _FRONT, _BACK = 64, 512
-_SLICEABLE = ("cpu", "cuda", "xpu")
+SLICEABLE = ("cpu", "cuda", "xpu")
 
 
 @cache
@@ -28,20 +29,20 @@ class Buffer:
         words = _FRONT + -(-span * values.itemsize // 8) + _BACK
         self.words = torch.full((words,), _filler(values.dtype, poison), dtype=torch.int64, device=values.device)
         self.tensor = self._view(self.words)
+        self.address = self.tensor.data_ptr()
         self.fill(operand)
 
     def _view(self, words: Tensor) -> Tensor:
         values, geometry = self.operand.values, self.operand.geometry
-        if words.device.type in _SLICEABLE:  # a contiguous tensor then has the storage offset 0 that kernels expect
+        if words.device.type in SLICEABLE:  # a contiguous tensor then has the storage offset 0 that kernels expect
             storage = words.untyped_storage()[_FRONT * 8 :]
-            tensor = values.new_empty(0).set_(storage, geometry.offset, values.shape, geometry.strides)
-            return tensor
+            return values.new_empty(0).set_(storage, geometry.offset, values.shape, geometry.strides)
         return words.view(values.dtype).as_strided(values.shape, geometry.strides, geometry.offset).detach()
 
     def fits(self, operand: Operand, poison: Poison) -> bool:
         old, new = self.operand.values, operand.values
         alike = (self.operand.geometry, old.shape, old.dtype) == (operand.geometry, new.shape, new.dtype)
-        return alike and poison == self.poison and operand.role == "in" and self.damage() is None
+        return alike and poison == self.poison and operand.role == "in" and not self.damage()
 
     def fill(self, operand: Operand) -> None:
         self.operand = operand
@@ -49,35 +50,58 @@ class Buffer:
             _copy(self.tensor, operand.values)
         self.before = self.words.clone()
 
-    def damage(self) -> Fault | None:
+    def damage(self) -> Sequence[Fault]:
+        """Each of them, since the spec may waive one."""
         path, values, geometry, role = self.operand
         if role == "in" and (self.tensor.shape != values.shape or self.tensor.stride() != geometry.strides):
-            return Fault("changed_input", f"The op changed the shape or strides of its input {path}.")
+            return [Fault("changed_input", f"The op changed the shape or strides of its input {path}.")]
+        if role == "in" and self.tensor.data_ptr() != self.address:
+            return [Fault("changed_input", f"The op gave its input {path} other memory.")]
         if torch.equal(self.words, self.before):
-            return None
-        now, before = self._view(self.words), self._view(self.before)
+            return ()
+        return [fault for fault in (self._write_beside(), self._changed_values()) if fault]
+
+    def _write_beside(self) -> Fault | None:
+        path, values, geometry, _ = self.operand
         restored = self.words.clone()
-        _copy(self._view(restored), before)
-        if not torch.equal(restored, self.before):
-            changed = (restored.view(torch.uint8) != self.before.view(torch.uint8)).nonzero()
-            start = (_FRONT * 8 if self.words.device.type in _SLICEABLE else 0) + geometry.offset * values.itemsize
-            first, last = ((int(at) - start) // values.itemsize for at in (changed[0], changed[-1]))
-            return Fault(
-                "wrote_outside",
-                f"The op wrote beside {path}, which has the shape {list(values.shape)} and strides {geometry.strides}:"
-                f" from {first} to {last} elements after its start.",
-            )
-        if role != "in":
+        _copy(self._view(restored), self._view(self.before))
+        if torch.equal(restored, self.before):
             return None
-        old, new = (tensor.cpu().contiguous().view(-1) for tensor in (before, now))
+        changed = (restored.view(torch.uint8) != self.before.view(torch.uint8)).nonzero()
+        start = (_FRONT * 8 if self.words.device.type in SLICEABLE else 0) + geometry.offset * values.itemsize
+        first, last = ((int(at) - start) // values.itemsize for at in (changed[0], changed[-1]))
+        return Fault(
+            "wrote_outside",
+            f"The op wrote beside {path}, which has the shape {list(values.shape)} and strides {geometry.strides}:"
+            f" from {first} to {last} elements after its start.",
+        )
+
+    def _changed_values(self) -> Fault | None:
+        path, values, _, role = self.operand
+        if role != "in" or not values.numel():
+            return None
+        old, new = (
+            self._view(words).cpu().clone(memory_format=torch.contiguous_format).view(-1)
+            for words in (self.before, self.words)
+        )
         changed = (old.view(torch.uint8) != new.view(torch.uint8)).view(-1, values.itemsize).any(1).nonzero()
-        index = [int(at) for at in torch.unravel_index(changed[0, 0], values.shape)]
+        if not len(changed):
+            return None
+        first = changed[0, 0]
+        index = [int(at) for at in numpy.unravel_index(int(first), values.shape)]
         return Fault(
             "changed_input",
-            f"The op changed {len(changed):,} of the {math.prod(values.shape):,} elements of its input {path}; if it is"
-            f" meant to, give that a `role`.\nfirst element {index}: was {old[changed[0, 0]].item():.6g},"
-            f" is {new[changed[0, 0]].item():.6g}",
+            f"The op changed {len(changed):,} of the {values.numel():,} elements of its input {path}; if it is meant"
+            f" to, give that a `role`.\nfirst element {index}: was {old[first].item():.6g}, is {new[first].item():.6g}",
         )
+
+
+def same_values(first: Tensor, second: Tensor) -> bool:
+    """NaN is the same as NaN."""
+    if (first.shape, first.dtype) != (second.shape, second.dtype):
+        return False
+    one, other = first.detach().cpu(), second.detach().cpu()
+    return torch.equal(one, other) or bool(((one == other) | (one.isnan() & other.isnan())).all())
 
 
 def _copy(target: Tensor, values: Tensor) -> None:

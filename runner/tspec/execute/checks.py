@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import numpy
@@ -9,62 +10,93 @@ import torch
 from torch import Tensor
 
 from tspec.data.fixtures import named_arguments
-from tspec.execute.call import Call
+from tspec.execute.call import Call, Outcome
 from tspec.execute.errors import SpecError, described
 from tspec.execute.targets import resolve
-from tspec.nesting import map_leaves
+from tspec.nesting import leaves, map_leaves
 from tspec.spec.arguments import Target
 from tspec.verdict.fault import Fault
+from tspec.verdict.preprocess import preprocess
 from tspec.verdict.structure import is_comparable
 
 Pairs = dict[str, tuple[Any, Any]]
 
 
+@cache
 def takes_expected(check: Target) -> bool:
     return "expected" in inspect.signature(resolve(check)).parameters
 
 
-def run_check(check: Target, call: Call, given: Mapping[str, Any]) -> Fault | Pairs:
-    """The check gets everything on the CPU. It gives a fault, or pairs to judge under the tolerance."""
-
-    def look_up(name: str) -> Any:
-        value = given[name] if name in given else call.arguments.look_up(name)
-        copy = name != "result"  # which keeps its strides, for a check to see
-        return map_leaves(lambda leaf: leaf.detach().to("cpu", copy=copy) if isinstance(leaf, Tensor) else leaf, value)
-
-    function = resolve(check)
-    if takes_expected(check) and "expected" not in given:
+def run_check(check: Target, call: Call, actual: Outcome, expected: Outcome | None) -> Fault | Pairs:
+    """Gives a fault, or pairs to judge under the tolerance."""
+    if takes_expected(check) and not expected:
         raise SpecError(f"The check {check.attribute} asks for `expected`, but the spec has no reference.")
-    arguments = named_arguments(function, look_up)
-    try:
-        returned = function(**arguments)
-        returned = list(returned) if isinstance(returned, Iterator) else returned
-    except AssertionError as error:
-        return Fault("check", f"The check {check.attribute} failed: {described(error)}")
-    except Exception as error:
-        raise SpecError(f"The check {check.attribute} raised {described(error)}") from None
-    if isinstance(returned, bool | numpy.bool_) or getattr(returned, "dtype", None) == torch.bool:
+    returned = _called(check, call, actual, expected)
+    if isinstance(returned, AssertionError) or type(returned).__name__ == "Failed":  # the latter from `pytest.fail`
+        return Fault("check", f"The check {check.attribute} failed: {described(returned)}")
+    if isinstance(returned, BaseException):
+        # The op is to blame if the check can take the reference's result, or if only the op can have brought NaN.
+        if (expected and not isinstance(_called(check, call, expected, expected), BaseException)) or (
+            not expected and _brought_nan(call, actual) and not isinstance(returned, NameError | ImportError)
+        ):
+            return Fault("check", f"The check {check.attribute} raised on the op's result: {described(returned)}")
+        raise SpecError(f"The check {check.attribute} raised {described(returned)}")
+    if isinstance(returned, bool | numpy.bool_) or getattr(returned, "dtype", None) in (torch.bool, bool):
         passed = torch.as_tensor(returned).all()
         return {} if passed else Fault("check", f"The check {check.attribute} returned false.")
     return {} if returned is None else _pairs(check, returned)
 
 
+def _called(check: Target, call: Call, actual: Outcome, expected: Outcome | None) -> Any:
+    """What the check returned or raised. It gets its own CPU copy of everything."""
+    given = {"result": actual.result} | ({"expected": expected.result} if expected else {})
+
+    def look_up(name: str) -> Any:
+        return map_leaves(_copied, given[name] if name in given else call.arguments.look_up(name))
+
+    function = resolve(check)
+    arguments = named_arguments(function, look_up)
+    try:
+        returned = function(**arguments)
+        return list(returned) if isinstance(returned, Iterator) else returned
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        return error
+
+
+def _copied(leaf: Any) -> Any:
+    """With its strides, since a check is the only place where they can be tested."""
+    if not isinstance(leaf, Tensor):
+        return leaf
+    copy = leaf.detach().to("cpu", copy=True)
+    if leaf.layout != torch.strided or leaf.is_quantized or copy.stride() == leaf.stride():
+        return copy
+    strided = torch.empty_strided(leaf.shape, leaf.stride(), dtype=leaf.dtype)
+    once = tuple(slice(None if stride else 1) for stride in leaf.stride())
+    strided[once] = copy[once]
+    return strided
+
+
+def _brought_nan(call: Call, actual: Outcome) -> bool:
+    def has_nan(values: Any) -> bool:
+        return any(isinstance(leaf, Tensor) and preprocess(leaf).isnan().any() for _, leaf in leaves(values))
+
+    return has_nan(actual.result) and not has_nan([operand.values for operand in call.operands])
+
+
 def _pairs(check: Target, returned: Any) -> Pairs:
-    if _is_pair(returned):
-        returned = [returned]
-    named = (
-        returned
-        if isinstance(returned, Mapping)
-        else dict(enumerate(returned))
-        if isinstance(returned, list | tuple)
-        else {}
-    )
-    if not named or not all(map(_is_pair, named.values())):
+    named = dict(enumerate([returned] if _is_pair(returned) else returned)) if _is_sequence(returned) else returned
+    if not isinstance(named, Mapping) or not all(map(_is_pair, named.values())):
         raise SpecError(
             f"The check {check.attribute} must assert, or return (actual, expected) pairs of tensor-or-scalar-likes."
         )
     return {f"Pair {name!r} of the check": (pair[0], pair[1]) for name, pair in named.items()}
 
 
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple)
+
+
 def _is_pair(value: Any) -> bool:
-    return isinstance(value, list | tuple) and len(value) == 2 and all(map(is_comparable, value))
+    return _is_sequence(value) and len(value) == 2 and all(map(is_comparable, value))

@@ -10,7 +10,7 @@ from functools import cache
 import torch
 
 from tspec.data.arguments import torch_device
-from tspec.execute.errors import Skip, SpecError, headline
+from tspec.execute.errors import Skip, SpecError, first_line
 
 _RUNTIMES = ("torch-tspec", "numpy", "triton", "onnxruntime", "executorch")
 
@@ -55,16 +55,14 @@ def present_device(name: str) -> torch.device:
         ) from None
     if device.type == "meta":
         raise SpecError("The device `meta` holds no values, so nothing on it can be compared.")
-    module = getattr(torch, device.type, None)
+    is_available = getattr(getattr(torch, device.type, None), "is_available", None)
     if device.type != "cpu":
-        if hasattr(module, "is_available") and not module.is_available():  # type: ignore[union-attr]
+        if is_available and not is_available():
             raise Skip("no_device", f"There is no {device.type} device here.")
         try:
             torch.zeros(1).to(device).cpu()
         except Exception as error:
-            raise Skip(
-                "no_device", f"There is no {name} device here ({headline(error).splitlines()[0][:120]})."
-            ) from None
+            raise Skip("no_device", f"There is no {name} device here ({first_line(error)[:120]}).") from None
     return device
 
 

@@ -21,8 +21,15 @@ class SpecError(Exception):
 
 
 def headline(error: BaseException) -> str:
-    text = str(error).strip()
+    try:
+        text = str(error).strip()
+    except Exception:  # its own `__str__` is broken
+        text = ""
     return f"{type(error).__name__}: {text[:2000]}" if text else type(error).__name__
+
+
+def first_line(error: BaseException) -> str:
+    return headline(error).splitlines()[0]
 
 
 def described(error: BaseException) -> str:

@@ -1,7 +1,6 @@
 """Turns the cases of one spec into results."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -18,11 +17,12 @@ from tspec.execute import environment
 from tspec.execute.call import Call
 from tspec.execute.case_run import CaseRun
 from tspec.execute.errors import Skip, SpecError, described
+from tspec.execute.evidence import Evidence
 from tspec.execute.judge import Verdict
+from tspec.execute.refusals import without_unnamed_layouts
 from tspec.execute.subject import Subject, find_backend, import_requirements, init_values
 from tspec.execute.targets import resolve
 from tspec.nesting import leaves
-from tspec.plan.binding import Binding
 from tspec.plan.case import Case
 from tspec.plan.errors import PlanError
 from tspec.plan.marks import matching
@@ -30,7 +30,6 @@ from tspec.plan.phase import Phase
 from tspec.results import REFUSED_LAYOUT, CaseResult, Repro, Status
 from tspec.spec.expressions import ExpressionError
 from tspec.spec.model import Spec
-from tspec.verdict.preprocess import preprocess
 from tspec.verdict.stated import measure
 
 
@@ -46,7 +45,7 @@ class Executor:
         self._backends: dict[str, Backend] = {}
         self._variant: int | None = None
         self._subject: tuple[object, Subject] | None = None
-        self._refuted: defaultdict[object, frozenset[str]] = defaultdict(frozenset)
+        self._evidence = Evidence()
         warnings.simplefilter("ignore")
 
     def run(self, case: Case, *, detailed: bool = False) -> CaseResult:
@@ -55,16 +54,17 @@ class Executor:
         try:
             self.on_phase(Phase.SETUP)
             case = self._admitted(case)
-            verdict = self._prepare(case).verdict(with_map=detailed)
-            refusal = None
-            if verdict.fault and verdict.fault.kind == "exception" and (plain := self._without_unnamed_layouts(case)):
-                refusal, verdict = verdict.fault, self._prepare(plain).verdict(with_map=detailed)
-            result = self._result(case, verdict, perf_counter() - start)
+            verdict = (run := self._prepare(case)).verdict(with_map=detailed)
+            raised = verdict.fault if verdict.fault and verdict.fault.kind == "exception" else None
+            plain = raised and without_unnamed_layouts(run.variant, case)
+            if plain:
+                verdict = (run := self._prepare(plain)).verdict(with_map=detailed)
+            result = self._result(run.call, verdict, perf_counter() - start)
             if detailed and verdict.pairs:
                 measured = (measure(*pair) for pair in verdict.pairs.values())
                 result = result._replace(metrics=min(measured, key=lambda metrics: metrics["snr_db"]))
-            if refusal and not verdict.fault:
-                return result._replace(kind=REFUSED_LAYOUT, message=refusal.message.partition("\n")[0])
+            if raised and not verdict.fault:
+                return result._replace(kind=REFUSED_LAYOUT, message=raised.message.partition("\n")[0])
             return result
         except Skip as skip:
             status, kind, message = "skipped", skip.kind, str(skip)
@@ -107,9 +107,7 @@ class Executor:
         if variant.grad and not backend.gradients:
             raise Skip("unsupported", f"{case.backend} computes no gradients.")
         if variant.raises and case.backend != "eager":
-            raise Skip(
-                "unsupported", "`raises` runs in eager only: torch would raise before any runtime is asked."
-            )
+            raise Skip("unsupported", "`raises` runs in eager only: torch would raise before any runtime is asked.")
         arguments = Arguments(variant, case, resolve)
         key: object = case[1:5]
         if variant.init or (variant.reference and variant.reference.init):
@@ -125,20 +123,9 @@ class Executor:
     def _on_export(self, exporting: bool) -> None:
         self.on_phase(Phase.EXPORT if exporting else Phase.OP)
 
-    def _without_unnamed_layouts(self, case: Case) -> Case | None:
-        """An op may refuse a layout that the spec did not name. None if the case has no such layout."""
-        variant = self.spec.variants[case.variant]
-        if not case.layouts or variant.layouts or variant.raises:
-            return None
-        binding = Binding(variant, case)
-        binding.bind_all()
-        tensors = {path: tensor for path, (tensor, _) in binding.blanks.items()}
-        named = {path: layout for path, layout in case.layouts.items() if path in tensors and tensors[path].layouts}
-        return case._replace(layouts=named) if named != case.layouts else None
-
-    def _result(self, case: Case, verdict: Verdict, seconds: float) -> CaseResult:
-        fault = verdict.fault
-        nonzero, refuted = (frozenset[str](), frozenset[str]()) if fault else self._evidence(case, verdict)
+    def _result(self, call: Call, verdict: Verdict, seconds: float) -> CaseResult:
+        case, fault = call.case, verdict.fault
+        nonzero, refuted = self._evidence.of(call, verdict)
         return CaseResult(
             case.id,
             "failed" if fault else "passed",
@@ -154,17 +141,3 @@ class Executor:
             refutes_zeros=refuted,
             error_map=fault.error_map if fault else None,
         )
-
-    def _evidence(self, case: Case, verdict: Verdict) -> tuple[frozenset[str], frozenset[str]]:
-        """The outputs that are expected to be nonzero, and those for which zeros would fail. One proof is enough.
-
-        A gradient may be zero but for rounding, as a bias before a norm has it, so gradients need no proof.
-        """
-        refuted = self._refuted[case.variant, case.dtype]
-        if refuted.issuperset(verdict.judged):
-            return refuted, refuted
-        unproven = [label for label in verdict.judged if label not in refuted and not label.startswith("Gradient")]
-        nonzero = [label for label in unproven if preprocess(verdict.pairs[label][1]).any()]
-        refuted |= {label for label in nonzero if verdict.judged[label].refutes_zeros()}
-        self._refuted[case.variant, case.dtype] = refuted
-        return refuted.union(nonzero), refuted

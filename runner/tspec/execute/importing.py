@@ -1,32 +1,59 @@
-"""Imports a Python file by its path. Saved scripts hold a copy of this source, so it needs nothing of tspec."""
+"""Imports a Python file by its path. Saved scripts may hold a copy of this source, so it needs nothing of tspec."""
 
 import importlib
+import importlib.machinery
 import importlib.util
+import pkgutil
 import sys
 from pathlib import Path
 from types import ModuleType
 
 
-def import_file(path: str) -> ModuleType:
-    """The file's module, which can import its neighbours, as a script or as a member of its package."""
-    file = Path(path)
+def import_name(file: Path) -> tuple[Path, str]:
+    """The folder that a file is imported from, and its name there, which is dotted inside a package."""
     root, name = file.parent, file.stem
     while (root / "__init__.py").is_file() and root.name.isidentifier():
-        root, name = root.parent, f"{root.name}.{name}"
-    known = sys.modules.get(name)
-    if known and getattr(known, "__file__", None) != path:  # another file has taken the name
-        name = f"{name}_{path.encode().hex()}"
-    if name not in sys.modules:
-        found = importlib.util.spec_from_file_location(name, file)
-        assert found and found.loader
-        sys.path.insert(0, str(root))
-        sys.modules[name] = importlib.util.module_from_spec(found)
-        try:
-            found.loader.exec_module(sys.modules[name])
-        except BaseException:
+        root, name = root.parent, f"{root.name}.{name}".removesuffix(".__init__")
+    return root, name
+
+
+def hides_library(root: Path, name: str) -> bool:
+    libraries = [folder for folder in sys.path if folder.endswith("-packages") and folder != str(root)]
+    top = name.partition(".")[0]
+    return top in sys.stdlib_module_names or bool(importlib.machinery.PathFinder.find_spec(top, libraries))
+
+
+def forget_namesakes(root: Path) -> None:
+    """Two folders may each have a `helpers.py`, and each must get its own."""
+    local = {module.name for module in pkgutil.iter_modules([str(root)])} - {"__main__"}
+    for name, module in list(sys.modules.items()):
+        origin = getattr(module, "__file__", None) if name.partition(".")[0] in local else None
+        if origin and root.resolve() != import_name(Path(origin))[0].resolve() and not hides_library(root, name):
             del sys.modules[name]
-            raise
-        finally:
-            sys.path.remove(str(root))
-            sys.path.append(str(root))  # for imports inside functions, where it must not hide a library
-    return sys.modules[name]
+
+
+def import_file(path: str) -> ModuleType:
+    """The file's module, which can import its neighbours. Named like a library, it leaves that its name."""
+    root, name = import_name(file := Path(path))
+    forget_namesakes(root)
+    is_namesake = hides_library(root, name) and "." not in name
+    others = [folder for folder in sys.path if folder != str(root)]
+    sys.path[:] = [*others, str(root)] if is_namesake else [str(root), *others]
+    try:
+        if not is_namesake and "." not in file.stem:
+            module = importlib.import_module(name)
+            if file.samefile(getattr(module, "__file__", None) or root):
+                return module
+        name = f"{name.replace('.', '_')}_{path.encode().hex()}"
+        if name not in sys.modules:
+            found = importlib.util.spec_from_file_location(name, file)
+            assert found and found.loader
+            sys.modules[name] = importlib.util.module_from_spec(found)
+            try:
+                found.loader.exec_module(sys.modules[name])
+            except BaseException:
+                del sys.modules[name]
+                raise
+        return sys.modules[name]
+    finally:  # it stays for imports inside functions, but last, where it hides no library
+        sys.path[:] = [*(folder for folder in sys.path if folder != str(root)), str(root)]

@@ -1,247 +1,149 @@
 """Judges what the op returned against all that the spec expects of it."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from functools import reduce
 
-import torch
-from torch import Tensor
-
-from tspec.data.arguments import literal_tensor
-from tspec.execute.call import Call, Outcome, gradient_label, output_rules
+from tspec.execute.call import Call, Outcome
 from tspec.execute.checks import run_check, takes_expected
 from tspec.execute.errors import SpecError
-from tspec.execute.output_rules import rule_fault, with_ties_settled
-from tspec.execute.reference import ReferenceCall
+from tspec.execute.expectation import Expectation
+from tspec.execute.forms import PLAIN_OBJECTS, Pairs, is_repeated, paired_outputs
+from tspec.execute.output_rules import constrains, with_ties_settled
+from tspec.execute.pairs import data_pair, in_one_dtype, rounding_of
 from tspec.execute.subject import Subject
-from tspec.nesting import leaves, map_leaves
 from tspec.results import Headroom
-from tspec.spec.model import EXACT, Output, Stated
+from tspec.spec.model import Output, Stated
 from tspec.verdict.comparison import fault_of
 from tspec.verdict.fault import Fault
-from tspec.verdict.preprocess import as_tensor, preprocess
 from tspec.verdict.rounding.auto import Judged, judge_auto, judge_stated
-from tspec.verdict.rounding.precision import FLOAT32_UNIT, is_inexact, working_slack
-from tspec.verdict.rounding.yardstick import Yardstick
-from tspec.verdict.structure import device_fault, is_comparable, paired, structure_fault
+from tspec.verdict.structure import is_comparable
 
-_NO_RULE = Output()
 _SELF_HINT = (
     "\nThe reference is the op itself, in float64. If a default of the op depends on the dtype, such as an eps,"
     " state it in the spec."
 )
 _NO_WIDER_TYPE = "only layouts and guards were checked where the op is its own reference and has no wider type"
 _CHECK_DECIDES = "values were judged by the check alone; list `outputs` to compare some with the reference too"
+_NO_GRADIENTS = "no gradients were compared in cases without a floating input or parameter"
 
 
 @dataclass
 class Verdict:
     fault: Fault | None = None
     judged: dict[str, Judged] = field(default_factory=dict)
-    pairs: dict[str, tuple[Tensor, Tensor]] = field(default_factory=dict)  # actual and expected, by label
+    pairs: Pairs = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    unseen: tuple[str, ...] = ()  # the outputs whose values were compared with nothing
 
     @property
     def headroom(self) -> Headroom | None:
-        worst = None
-        for judged in self.judged.values():
-            worst = judged.comparison.headroom.merged(worst) if worst else judged.comparison.headroom
-        return worst
+        each = [judged.comparison.headroom for judged in self.judged.values()]
+        return reduce(Headroom.merged, each) if each else None
 
 
 class Judge:
-    def __init__(self, subject: Subject, call: Call, reference: ReferenceCall | None, expected: Outcome | None) -> None:
-        self.subject, self.call, self.variant = subject, call, call.variant
-        self.reference, self.expected = reference, expected
+    def __init__(self, subject: Subject, call: Call, expected: Expectation | None) -> None:
+        self.subject, self.call, self.variant, self.expected = subject, call, call.variant, expected
 
-    @cached_property
-    def yardstick(self) -> Yardstick:
-        assert self.reference and self.expected
-        return self.reference.yardstick(self.expected)
+    def tolerance(self, rule: Output | None) -> Stated | None:
+        return ((rule and rule.tolerance) or self.variant.tolerance).of(self.call.case.dtype)
 
-    @property
-    def gradients(self) -> dict[str, str]:
-        """The input that each gradient belongs to, by the gradient's label."""
-        return {gradient_label(path): path for path in self.yardstick.inputs} if self.variant.grad else {}
+    def rules(self, outcome: Outcome) -> dict[str, Output]:
+        """The reference's order counts, since the op may give the keys of a mapping in any."""
+        return self.call.rules((self.expected.outcome if self.expected else outcome).result)
 
-    def tolerance(self, rule: Output) -> Stated | None:
-        return (rule.tolerance or self.variant.tolerance).of(self.call.case.dtype)
+    def left_to_check(self) -> tuple[str, ...]:
+        """A check is for what the reference cannot settle, so one that has taken over the result decides on it."""
+        check, expected = self.variant.check, self.expected
+        if check and expected and not self.variant.outputs:
+            return expected.outcome.returned if takes_expected(check) or not expected.reference.stated.target else ()
+        return ()
 
     def verdict(self, outcome: Outcome, *, with_map: bool = False) -> Verdict:
-        verdict, rules = Verdict(), output_rules(self.call, outcome.result)
-        verdict.fault = self._match(outcome, rules, verdict) or self._compare(rules, verdict, with_map)
+        rules, expected = self.rules(outcome), self.expected
+        pairs = paired_outputs(self.call, outcome, expected and expected.outcome, rules, self.subject.device)
+        if isinstance(pairs, Fault):
+            return Verdict(pairs)
+        verdict = Verdict()
+        if left := self.left_to_check():
+            pairs = {label: pair for label, pair in pairs.items() if label not in left}
+            verdict.notes += (_CHECK_DECIDES,)
+        if expected and pairs:
+            self._against_reference(expected, pairs, rules, verdict, with_map)
         if not verdict.fault and (rules or self.variant.check):
-            verdict.fault = self._judge_extras(outcome, rules, verdict, with_map)
-        if not (verdict.fault or verdict.judged or self.variant.check or any(map(_constrains, rules.values()))):
+            verdict.fault = self._against_spec(outcome, rules, verdict) or _first_fault(verdict, with_map)
+        if not (verdict.fault or verdict.judged or self.variant.check or any(map(constrains, rules.values()))):
             raise SpecError(
                 "Nothing was tested: the result has no tensor-or-scalar-like to compare, and there is no `check`."
             )
+        if len(pairs) < len(outcome.outputs):
+            verdict.unseen = tuple(self._unseen(outcome, pairs, rules))
+            if expected and not self.variant.check:
+                verdict.notes += tuple(_uncompared(label, outcome.outputs[label]) for label in verdict.unseen)
+        if self.variant.grad and not self.call.gradients and all(op.values.numel() for op in self.call.operands):
+            verdict.notes += (_NO_GRADIENTS,)
         return verdict
 
-    def _match(self, outcome: Outcome, rules: dict[str, Output], verdict: Verdict) -> Fault | None:
-        """Checks all but the values, and pairs each output with what is expected of it."""
-        if fault := self._structure_fault(outcome, rules):
-            return fault
-        returned = [id(leaf) for _, leaf in leaves(outcome.result)] if self.call.written else []
-        for label, output in outcome.outputs.items():
-            rule = rules.get(label, _NO_RULE)
-            if rule.ignore or not is_comparable(output) or (label.startswith("Written") and id(output) in returned):
-                continue
-            if self.expected and label in self.expected.outputs:
-                wanted = self.expected.outputs[label]
-                if rule.dtype and self.variant.reference and self.variant.reference.dtype:
-                    wanted = as_tensor(wanted).to(getattr(torch, rule.dtype))
-                if isinstance(pair := paired(label, output, wanted), Fault):
-                    return pair
-                verdict.pairs[label] = pair
-            if isinstance(output, Tensor) and (fault := device_fault(label, output, self.device_of(label))):
-                return fault
-            if rule is not _NO_RULE and (fault := rule_fault(label, as_tensor(output), rule, self.call)):
-                return fault
-        return None
-
-    def _structure_fault(self, outcome: Outcome, rules: dict[str, Output]) -> Fault | None:
-        actual, listed = outcome.result, len(self.variant.outputs)
-        if self.expected and not (isinstance(actual, Tensor) and isinstance(self.expected.result, Tensor)):
-            ignored = {
-                id(side.outputs.get(label))
-                for label in rules
-                if rules[label].ignore
-                for side in (outcome, self.expected)
-            }
-            sides = [
-                map_leaves(lambda leaf: 0 if id(leaf) in ignored else leaf, side.result)
-                for side in (outcome, self.expected)
-            ]
-            if structure_fault(actual, self.expected.result) and (fault := structure_fault(*sides)):
-                return fault
-        if listed > (count := sum(1 for _ in leaves(actual)) if listed else 0):
-            problem = f"`outputs` has {listed} entries, but the result has {count}."
-            if self.expected:
-                raise SpecError(problem)
-            return Fault("structure", problem)
-        for label, rule in rules.items():
-            if _constrains(rule) and not is_comparable(outcome.outputs[label]):
-                return Fault("structure", f"{label} is {outcome.outputs[label]!r:.80}, not a tensor-or-scalar-like.")
-        return None
-
-    def device_of(self, label: str) -> torch.device:
-        """The case's device, unless the spec put the tensors that matter elsewhere."""
-        operands = self.call.operands
-        for operand in operands if not label.startswith("Output") else ():
-            if label.endswith(f" {operand.path}"):
-                return operand.values.device
-        on_it = not operands or any(operand.values.device.type == self.subject.device.type for operand in operands)
-        return self.subject.device if on_it else operands[0].values.device
-
-    def compares(self, label: str) -> bool:
-        """A check is for what the reference cannot settle, so one that has taken over the result is left to it."""
-        variant = self.variant
-        if not (variant.check and variant.reference) or variant.outputs or not label.startswith("Output"):
-            return True
-        return variant.reference.target is not None and not takes_expected(variant.check)
-
-    def wider_run(self) -> dict[str, Tensor] | None:
-        """The op is never its own yardstick. Where it would be, what is expected is its float64 result, rounded."""
-        if not self.subject.is_own_reference:
-            return None
-        own = self.yardstick.outputs
-        floats = [tensor for tensor in (*self.yardstick.inputs.values(), *own.values()) if is_inexact(tensor)]
-        if all(tensor.dtype.to_real().itemsize == 8 for tensor in floats) or not self.yardstick.exact.is_wide:
-            return None
-        return {label: values.to(own[label].dtype) for label, values in self.yardstick.exact.values.items()}
-
-    def _compare(self, rules: dict[str, Output], verdict: Verdict, with_map: bool) -> Fault | None:
-        if self.variant.check and not all(map(self.compares, verdict.pairs)):
-            verdict.pairs = {label: pair for label, pair in verdict.pairs.items() if self.compares(label)}
-            verdict.notes += (_CHECK_DECIDES,)
-        pairs, is_own = verdict.pairs, self.subject.is_own_reference
-        wider = self.wider_run() if pairs else None
-        if wider:
-            pairs.update({label: (actual, wider[label].to(actual.dtype)) for label, (actual, _) in pairs.items()})
-        elif is_own and pairs:
+    def _against_reference(
+        self, expected: Expectation, pairs: Pairs, rules: Mapping[str, Output], verdict: Verdict, with_map: bool
+    ) -> None:
+        is_own = self.subject.is_own_reference
+        wider = expected.from_float64 if is_own else None
+        if is_own and not wider:
             verdict.notes += (_NO_WIDER_TYPE,)
         under_auto = {}
-        for label, (actual, expected) in pairs.items():
-            rule = rules.get(label, _NO_RULE)
-            if rule.any_tie:
-                actual = with_ties_settled(actual, expected, rule, self.call)
+        for label, (actual, wanted) in pairs.items():
+            rule, wanted = rules.get(label), wider[label].to(actual.dtype) if wider else wanted
+            verdict.pairs[label] = actual, wanted
+            if rule and rule.any_tie:
+                actual = with_ties_settled(actual, wanted, rule, self.call)
             if stated := self.tolerance(rule):
-                verdict.judged[label] = judge_stated(actual, expected, stated)
+                verdict.judged[label] = judge_stated(actual, wanted, stated)
             else:
-                under_auto[label] = (actual, expected)
+                under_auto[label] = actual, wanted
         if under_auto:
-            verdict.judged |= judge_auto(under_auto, self.yardstick, independent=not is_own, gradients=self.gradients)
-        fault = _first_fault(verdict, pairs, with_map)
-        return fault._replace(message=fault.message + _SELF_HINT) if fault and wider else fault
+            gradients = self.call.gradients
+            verdict.judged |= judge_auto(under_auto, expected.yardstick, independent=not is_own, gradients=gradients)
+        fault = _first_fault(verdict, with_map)
+        verdict.fault = fault._replace(message=fault.message + _SELF_HINT) if fault and wider else fault
 
-    def _judge_extras(
-        self, outcome: Outcome, rules: dict[str, Output], verdict: Verdict, with_map: bool
-    ) -> Fault | None:
-        """The expected `data`, and then the `check`."""
-        extras = list(self._expected_data(outcome, rules))
-        if self.variant.check:
-            given = {"result": outcome.result} | ({"expected": self.expected.result} if self.expected else {})
-            if isinstance(checked := run_check(self.variant.check, self.call, given), Fault):
+    def _against_spec(self, outcome: Outcome, rules: Mapping[str, Output], verdict: Verdict) -> Fault | None:
+        """Adds the pairs of the expected `data`, and then those of the `check`."""
+        call, check = self.call, self.variant.check
+        found = {
+            f"{label} (expected data)": (data_pair(call, label, outcome.outputs[label], rule), rule)
+            for label, rule in rules.items()
+            if rule.data is not None
+        }
+        if check:
+            checked = run_check(check, call, outcome, self.expected and self.expected.outcome)
+            if isinstance(checked, Fault):
                 return checked
-            extras += [(label, *pair, _NO_RULE) for label, pair in checked.items()]
-        pairs = {}
-        for label, actual, expected, rule in extras:
-            if isinstance(actual, Tensor) and isinstance(expected, Tensor):
-                common = min(actual.dtype, expected.dtype, key=lambda dtype: dtype.itemsize)
-                common = (
-                    common
-                    if is_inexact(actual) and is_inexact(expected)
-                    else torch.promote_types(actual.dtype, expected.dtype)
-                )
-                actual, expected = actual.to(common), expected.to(common)
-            if isinstance(pair := paired(label, actual, expected), Fault):
+            found |= {label: (in_one_dtype(label, *pair), Output()) for label, pair in checked.items()}
+        for label, (pair, rule) in found.items():
+            if isinstance(pair, Fault):
                 return pair
-            pairs[label] = verdict.pairs[label] = pair
-            verdict.judged[label] = judge_stated(*pair, self.tolerance(rule) or self.at_scale_of(pair[1], rule))
-        return _first_fault(verdict, pairs, with_map)
+            stated = self.tolerance(rule) or rounding_of(call, pair[1].dtype, of_check=rule.data is None).tolerance(
+                pair[1]
+            )
+            verdict.pairs[label], verdict.judged[label] = pair, judge_stated(*pair, stated)
+        return None
 
-    @staticmethod
-    def _expected_data(outcome: Outcome, rules: dict[str, Output]) -> Iterator[tuple[str, Any, Any, Output]]:
-        for label, rule in rules.items():
-            if rule.data is not None:
-                actual = as_tensor(outcome.outputs[label])
-                whole = (
-                    all(leaf == () or leaf % 1 == 0 for _, leaf in leaves(rule.data))
-                    if not is_inexact(actual)
-                    else True
-                )
-                data = literal_tensor(rule.data, actual.dtype if whole else torch.float64, label)
-                yield f"{label} (expected data)", actual, data, rule
-
-    def at_scale_of(self, expected: Tensor, rule: Output) -> Stated:
-        """What `auto` means with no reference to run: rounding at the scale of the whole tensor."""
-        if not is_inexact(expected) or not expected.numel():
-            return EXACT
-        inputs = [
-            operand.values for operand in self.call.operands if is_inexact(operand.values) and operand.values.numel()
-        ]
-        slack = max(working_slack(inputs, expected.dtype), working_slack([], expected.dtype))
-        if rule.data is not None:
-            return Stated(rtol=slack, atol=slack * _largest(expected))
-        terms = max((tensor.numel() for tensor in inputs), default=1)
-        slack = 2 * slack + 2 * math.sqrt(terms) * min(FLOAT32_UNIT, slack)
-        # Zeros, such as a residual, have no scale of their own.
-        return Stated(rtol=0, atol=slack * (_largest(expected) or max(map(_largest, inputs), default=0)))
+    def _unseen(self, outcome: Outcome, pairs: Pairs, rules: Mapping[str, Output]) -> Iterator[str]:
+        for label, output in outcome.outputs.items():
+            is_settled = label in pairs or isinstance(output, PLAIN_OBJECTS) or is_repeated(label, outcome, self.call)
+            if not is_settled and not (label in rules and rules[label].ignore):
+                yield label
 
 
-def _largest(tensor: Tensor) -> float:
-    return float(preprocess(tensor).abs().nan_to_num(0, 0, 0).max())
+def _uncompared(label: str, output: object) -> str:
+    reason = "the reference gives nothing for it" if is_comparable(output) else f"it is a {type(output).__name__}"
+    return f"not compared: {label}, since {reason}"
 
 
-def _constrains(rule: Output) -> bool:
-    return any(value is not None for value in (rule.shape, rule.dtype, rule.max_rank, rule.index_of, rule.data))
-
-
-def _first_fault(verdict: Verdict, pairs: dict[str, tuple[Tensor, Tensor]], with_map: bool) -> Fault | None:
-    for label, (actual, _) in pairs.items():
+def _first_fault(verdict: Verdict, with_map: bool) -> Fault | None:
+    for label, (actual, _) in verdict.pairs.items():
         if miss := verdict.judged[label].comparison.miss:
             return fault_of(label, actual, miss, with_map=with_map)
     return None

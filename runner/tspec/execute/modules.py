@@ -90,4 +90,7 @@ def check_matching(first: Mapping[str, Tensor], second: Mapping[str, Tensor], su
 def load_state(module: nn.Module, state: State) -> None:
     with torch.no_grad():
         for name, tensor in state_of(module).items():
-            tensor.copy_(state[name])
+            if name in state and tensor.shape == state[name].shape:
+                tensor.copy_(state[name])
+            elif name in state:  # a call has made it grow, as a cache does
+                tensor.data = state[name].to(tensor.device, copy=True)

@@ -11,6 +11,10 @@ from tspec.verdict.preprocess import preprocess
 from tspec.verdict.structure import dtype_fault, shape_fault, tensor_dim_has_index, tensor_has_rank_smaller_or_equal_to
 
 
+def constrains(rule: Output) -> bool:
+    return any(value is not None for value in (rule.shape, rule.dtype, rule.max_rank, rule.index_of, rule.data))
+
+
 def rule_fault(label: str, output: Tensor, rule: Output, call: Call) -> Fault | None:
     if rule.shape is not None and (fault := shape_fault(label, output, call.arguments.sizes(rule.shape, label))):
         return fault
@@ -21,7 +25,7 @@ def rule_fault(label: str, output: Tensor, rule: Output, call: Call) -> Fault | 
     return _index_fault(label, output, rule, call) if rule.index_of else None
 
 
-def _indexed(rule: Output, call: Call) -> tuple[Tensor, int]:
+def indexed(rule: Output, call: Call) -> tuple[Tensor, int]:
     assert rule.index_of
     source, dim = torch.atleast_1d(call.arguments.argument(rule.index_of)), call.arguments.along(rule.along)
     if not -source.dim() <= dim < source.dim():
@@ -30,10 +34,10 @@ def _indexed(rule: Output, call: Call) -> tuple[Tensor, int]:
 
 
 def _index_fault(label: str, output: Tensor, rule: Output, call: Call) -> Fault | None:
-    if output.is_floating_point() or output.is_complex():
+    if output.is_floating_point() or output.is_complex() or output.dtype == torch.bool:
         return dtype_fault(label, output, torch.int64)
-    source, dim = _indexed(rule, call)
-    for index in map(int, output.aminmax()) if output.numel() else ():
+    source, dim = indexed(rule, call)
+    for index in map(int, output.long().aminmax()) if output.numel() else ():
         if not tensor_dim_has_index(source, dim, index):
             return Fault(
                 "values",
@@ -44,7 +48,7 @@ def _index_fault(label: str, output: Tensor, rule: Output, call: Call) -> Fault 
 
 def with_ties_settled(actual: Tensor, expected: Tensor, rule: Output, call: Call) -> Tensor:
     """The actual indices, with the expected ones wherever both pick equal values and none is picked twice."""
-    source, dim = _indexed(rule, call)
+    source, dim = indexed(rule, call)
     if not actual.numel():
         return actual
     source = preprocess(source)

@@ -31,6 +31,9 @@ class Poison(NamedTuple):
         return 0x85 if self.second else 0x7B
 
 
+ZEROS = Poison(zeros=True)
+
+
 @functools.cache
 def _allocator_flag(name: str) -> ctypes.c_bool | None:
     """Torch's CPU allocator can fill what it hands out, which also reaches `at::empty` in C++ and compiled code."""

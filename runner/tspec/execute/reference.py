@@ -1,29 +1,24 @@
-"""Runs the reference, to find what is expected of the op."""
+"""Calls the reference, on its own copies of a call's values."""
 
 import inspect
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from tspec.data.arguments import Operand, seed_global_generators
-from tspec.execute.buffers import Buffer
-from tspec.execute.call import Call, Outcome, written_label
-from tspec.execute.poison import Poison
+from tspec.data.arguments import seed_global_generators
+from tspec.execute.buffers import Buffer, same_values
+from tspec.execute.call import Call, Outcome, buffer_label, written_label
+from tspec.execute.poison import ZEROS
 from tspec.execute.subject import Subject
-from tspec.nesting import leaves, map_leaves
-from tspec.verdict.preprocess import as_tensor
-from tspec.verdict.rounding.precision import is_inexact
-from tspec.verdict.rounding.yardstick import Yardstick
-from tspec.verdict.structure import is_comparable, label_of
+from tspec.nesting import map_leaves
 
 _CPU = torch.device("cpu")
 
 
-def buffer_label(name: str) -> str:
-    return f"Buffer {name}"
+class _Parameter(str):
+    """The name of a module's parameter among the arguments of a reference that is a function."""
 
 
 class ReferenceCall:
@@ -35,9 +30,8 @@ class ReferenceCall:
         self.function = subject.reference
         self.device = subject.device if self.stated.same_device else _CPU
         self.args, self.kwargs = self._arguments()
-        self.operands = (
-            call.operands_in((self.args, self.kwargs)) if call.written or self.stated.takes else call.operands
-        )
+        takes_all = not call.written and self.stated.takes is None
+        self.operands = call.operands if takes_all else call.operands_in((self.args, self.kwargs))
         self.values = {operand.path: operand.values for operand in self.operands} | subject.state
         self._stand_ins: dict[str, str] | None = None
 
@@ -51,10 +45,10 @@ class ReferenceCall:
         else:
             state = self.subject.state
             given = {name: _Parameter(name) if name in state else call.arguments.look_up(name) for name in takes}
-            by_keyword = {}
+            kwargs = {}
             while given and (name := next(reversed(given))) in call.kwargs and _accepts(self.function, name):
-                by_keyword[name] = given.pop(name)
-            args, kwargs = list(given.values()), by_keyword
+                kwargs[name] = given.pop(name)
+            args = list(given.values())
         if self.subject.device != self.device:
             args, kwargs = map_leaves(lambda leaf: _CPU if self._is_case_device(leaf) else leaf, (args, kwargs))
         return args, kwargs
@@ -66,126 +60,67 @@ class ReferenceCall:
     def _is_case_device(self, leaf: Any) -> bool:
         return isinstance(leaf, str | torch.device) and str(leaf).partition(":")[0] == self.subject.device.type
 
-    def copies(self, dtype: torch.dtype | None = None, *, only_narrower: bool = False) -> dict[str, Tensor]:
-        """Fresh contiguous tensors, with the floating ones in `dtype` if that is given."""
-        copies = {}
-        for path, values in self.values.items():
-            wanted = values.dtype
-            if dtype and is_inexact(values) and not (only_narrower and wanted.to_real().itemsize >= dtype.itemsize):
-                wanted = dtype.to_complex() if values.is_complex() else dtype
-            copies[path] = values.to(self.device, wanted, copy=True, memory_format=torch.contiguous_format)
-        return copies
+    def copies(self, dtypes: Mapping[str, torch.dtype] | None = None) -> dict[str, Tensor]:
+        """Fresh contiguous tensors, each in the dtype that is given for its path, or in its own."""
+        return {
+            path: values.to(
+                self.device, dtypes.get(path) if dtypes else None, copy=True, memory_format=torch.contiguous_format
+            )
+            for path, values in self.values.items()
+        }
 
     def run(self, tensors: dict[str, Tensor]) -> Outcome:
-        call, function, state = self.call, self.function, self.subject.state
+        call, subject = self.call, self.subject
         tracked = call.track(tensors) if call.variant.grad else {}
-        for name in self.subject.tracked_parameters(call):
+        for name in subject.tracked_parameters(call):
             tracked[name] = tensors[name].requires_grad_()
         args, kwargs = call.substituted((self.args, self.kwargs), tensors)
         if self.stated.takes:
             args = [tensors[value] if isinstance(value, _Parameter) else value for value in args]
-        seed_global_generators(call.case.seed, self.device)
-        if isinstance(function, nn.Module):
-            result = torch.func.functional_call(function, {name: tensors[name] for name in state}, tuple(args), kwargs)
+        seed_global_generators(call.seed, self.device)
+        if isinstance(self.function, nn.Module):
+            state = {name: tensors[name] for name in subject.state}
+            result = torch.func.functional_call(self.function, state, tuple(args), kwargs)
+            tensors |= state  # which has any buffer that the module replaced
         else:
-            result = function(*args, **kwargs)
+            result = self.function(*args, **kwargs)
         outcome = call.outcome(result, tensors)
-        if call.written:
+        if call.written and self.stated.target:
             self._stand_in_for_written(outcome, tensors)
-        outcome.outputs.update((buffer_label(name), tensors[name]) for name in self.subject.compared_buffers)
-        if call.variant.grad:
+        for name in subject.compared_buffers:
+            outcome.outputs[buffer_label(name)] = tensors[name]
+        if tracked:
+            if not call.upstream:
+                call.draw_upstream(outcome, tracked)
             call.add_gradients(outcome, tracked, lambda operand: operand.values.to(self.device, copy=True))
         return outcome
 
     def _stand_in_for_written(self, outcome: Outcome, tensors: Mapping[str, Tensor]) -> None:
         """Where the reference returns what the op writes, its results stand for the written tensors, in order."""
         if self._stand_ins is None:
-            results = [label_of(position) for position, _ in leaves(outcome.result)]
+            written = self.call.written if len(outcome.returned) == len(self.call.written) else []
             self._stand_ins = {
                 written_label(operand.path): label
-                for operand, label in zip(self.call.written, results, strict=False)
-                if len(results) == len(self.call.written) and self._is_untouched(operand, tensors)
+                for operand, label in zip(written, outcome.returned, strict=False)
                 if getattr(outcome.outputs[label], "shape", None) == operand.values.shape
+                if operand.path not in tensors or not self._wrote(operand.path, tensors[operand.path])
             }
         outcome.outputs.update({written: outcome.outputs[label] for written, label in self._stand_ins.items()})
 
-    @staticmethod
-    def _is_untouched(operand: Operand, tensors: Mapping[str, Tensor]) -> bool:
-        return operand.path not in tensors or tensors[operand.path]._version == 0
+    def _wrote(self, path: str, tensor: Tensor) -> bool:
+        """A write may leave the values as they were, and one through NumPy leaves the version so."""
+        return tensor._version > 0 or not same_values(tensor, self.values[path].to(tensor.dtype))
 
-    def expectation(self) -> Outcome:
-        """The reference's result in the case's dtypes. It raises what the reference does."""
-        computes_in = getattr(torch, self.stated.dtype) if self.stated.dtype else None
-        try:
-            own = self.run(self.copies())
-        except Exception:
-            narrow = any(is_inexact(values) and values.dtype.to_real().itemsize < 4 for values in self.values.values())
-            if not (computes_in or narrow):
-                raise
-            wider = self.run(self.copies(computes_in or torch.float32, only_narrower=not computes_in))
-            return self._cast(wider, computes_in or torch.float32, {})
-        return self._cast(self.run(self.copies(computes_in)), computes_in, own.outputs) if computes_in else own
-
-    def _cast(self, outcome: Outcome, computed_in: torch.dtype, own: Mapping[str, Any]) -> Outcome:
-        """Casts a wider run down to the dtypes of the `own` run, or else to that of the inputs."""
-        floats = [values.dtype for values in self.values.values() if is_inexact(values)]
-        usual = self.subject.dtype if self.subject.dtype in floats or not floats else floats[0]
-        casts = {}
-        for label, output in outcome.outputs.items():
-            if isinstance(output, Tensor) and is_inexact(output):
-                dtype = getattr(own.get(label), "dtype", None)
-                if dtype is None or dtype.to_real() == computed_in == torch.float64:
-                    dtype = output.dtype
-                    if dtype.to_real() == computed_in and (usual.is_floating_point or usual.is_complex):
-                        real = usual.to_real()
-                        dtype = torch.promote_types(real, torch.complex32) if output.is_complex() else real
-                gradient_of = self.values.get(label.removeprefix("Gradient of "))
-                casts[id(output)] = output.detach().to(dtype if gradient_of is None else gradient_of.dtype)
-        if self.call.upstream:
-            for label, operand in self.call.upstream.items():
-                dtype = casts[id(outcome.outputs[label])].dtype
-                self.call.upstream[label] = operand._replace(values=operand.values.to(dtype))
-        result, outputs = map_leaves(lambda leaf: casts.get(id(leaf), leaf), (outcome.result, outcome.outputs))
-        return Outcome(result, outputs)
-
-    @cached_property
-    def floating(self) -> dict[str, Tensor]:
-        written_only = {operand.path for operand in self.call.written if operand.role == "out"}
-        return {
-            path: values if values.device == self.device else values.to(self.device)
-            for path, values in self.values.items()
-            if is_inexact(values) and path not in written_only
-        }
-
-    def yardstick(self, expected: Outcome) -> Yardstick:
-        def run(replaced: Mapping[str, Tensor]) -> dict[str, Tensor]:
-            widest = next((tensor.dtype for tensor in replaced.values() if tensor.dtype == torch.float64), None)
-            rest = {path: values for path, values in self.values.items() if path not in replaced}
-            tensors = {
-                path: values.to(self.device, widest if values.is_floating_point() else None, copy=True)
-                for path, values in rest.items()
-            }
-            return comparable(self.run(tensors | dict(replaced)))
-
-        upstream = {label: operand.values for label, operand in (self.call.upstream or {}).items()}
-        variant = self.call.variant
-        # The steps of one of torch's ops are its definition. Those of a user's op are what is under test.
-        trusted = not self.subject.is_own_reference or str(variant.op).startswith("torch.")
-        return Yardstick(self.floating, run, comparable(expected), upstream, variant.allow_tf32, trusted)
+    def changed_state(self) -> set[str]:
+        """The parameters and buffers that the reference changes, as an embedding with `max_norm` does."""
+        self.run(tensors := self.copies())
+        return {name for name, before in self.subject.state.items() if not same_values(tensors[name], before)}
 
     def on_same_layouts(self) -> tuple[Outcome, dict[str, Tensor]]:
         """A run on tensors with the op's strides, to see whether it returns views of them."""
         moved = (operand._replace(values=operand.values.to(self.device)) for operand in self.operands)
-        tensors = self.copies() | {operand.path: Buffer(operand, Poison(zeros=True)).tensor for operand in moved}
+        tensors = self.copies() | {operand.path: Buffer(operand, ZEROS).tensor for operand in moved}
         return self.run(dict(tensors)), tensors
-
-
-def comparable(outcome: Outcome) -> dict[str, Tensor]:
-    return {label: as_tensor(leaf).detach() for label, leaf in outcome.outputs.items() if is_comparable(leaf)}
-
-
-class _Parameter(str):
-    """The name of a module's parameter among the arguments of a reference that is a function."""
 
 
 def _accepts(function: Any, keyword: str) -> bool:

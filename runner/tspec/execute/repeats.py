@@ -5,22 +5,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tspec.execute.attempts import Attempt, Caller, Conditions
-from tspec.execute.call import Call, output_rules
-from tspec.execute.poison import Poison
+from tspec.execute.attempts import FIRST, SECOND, Attempt, Caller, Conditions
+from tspec.execute.call import Call
+from tspec.execute.poison import ZEROS, Poison
 from tspec.verdict.fault import Fault
 from tspec.verdict.preprocess import as_tensor, preprocess
 from tspec.verdict.rounding.precision import is_inexact, slack_of
 from tspec.verdict.structure import is_comparable
 
-FIRST = Conditions()
-SECOND = Conditions(Poison(second=True), Poison(second=True))
 _ONLY_FRESH_CHANGED = Conditions(fresh=Poison(second=True))
 
 
 def differing_output(call: Call, first: Attempt, second: Attempt) -> str | None:
     """The label of an output that differs by more than another order of additions explains."""
-    ignored = [label for label, rule in output_rules(call, first.outcome.result).items() if rule.ignore]
+    ignored = [label for label, rule in call.rules(first.outcome.result).items() if rule.ignore]
     for label, output in first.outcome.outputs.items():
         if label not in ignored and is_comparable(output) and _differ(output, second.outcome.outputs.get(label)):
             return label
@@ -56,6 +54,17 @@ def memory_fault(caller: Caller, call: Call, first: Attempt, second: Attempt) ->
         f"{label} changes with what its memory held before, so the op leaves some of it unwritten, or reads memory"
         " that it has not set.",
     )
+
+
+def memory_behind_error(caller: Caller, call: Call) -> Fault | None:
+    """An op that takes poison for an index raises, and would quietly give wrong values on other neighbours."""
+    if caller.attempt(call, Conditions(ZEROS, ZEROS)).error or not caller.attempt(call, FIRST).error:
+        return None
+    if caller.attempt(call, Conditions(beside=ZEROS)).error:
+        return Fault(
+            "unwritten", "It does not raise where new memory holds zeros, so it reads some that it has not set."
+        )
+    return Fault("read_outside", "It does not raise with zeros beside its inputs, so it reads there.")
 
 
 def state_fault(label: str) -> Fault:

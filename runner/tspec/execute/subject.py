@@ -13,7 +13,8 @@ from tspec.backends import Backend, load_backend, user_backend
 from tspec.backends.errors import BackendMissing, UnknownBackend
 from tspec.data.arguments import Arguments
 from tspec.execute import modules
-from tspec.execute.call import Call
+from tspec.execute.buffers import same_values
+from tspec.execute.call import Call, is_within
 from tspec.execute.errors import Skip, SpecError
 from tspec.execute.targets import import_source, resolve
 from tspec.spec.arguments import Target
@@ -60,6 +61,7 @@ class Subject:
         own_init = init_values(arguments, "reference", variant.reference and variant.reference.init)
         self.reference_init = self.init if own_init is None else own_init
         self.target = resolve(variant.op)
+        self.is_instance = isinstance(self.target, nn.Module)
         self.module: nn.Module | None = None
         self.state: modules.State = {}
         if self.init is not None or modules.makes_module(self.target, None):
@@ -67,14 +69,23 @@ class Subject:
             self.state = modules.initial_state(self.module, variant)
             modules.load_state(self.module, self.state)
             self.module.to(device)
-            self._versions = self._current_versions()
+        self._is_changed = False
+        self._check_grad_names(arguments)
         self.op = backend.wrap(self.target if self.module is None else self.module)
+
+    def _check_grad_names(self, arguments: Arguments) -> None:
+        """The loader cannot know a module's parameters, and a misspelt one would go untested."""
+        for name in self.variant.grad if isinstance(self.variant.grad, tuple) and self.module is not None else ():
+            passed = [*arguments.passed(self.variant.inputs), *arguments.passed(self.variant.kwargs)]
+            if not any(is_within(path, name) for path in (*passed, *self.state)):
+                known = ", ".join([*passed, *self.state][:12])
+                raise SpecError(f"`grad` names {name}, which is no input or parameter. There are {known}.")
 
     @cached_property
     def reference(self) -> Callable[..., Any]:
         stated = self.variant.reference
         assert stated
-        target = resolve(stated.target) if stated.target else self.target
+        target: Callable[..., Any] = resolve(stated.target) if stated.target else self.target
         is_own_module = target is self.target and self.module is not None
         if not is_own_module and not modules.makes_module(target, self.reference_init):
             if self.state and not stated.takes:
@@ -82,7 +93,7 @@ class Subject:
                     "The op has parameters, but its reference is not a module. Make it one, or pass them to it by name"
                     f" with `takes`: {', '.join(list(self.state)[:6])}."
                 )
-            return target  # type: ignore[no-any-return]
+            return target
         module = modules.build_module(target, self.reference_init or {}, self.variant, self.dtype)
         modules.check_matching(self.state, modules.state_of(module), "The op and the reference")
         return module.to(self.device) if stated.same_device else module
@@ -98,9 +109,18 @@ class Subject:
     @cached_property
     def compared_buffers(self) -> list[str]:
         """In training, a module's buffers are among its outputs."""
-        if self.module is None or not self.module.training or not self.variant.reference:
+        stated = self.variant.reference
+        if self.module is None or not self.module.training or not stated:
             return []
-        return [name for name, _ in self.module.named_buffers() if name in self.state]
+        known = self.state if isinstance(self.reference, nn.Module) else stated.takes or ()
+        return [name for name, _ in self.module.named_buffers() if name in known]
+
+    @cached_property
+    def changing_buffers(self) -> set[str]:
+        """Those that are no input of a call: in training, and where no reference says which ones change."""
+        if self.module is None or (self.variant.reference and not self.module.training):
+            return set()
+        return {name for name, _ in self.module.named_buffers()}
 
     def tracked_parameters(self, call: Call) -> dict[str, nn.Parameter]:
         if self.module is None or not call.variant.grad:
@@ -110,12 +130,17 @@ class Subject:
             name: tensor for name, tensor in parameters if tensor.requires_grad and call.wants_gradient(name, tensor)
         }
 
-    def reset(self) -> None:
-        """Undoes what an earlier call did to the module. Batch norm updates its statistics without saying so."""
-        if self.module is not None and (self.module.training or self._versions != self._current_versions()):
-            modules.load_state(self.module, self.state)
-            self._versions = self._current_versions()
+    def changed_state(self) -> list[str]:
+        """The parameters and buffers that the last call changed. Values tell, since a kernel leaves no other trace."""
+        if self.module is None:
+            return []
+        now = modules.state_of(self.module)
+        changed = [name for name, before in self.state.items() if not same_values(now.get(name, before), before)]
+        self._is_changed = bool(changed)
+        return changed
 
-    def _current_versions(self) -> list[int]:
-        assert self.module is not None
-        return [tensor._version for tensor in (*self.module.parameters(), *self.module.buffers())]
+    def reset(self) -> None:
+        """Undoes what `changed_state` found."""
+        if self.module is not None and self._is_changed:
+            modules.load_state(self.module, self.state)
+            self._is_changed = False

@@ -3,7 +3,6 @@
 import difflib
 import importlib
 import pkgutil
-import sys
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -13,30 +12,19 @@ from tspec.execute.errors import SpecError, described
 from tspec.execute.importing import import_file
 from tspec.spec.arguments import Target
 
-_folders: set[Path] = set()
 
-
+@cache
 def import_source(source: str) -> ModuleType:
     """A module by its name, or by the path of its file."""
     try:
         if not source.endswith(".py"):
             return importlib.import_module(source)
-        _forget_namesakes(Path(source))
+        if not Path(source).is_file():
+            raise FileNotFoundError("there is no such file")
+        importlib.invalidate_caches()  # the file may be newer than Python's listing of its folder
         return import_file(source)
     except (Exception, SystemExit) as error:
         raise SpecError(f"{source} does not import: {described(error)}") from None
-
-
-def _forget_namesakes(file: Path) -> None:
-    """Two spec folders may each have a `helpers.py`, and each must get its own."""
-    for name, module in list(sys.modules.items()) if _folders - {file.parent} else ():
-        origin = vars(module).get("__file__") if "." not in name and isinstance(module, ModuleType) else None
-        if origin and Path(origin).parent in _folders - {file.parent} and (file.parent / f"{name}.py").is_file():
-            del sys.modules[name]
-    _folders.add(file.parent)
-    # A file that is named like a library must not take that library's place.
-    if file.stem in sys.stdlib_module_names and file.stem.isidentifier() and file.stem not in ("this", "antigravity"):
-        importlib.import_module(file.stem)
 
 
 @cache

@@ -9,6 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tspec.data.arguments import Operand
+from tspec.data.layouts import geometry
+from tspec.execute.buffers import same_values
 from tspec.nesting import map_leaves
 from tspec.spec.arguments import Target
 from tspec.verdict.preprocess import preprocess
@@ -51,10 +54,14 @@ class Folder:
         if tensor.numel() <= _MOST_INLINE:
             return None
         tensor = tensor.detach().cpu()
-        while name in self.tensors and self.tensors[name].data_ptr() != tensor.data_ptr():
+        while name in self.tensors and not same_values(self.tensors[name], tensor):
             name += "_"
         self.tensors[name] = tensor
         return name
+
+
+def is_contiguous(operand: Operand) -> bool:
+    return operand.geometry == geometry("contiguous", tuple(operand.values.shape))
 
 
 def dtype_name(dtype: torch.dtype) -> str:

@@ -9,12 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tspec.data.layouts import geometry
 from tspec.execute.call import Call
 from tspec.execute.case_run import CaseRun
+from tspec.execute.evidence import SHRUNK
 from tspec.execute.judge import Judge
-from tspec.execute.reference import ReferenceCall
-from tspec.execute.saving.folder import Folder, dtype_name
+from tspec.execute.saving.folder import Folder, dtype_name, is_contiguous
 from tspec.execute.saving.script import script_text
 from tspec.execute.saving.spec_text import parameter_file, spec_text
 from tspec.results import KINDS, CaseResult, Repro
@@ -23,13 +22,11 @@ from tspec.spec.model import Spec
 
 def save_regression(spec: Spec, run: CaseRun, result: CaseResult, path: Path) -> Repro:
     subject, call = run.subject, run.call
-    judge = Judge(subject, call, None, None)
     # Where the op is its own reference, running that would crash or hang here too.
-    if not call.variant.raises and (call.variant.grad or result.kind not in ("crash", "timeout", "exception")):
-        judge = run.judge()
-    earlier = list(run.earlier_calls())
-    for other in earlier if call.variant.grad else ():
-        ReferenceCall(subject, other).expectation()  # which draws its upstream gradients
+    is_fatal = result.kind in ("crash", "timeout")
+    with_reference = not call.variant.raises and not (is_fatal and (subject.is_own_reference or not call.variant.grad))
+    judge = run.judge() if with_reference else Judge(subject, call, None)
+    earlier = list(run.earlier_calls(with_reference=not (is_fatal and subject.is_own_reference)))
     folder = Folder(path, _stem(spec, call, result))
     description = f"A regression of {spec.name}: {KINDS.get(result.kind, result.kind)}"
     text = spec_text(subject, call, earlier, folder, description)
@@ -51,7 +48,7 @@ def save_regression(spec: Spec, run: CaseRun, result: CaseResult, path: Path) ->
 def _stem(spec: Spec, call: Call, result: CaseResult) -> str:
     """The same fault gets the same files again, and no name can lead out of the folder."""
     name = re.sub(r"[^\w.-]", "_", spec.name).lstrip(".-").encode()[:100].decode(errors="ignore") or "spec"
-    if re.fullmatch(r".*-[0-9a-f]{6}", name) and spec.description.startswith("A regression of"):
+    if re.fullmatch(r".*-[0-9a-f]{6}", name) and SHRUNK in call.variant.tags:
         name = name[:-7]
     identity = repr((spec.name, str(spec.path.absolute()), call.case[1:], result.kind))
     return f"{name}-{zlib.crc32(identity.encode(errors='replace')) % 16**6:06x}"
@@ -62,7 +59,7 @@ def _in_brief(call: Call) -> Iterator[str]:
         if isinstance(value, Tensor):
             operand = call.arguments.operands.get(id(value))
             words = f"{dtype_name(value.dtype)}{list(value.shape)}"
-            if operand and operand.geometry != geometry("contiguous", tuple(value.shape)):
+            if operand and not is_contiguous(operand):
                 offset = f" at offset {operand.geometry.offset}" if operand.geometry.offset else ""
                 words += f" with strides {operand.geometry.strides}{offset}"
             return words
@@ -70,5 +67,5 @@ def _in_brief(call: Call) -> Iterator[str]:
 
     for name, value in (call.inputs | call.kwargs).items():
         yield f"{name} {brief(value)}" if isinstance(value, Tensor) else f"{name}={brief(value)}"
-    for name, value in (call.arguments.passed({f"init.{name}": None for name in call.variant.init or ()})).items():
-        yield f"{name.removeprefix('init.')}={brief(value)}"
+    for name in call.variant.init or ():
+        yield f"{name}={brief(call.arguments.argument(f'init.{name}'))}"

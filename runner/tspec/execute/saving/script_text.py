@@ -1,165 +1,195 @@
-"""Python source for the values and calls of a saved script. Users' text enters it only through `repr`."""
+"""Python source for the names and values of a saved script. Users' text enters it only through `repr`."""
 
+import builtins
 import keyword
-import math
+import pprint
 import re
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy
 import torch
 from torch import Tensor
 
-from tspec.data.arguments import Operand
 from tspec.data.fixtures import named_arguments
 from tspec.execute.call import Call
-from tspec.execute.poison import Poison
-from tspec.execute.saving import script_helpers
+from tspec.execute.importing import hides_library, import_name
 from tspec.execute.saving.folder import Folder, plain_numbers
+from tspec.execute.saving.script_file import HELPERS, STANDARD_IMPORTS, TORCH_IMPORTS
 from tspec.execute.saving.spec_text import NoLiteral
 from tspec.execute.targets import resolve
 from tspec.nesting import Position
 from tspec.plan.binding import active, parts
 from tspec.spec.arguments import Made, Target
 
-_OWN_NAMES = {*vars(script_helpers), "op", "wrap", "result", "results", "gradients", "module", "stored", "HERE", "Path"}
-_OWN_NAMES |= {"inf", "nan", "import_file", "importlib", "sys", "expected", "first", "pair", "pairs", "error", "re"}
-_OWN_NAMES |= {"allowed", "earlier", "leaf", "taken", "pkgutil", "faulthandler", "tree_leaves", "tree_map_only"}
+_WIDTH = 110
+_SCALARS = int | float | str | bytes | None | torch.dtype | torch.memory_format | torch.layout
+_OWN_NAMES = {*HELPERS, *STANDARD_IMPORTS, *TORCH_IMPORTS, *keyword.kwlist, *vars(builtins), "HERE", "stored", "error"}
+_OWN_NAMES |= {
+    "op",
+    "module",
+    "state",
+    "result",
+    "results",
+    "gradients",
+    "earlier",
+    "got",
+    "expected",
+    "allowed",
+    "name",
+}
 
 
 class ScriptText:
-    def __init__(self, folder: Folder, placed: bool) -> None:
-        """With `placed`, tensors lie in poisoned buffers with their own strides; otherwise they are plain."""
-        self.folder, self.placed = folder, placed
-        self.lines: list[str] = []
-        self.variables: dict[str, str] = {}
-        self._buffers: dict[str, object] = {}
+    def __init__(self, folder: Folder, taken: Iterable[str] = ()) -> None:
+        """No variable gets a name that is `taken`."""
+        self.folder = folder
+        self.imports: list[str] = []
+        self._taken = {*_OWN_NAMES, *taken}
+        self._variables: dict[object, str] = {}
+        self._roots: set[Path] = set()
 
-    def add(self, *lines: str) -> None:
-        self.lines += lines
-
-    def variable(self, path: str) -> str:
-        if path not in self.variables:
+    def variable(self, path: str, key: object = None) -> str:
+        """The same for the same `key`, which is the path unless it is given."""
+        if (key := key or path) not in self._variables:
             name = re.sub(r"\W|^(?=\d)", "_", path, flags=re.ASCII)
-            while keyword.iskeyword(name) or name in _OWN_NAMES or name in self.variables.values():
+            while name in self._taken:
                 name += "_"
-            self.variables[path] = name
-        return self.variables[path]
+            self._taken.add(name)
+            self._variables[key] = name
+        return self._variables[key]
 
     def target(self, target: Target) -> str:
-        target = self.folder.portable(target)
-        if target.file:
-            owner = f"import_file(str((HERE / {str(target.file)!r}).resolve()))"
-        elif target.module or not target.attribute.startswith("torch."):
-            return f"pkgutil.resolve_name({str(target)!r})"
-        else:
-            owner, target = "torch", Target(target.attribute.removeprefix("torch."))
-        for name in target.attribute.split("."):
-            owner = (
-                f"{owner}.{name}"
-                if name.isidentifier() and not keyword.iskeyword(name)
-                else f"getattr({owner}, {name!r})"
-            )
-        return owner
+        source, attribute = target.file or target.module, target.attribute
+        if not source and _is_attribute_of_torch(attribute):
+            return attribute_source("torch", attribute.removeprefix("torch."))
+        if not source:
+            if not self.folder.file_of(attribute.rpartition(".")[0]):
+                return f"pkgutil.resolve_name({attribute!r})"
+            source, _, attribute = attribute.rpartition(".")
+        return attribute_source(self.module(source), attribute)
+
+    def module(self, source: str | Path) -> str:
+        """Adds the import of a module or a file, and returns its variable."""
+        file = self.folder.file_of(source)
+        root, name = import_name(file) if file else (None, str(source))
+        if (key := (root, name)) in self._variables:
+            return self._variables[key]
+        variable = self.variable(name.rpartition(".")[2], key)
+        # Files of two folders may have neighbours of one name, and a plain import would confuse them.
+        if file and root and (self._roots - {root} or hides_library(root, name) or not _is_plain(name, file)):
+            self.imports.append(f"{variable} = {file_source(self.folder.locate(file))}")
+            return variable
+        if root and root not in self._roots:
+            self._roots.add(root)
+            place = self.folder.locate(root)
+            self.imports.append(f"sys.path.insert(0, str({'HERE.parent' if place == '..' else f'HERE / {place!r}'}))")
+        self.imports.append(f"import {name}" + ("" if variable == name else f" as {variable}"))
+        return variable
 
     def tensor(self, name: str, tensor: Tensor) -> str:
-        key = self.folder.stored_key(name, tensor)
-        if key:
+        values = tensor.detach().cpu().resolve_conj()
+        if key := self.folder.stored_key(name, values):
             source = f"stored[{key!r}].clone()"
-        elif not tensor.numel():
-            source = f"torch.zeros({list(tensor.shape)}, dtype={tensor.dtype})"
+        elif not values.numel():
+            source = f"torch.zeros({list(values.shape)}, dtype={values.dtype})"
+        elif values.is_complex():
+            source = called("torch.view_as_complex", [self.tensor(f"{name} parts", torch.view_as_real(values))])
         else:
-            source = f"torch.tensor({self.value(plain_numbers(tensor))}, dtype={tensor.dtype})"
+            numbers = pprint.pformat(plain_numbers(values), width=_WIDTH - 10, compact=True)
+            is_usual = values.dtype in (torch.float32, torch.int64, torch.bool)
+            source = called("torch.tensor", [numbers] if is_usual else [numbers, f"dtype={values.dtype}"])
         return source if tensor.is_cpu else f"{source}.to({str(tensor.device)!r})"
 
-    def value(self, value: Any, call: Call | None = None) -> str:
-        """With a `call`, its operands are their variables."""
+    def value(self, value: Any, call: Call, variables: Iterable[str] = ()) -> str:
+        """An operand of the call is its variable if its path is among the `variables`, and else is spelt out."""
         if isinstance(value, Tensor):
-            operand = call and call.arguments.operands.get(id(value))
-            return self.variable(operand.path) if operand else self.tensor("value", value.cpu())
-        if isinstance(value, list | tuple):
-            items = ", ".join(self.value(item, call) for item in value)
-            return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
-        if isinstance(value, Mapping):
-            return "{" + ", ".join(f"{key!r}: {self.value(item, call)}" for key, item in value.items()) + "}"
-        if isinstance(value, numpy.ndarray | numpy.generic):
-            return self.value(torch.as_tensor(value))
-        if isinstance(value, complex) and not math.isfinite(abs(value)):
+            operand = call.arguments.operands.get(id(value))
+            if operand and operand.path in variables:
+                return self.variable(operand.path)
+            if value.layout == torch.strided:
+                return self.tensor(operand.path if operand else "value", value)
+        elif isinstance(value, list) or type(value) is tuple:
+            items = [self.value(item, call, variables) for item in value]
+            return (
+                f"[{', '.join(items)}]" if isinstance(value, list) else f"({', '.join(items)}{',' * (len(items) == 1)})"
+            )
+        elif type(value) is dict:
+            return "{" + ", ".join(f"{key!r}: {self.value(item, call, variables)}" for key, item in value.items()) + "}"
+        elif isinstance(value, numpy.ndarray | numpy.generic):
+            return f"{self.tensor('value', torch.as_tensor(value))}.numpy()[()]"
+        elif isinstance(value, complex):
             return f"complex({value.real!r}, {value.imag!r})"
-        if isinstance(value, torch.device):
+        elif isinstance(value, torch.device):
             return f"torch.device({str(value)!r})"
-        if isinstance(value, torch.Generator):
+        elif isinstance(value, torch.Generator):
             return f"torch.Generator({str(value.device)!r}).manual_seed({value.initial_seed()})"
-        if value is None or isinstance(
-            value, int | float | complex | str | torch.dtype | torch.memory_format | torch.layout
-        ):
+        elif isinstance(value, _SCALARS) and type(value).__module__ in ("builtins", "torch"):
             return repr(value)
+        elif isinstance(value, tuple) and type(value).__module__.startswith("torch"):  # a size, or named results
+            return f"{type(value).__module__}.{type(value).__name__}({self.value(list(value), call, variables)})"
         raise NoLiteral
 
-    def _argument(self, name: str, call: Call) -> str:
-        try:
-            return self.value(call.arguments.argument(name), call)
-        except NoLiteral:
-            pass
+    def argument(self, path: str, call: Call, variables: Iterable[str] = ()) -> str:
+        """An object that has no literal is made again, by the function that the spec names."""
         arguments = call.arguments
-        for key, declared in arguments.arguments.items():
-            for path, made in active(key, declared, call.case.picks):
-                if isinstance(made, Made) and (name == path or name in made.unpack):
-                    extras = {
-                        extra: arguments.value(*part)
-                        for extra, part in zip(made.extras, parts(path, made), strict=True)
-                    }
-                    given = named_arguments(resolve(made.target), arguments.look_up, extras)
-                    index = f"[{made.unpack.index(name)}]" if made.unpack else ""
-                    return f"{self.target(made.target)}(**{self.value(given)}){index}"
-        raise NoLiteral
+        try:
+            return self.value(arguments.look_up(path), call, variables)
+        except NoLiteral:
+            for key, declared in arguments.arguments.items():
+                made = next(active(key, declared, call.case.picks))[1]
+                if isinstance(made, Made) and (path == key or path in made.unpack):
+                    extras = zip(made.extras, parts(key, made), strict=True)
+                    given = {name: self.value(arguments.value(*part), call) for name, part in extras}
+                    given = named_arguments(resolve(made.target), lambda name: self.argument(name, call), given)
+                    index = f"[{made.unpack.index(path)}]" if made.unpack else ""
+                    return called(self.target(made.target), [], given) + index
+            raise
 
-    def give(self, operand: Operand, poison: Poison) -> str:
-        """Adds the lines that make the operand's tensor, and returns its variable."""
-        path, values, geometry, role = operand
-        name, source = self.variable(path), self.tensor(path, values)
-        filler = poison.byte(values.dtype)
-        if not self.placed:
-            self.add(f"{name} = {source}")
-        elif role == "in" and self._buffers.get(path) == (values.shape, geometry, filler):
-            self.add(f"refill({name}, {source})")
-        else:
-            self.add(f"{name}, {name}_buffer = place({source}, {geometry.strides}, {geometry.offset}, {filler:#x})")
-            self._buffers[path] = (values.shape, geometry, filler)
-            if role == "out":
-                self.add(f"{name}_buffer.fill_({filler:#x})")
-        return name
 
-    def call(self, call: Call, poison: Poison, parameters: list[str], before_op: list[str] | None = None) -> None:
-        """Adds the lines of one call. They leave `result` and, where the spec has `grad`, `gradients`."""
-        tracked = []
-        for operand in call.operands:
-            name = self.give(operand, poison)
-            if operand.role != "out" and call.wants_gradient(operand.path, operand.values):
-                tracked.append(name if operand.role == "in" else f"{name}_leaf")
-                if operand.role == "in":
-                    self.add(f"{name}.requires_grad_()")
-                else:
-                    self.add(f"{name}_leaf = {name}.clone().requires_grad_()", f"{name}.copy_({name}_leaf)")
-        upstream = [self.give(operand, poison) for operand in (call.upstream or {}).values()]
-        self.add(*before_op or ())
-        passed = [self._argument(name, call) for name in call.inputs]
-        for name in call.kwargs:
-            is_plain = name.isidentifier() and not keyword.iskeyword(name)
-            passed.append(
-                f"{name}={self._argument(name, call)}" if is_plain else f"**{{{name!r}: {self._argument(name, call)}}}"
-            )
-        self.add(f"result = op({', '.join(passed)})")
-        if written := [self.variable(operand.path) for operand in call.written]:
-            self.add(f"result = ({', '.join(written)}) if result is None else result")
-        if upstream:
-            tracked += [f"module.get_parameter({name!r})" for name in parameters]
-            outputs = ", ".join(leaf_source(call.positions[label]) for label in call.upstream or ())
-            self.add(
-                f"gradients = torch.autograd.grad([{outputs}], [{', '.join(tracked)}], [{', '.join(upstream)}],"
-                " materialize_grads=True)"
-            )
+def called(function: str, args: Sequence[str], kwargs: Mapping[str, str] | None = None) -> str:
+    """A call on one line if it fits, and else with a line for each argument."""
+    passed = [*args]
+    for name, value in (kwargs or {}).items():
+        passed.append(f"{name}={value}" if _is_identifier(name) else f"**{{{name!r}: {value}}}")
+    line = f"{function}({', '.join(passed)})"
+    if len(line) <= _WIDTH - 12 and "\n" not in line:
+        return line
+    return f"{function}(\n" + "".join(textwrap.indent(f"{each},\n", "    ") for each in passed) + ")"
+
+
+def file_source(path: str) -> str:
+    """An expression for the module of a file, whose path is absolute or relative to the script."""
+    return f"import_file(str((HERE / {path!r}).resolve()))"
+
+
+def target_source(target: Target) -> str:
+    """An expression that needs no import of its own, for source that holds `importing` and defines `HERE`."""
+    if target.file:
+        return attribute_source(file_source(str(target.file)), target.attribute)
+    return f"pkgutil.resolve_name({str(target)!r})"
+
+
+def attribute_source(owner: str, dotted: str) -> str:
+    for name in dotted.split("."):
+        owner = f"{owner}.{name}" if _is_identifier(name) else f"getattr({owner}, {name!r})"
+    return owner
 
 
 def leaf_source(position: Position, root: str = "result") -> str:
     return root + "".join(f"[{key!r}]" for key in position)
+
+
+def _is_identifier(name: str) -> bool:
+    return name.isidentifier() and name.isascii() and not keyword.iskeyword(name)
+
+
+def _is_plain(name: str, file: Path) -> bool:
+    return all(map(_is_identifier, name.split("."))) and "." not in file.stem
+
+
+def _is_attribute_of_torch(dotted: str) -> bool:
+    """Whether `import torch` alone is sure to provide it, as it does not every private or testing module."""
+    return bool(re.fullmatch(r"torch(\.(ops\..*|Tensor|linalg|fft|special|nn|nn\.functional))?\.\w+", dotted))

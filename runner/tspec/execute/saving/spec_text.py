@@ -1,7 +1,6 @@
 """Writes one case as a spec in which nothing is random or open."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,14 +8,17 @@ import yaml
 from torch import Tensor
 
 from tspec.data.arguments import Operand
-from tspec.data.layouts import geometry
 from tspec.execute.call import Call
-from tspec.execute.saving.folder import Folder, dtype_name, plain_numbers
+from tspec.execute.evidence import SHRUNK
+from tspec.execute.refusals import LAYOUTS_EXPLORED, without_unnamed_layouts
+from tspec.execute.saving.folder import Folder, dtype_name, is_contiguous, plain_numbers
 from tspec.execute.subject import Subject
 from tspec.nesting import map_leaves
 from tspec.plan.binding import active, parts
 from tspec.spec.arguments import Argument, Made, Target
-from tspec.spec.model import EXACT, Output, Tolerance
+from tspec.spec.model import EXACT, Output, Tolerance, Variant
+
+_USUAL = {"dtype": "float32", "device": "cpu", "backend": "eager", "tolerance": "auto", "timeout": Variant.timeout}
 
 
 class NoLiteral(Exception):
@@ -26,17 +28,17 @@ class NoLiteral(Exception):
 def spec_text(subject: Subject, call: Call, earlier: Sequence[Call], folder: Folder, description: str) -> str:
     variant, case, writer = call.variant, call.case, _CallWriter(call, folder)
     needs_names = variant.check or variant.outputs or (variant.reference and variant.reference.takes)
-    keys: dict[str, Any] = {"name": folder.stem, "description": description, "op": writer.target(variant.op)}
-    keys["reference"] = writer.reference(subject)
+    keys: dict[str, Any] = {"description": description, "op": writer.target(variant.op)}
+    keys["reference"] = writer.reference()
     if subject.module is not None:
-        keys["init"] = {name: writer.literal(name, value) for name, value in (subject.init or {}).items()}
+        keys["init"] = writer.init("init", variant.init or {})
         keys["module"] = {"parameters": parameter_file(subject, folder) or "keep", "mode": variant.module.mode}
     keys |= writer.arguments()
     if needs_names or writer.kept_a_function:
         keys["dims"] = {name: size for name, size in case.dims.items() if isinstance(size, int)}
         runs = {name: list(size) for name, size in case.dims.items() if isinstance(size, tuple)}
         keys["let"] = runs | writer.group(variant.let)
-    keys |= {"dtype": case.dtype, "device": case.device, "backend": writer.backend()}
+    keys |= {"dtype": case.dtype, "device": case.device, "backend": writer.backend(), "layout": "contiguous"}
     keys |= {"tolerance": writer.tolerance(variant.tolerance), "outputs": [*map(writer.output, variant.outputs)]}
     keys |= {"guards": dict.fromkeys(sorted(variant.waived_guards), False), "allow_tf32": variant.allow_tf32}
     if variant.raises:
@@ -46,9 +48,8 @@ def spec_text(subject: Subject, call: Call, earlier: Sequence[Call], folder: Fol
     keys["before"] = [_CallWriter(other, folder).arguments() for other in earlier]
     keys["import"] = [folder.locate(file) if (file := folder.file_of(name)) else name for name in variant.imports]
     keys |= {"requires": list(variant.requires), "seed": variant.seed, "timeout": variant.timeout}
-    usual = {"backend": "eager", "device": "cpu", "tolerance": "auto", "timeout": type(variant).timeout}
-    stated = {key: value for key, value in keys.items() if (value or key == "init") and value != usual.get(key)}
-    return yaml_text(stated)
+    keys["tags"] = [SHRUNK, LAYOUTS_EXPLORED] if without_unnamed_layouts(variant, case) else [SHRUNK]
+    return yaml_text({key: value for key, value in keys.items() if value and value != _USUAL.get(key)})
 
 
 def yaml_text(keys: dict[str, Any]) -> str:
@@ -96,11 +97,11 @@ class _CallWriter:
 
     def arguments(self) -> dict[str, Any]:
         variant = self.call.variant
-        upstream = [self.tensor(operand) for operand in (self.call.upstream or {}).values()]
+        upstream = [self.tensor(operand) for operand in self.call.upstream.values()]
         keys = {"inputs": self.group(variant.inputs), "kwargs": self.group(variant.kwargs), "upstream": upstream}
         return {key: value for key, value in keys.items() if value} or {"inputs": {}}
 
-    def group(self, declared: Any) -> dict[str, Any]:
+    def group(self, declared: Mapping[str, Argument]) -> dict[str, Any]:
         written: dict[str, Any] = {}
         for key, argument in declared.items():
             try:
@@ -109,6 +110,10 @@ class _CallWriter:
             except NoLiteral:
                 written[key] = self._by_function(key, argument)
         return written
+
+    def init(self, prefix: str, declared: Mapping[str, Argument]) -> dict[str, Any]:
+        written = self.group({f"{prefix}.{name}": argument for name, argument in declared.items()})
+        return {path.removeprefix(f"{prefix}."): value for path, value in written.items()}
 
     def _by_function(self, path: str, argument: Argument) -> Any:
         self.kept_a_function = True
@@ -129,48 +134,47 @@ class _CallWriter:
             if is_named:
                 self.names[id(value)] = name
             return self.tensor(self.call.arguments.operands[id(value)])
-        if isinstance(value, list | tuple):
+        if isinstance(value, list) or type(value) in (tuple, torch.Size):
             return [self.literal(name, item) for item in value]
         return scalar_literal(value)
 
     def tensor(self, operand: Operand) -> dict[str, Any]:
-        path, values, strides, role = operand
-        written: dict[str, Any] = {"shape": list(values.shape)}
-        if role != "out":
-            key = self.folder.stored_key(path, values)
-            written = {"file": self.folder.tensor_file, "key": key} if key else written
-        written["dtype"] = dtype_name(values.dtype)
-        is_contiguous = strides == geometry("contiguous", tuple(values.shape))
-        written["layout"] = (
-            "contiguous" if is_contiguous else {"strides": list(strides.strides), "offset": strides.offset}
-        )
+        path, values, geometry, role = operand
+        written = OneLine()
+        if role == "out" or not values.numel():
+            written["shape"] = list(values.shape)
+        if role != "out" and (key := self.folder.stored_key(path, values)):
+            written |= {"file": self.folder.tensor_file, "key": key}
+        elif role != "out":
+            written["data"] = map_leaves(_number, plain_numbers(values))
+        if dtype_name(values.dtype) != self.call.case.dtype:
+            written["dtype"] = dtype_name(values.dtype)
+        if not is_contiguous(operand):
+            written["layout"] = {"strides": list(geometry.strides), "offset": geometry.offset}
         if role != "in":
             written["role"] = role
         if values.device.type != self.call.case.device.partition(":")[0]:
             written["device"] = str(values.device)
-        if role != "out" and "file" not in written:
-            written["data"] = map_leaves(_number, plain_numbers(values))
         return written
 
-    def reference(self, subject: Subject) -> Any:
+    def reference(self) -> Any:
         stated = self.call.variant.reference
         if stated is None:
             return "none"
-        keys = {
+        keys: dict[str, Any] = {
             "op": self.target(stated.target) if stated.target else "self",
             "device": "same" if stated.same_device else None,
             "dtype": stated.dtype,
-            "takes": stated.takes and list(stated.takes),
+            "takes": None if stated.takes is None else list(stated.takes),
+            "init": None if stated.init is None else self.init("reference", stated.init),
         }
-        if stated.init is not None:
-            keys["init"] = {name: self.literal(name, value) for name, value in (subject.reference_init or {}).items()}  # type: ignore[assignment]
         keys = {key: value for key, value in keys.items() if value is not None}
         return keys if len(keys) > 1 else keys["op"]
 
     def backend(self) -> str:
         source, _, attribute = self.call.case.backend.rpartition(":")
         file = self.folder.file_of(source or None)
-        return self.target(Target(attribute, Path(file))) if file else self.call.case.backend
+        return self.target(Target(attribute, file)) if file else self.call.case.backend
 
     def tolerance(self, tolerance: Tolerance) -> Any:
         stated = tolerance.of(self.call.case.dtype)

@@ -1,0 +1,72 @@
+"""What the reference says that the op should give, and how exactly."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from tspec.execute.call import Outcome
+from tspec.execute.poison import ZEROS, PoisonedAllocations
+from tspec.execute.reference import ReferenceCall
+from tspec.execute.stand_in import expected_outcome
+from tspec.verdict.preprocess import as_tensor
+from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.rounding.yardstick import Yardstick
+from tspec.verdict.structure import is_comparable
+
+
+class Expectation:
+    def __init__(self, reference: ReferenceCall) -> None:
+        """Runs the reference, and raises what it does."""
+        self.reference = reference
+        if "unwritten" in reference.call.variant.waived_guards:
+            with PoisonedAllocations(ZEROS, reference.device):
+                self.outcome = expected_outcome(reference)
+        else:
+            self.outcome = expected_outcome(reference)
+
+    @cached_property
+    def yardstick(self) -> Yardstick:
+        reference, call = self.reference, self.reference.call
+        only_written = {operand.path for operand in call.written if operand.role == "out"}
+        floating = {
+            path: values.to(reference.device)
+            for path, values in reference.values.items()
+            if is_inexact(values) and path not in only_written
+        }
+        upstream = {label: operand.values for label, operand in call.upstream.items()}
+        # The steps of one of torch's ops are its definition. Those of a user's op are what is under test.
+        trusted = not reference.subject.is_own_reference or str(call.variant.op).startswith("torch.")
+        return Yardstick(floating, self._run_with, comparable(self.outcome), upstream, call.variant.allow_tf32, trusted)
+
+    def _run_with(self, replaced: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        reference = self.reference
+        is_wide = any(tensor.dtype.to_real() == torch.float64 for tensor in replaced.values())
+        rest = {
+            path: values.to(reference.device, _wide(values) if is_wide else None, copy=True)
+            for path, values in reference.values.items()
+            if path not in replaced
+        }
+        return comparable(reference.run(rest | dict(replaced)))
+
+    @cached_property
+    def from_float64(self) -> dict[str, Tensor] | None:
+        """The op is never its own yardstick. Where it would be, what is expected is its float64 result, rounded."""
+        if not self.reference.subject.is_own_reference:
+            return None
+        own = self.yardstick.outputs
+        floats = [tensor for tensor in (*self.yardstick.inputs.values(), *own.values()) if is_inexact(tensor)]
+        if all(tensor.dtype.to_real().itemsize == 8 for tensor in floats) or not self.yardstick.exact.is_wide:
+            return None
+        return {label: values.to(own[label].dtype) for label, values in self.yardstick.exact.values.items()}
+
+
+def comparable(outcome: Outcome) -> dict[str, Tensor]:
+    return {label: as_tensor(leaf).detach() for label, leaf in outcome.outputs.items() if is_comparable(leaf)}
+
+
+def _wide(values: Tensor) -> torch.dtype:
+    return (
+        torch.promote_types(values.dtype, torch.float64) if is_inexact(values) and values.itemsize > 1 else values.dtype
+    )

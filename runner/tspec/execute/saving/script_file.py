@@ -1,0 +1,69 @@
+"""Puts above a script's statements the imports and helpers that they use, and no others."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Sequence
+
+from tspec.execute import importing
+from tspec.execute.saving import script_helpers
+
+HELPERS = {
+    name: inspect.getsource(helper)
+    for module in (importing, script_helpers)
+    for name, helper in vars(module).items()
+    if inspect.isfunction(helper) and helper.__module__ == module.__name__
+}
+STANDARD_IMPORTS = {
+    **{name: f"import {name}" for name in ("copy", "ctypes", "faulthandler", "os", "pkgutil", "random", "re", "sys")},
+    "importlib": "import importlib.machinery\nimport importlib.util",
+    "Mapping": "from collections.abc import Mapping",
+    "suppress": "from contextlib import suppress",
+    "inf": "from math import inf",
+    "nan": "from math import nan",
+    "Path": "from pathlib import Path",
+    "ModuleType": "from types import ModuleType",
+    "Any": "from typing import Any",
+}
+TORCH_IMPORTS = {
+    "numpy": "import numpy",
+    "torch": "import torch",
+    "Tensor": "from torch import Tensor",
+    "tree_leaves": "from torch.utils._pytree import tree_leaves",
+    "tree_map_only": "from torch.utils._pytree import tree_map_only",
+}
+
+
+def names_in(source: str) -> set[str]:
+    """Those that it uses or defines."""
+    found = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Name):
+            found.add(node.id)
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef | ast.alias):
+            found.add(node.name)
+    return found
+
+
+def script_file(message: str, backend: Sequence[str], body: str, tensor_file: str) -> str:
+    names = names_in(body) | {"torch"}
+    while not names.issuperset(more := set().union(*(names_in(HELPERS[name]) for name in names & HELPERS.keys()))):
+        names |= more
+    constants = []
+    if names & {"HERE", "stored"}:
+        constants.append("HERE = Path(__file__).resolve().parent")
+        names.add("Path")
+    if "stored" in names:
+        constants.append(f"stored = torch.load(HERE / {tensor_file!r}, weights_only=True)")
+    imports = [[line for name, line in table.items() if name in names] for table in (STANDARD_IMPORTS, TORCH_IMPORTS)]
+    head = "\n\n".join("\n".join(lines) for lines in (_comment(message), *imports) if lines)
+    helpers = [source for name, source in HELPERS.items() if name in names]
+    parts = (head, *backend, *helpers, "\n".join([*constants, body]))
+    return "\n\n\n".join(part.strip() for part in parts) + "\n"
+
+
+def _comment(message: str) -> list[str]:
+    """Python reads an encoding from the first two lines, so the message starts on the third."""
+    lines = ["".join(char if char.isprintable() else "?" for char in line[:300]) for line in message.splitlines()[:4]]
+    wrapped = [part for line in lines for part in textwrap.wrap(line, 110)]
+    return ["# Exits non-zero while this fault is there:", "#", *(f"#   {line}" for line in wrapped)]

@@ -1,0 +1,194 @@
+changes_its_input:
+  wrong: changed_input
+  spec: {tolerance: 0.5, layout: [contiguous, transposed]}
+  code: |
+    def op(x): return x.neg_().clone() if WRONG else -x
+    def ref(x): return -x
+changes_a_mask:
+  wrong: changed_input
+  spec: {dtype: bool, layout: contiguous}
+  code: |
+    def op(x): return x.logical_not_().clone() if WRONG else ~x
+    def check(result): pass
+reshapes_its_input:
+  wrong: changed_input
+  code: |
+    def op(x): return -(x.unsqueeze_(0) if WRONG else x[None])
+    def ref(x): return -x[None]
+rebinds_its_input:
+  wrong: changed_input
+  spec: {layout: contiguous}
+  code: |
+    def op(x):
+        result = -x
+        x.data = x + 1 if WRONG else x
+        return result
+    def ref(x): return -x
+writes_past_the_end:
+  wrong: wrote_outside
+  spec: {inputs: {x: {shape: [N], role: inout}}, layout: contiguous, reference: torch.neg}
+  code: |
+    def op(x): x.as_strided([len(x) + WRONG], [1]).neg_()
+writes_into_padding:
+  wrong: wrote_outside
+  spec: {kwargs: {out: {shape: [B, N], role: out}}, dtype: int8, layout: [contiguous, padded]}
+  code: |
+    def op(x, out):
+        if WRONG:
+            out.as_strided([(len(out) - 1) * out.stride(0)], [1]).zero_()
+        out.copy_(x)
+    def ref(x): return x.clone()
+reads_past_the_end:
+  wrong: read_outside
+  spec: {inputs: {x: {shape: [N]}}, layout: contiguous}
+  code: |
+    def op(x): return x.as_strided([len(x) + WRONG], [1]).sum()
+    def ref(x): return x.sum()
+reads_what_a_comparison_swallows:
+  wrong: read_outside
+  spec: {inputs: {x: {shape: [N]}}, layout: contiguous}
+  code: |
+    def op(x): return (x.as_strided([len(x) + WRONG], [1]) > 0).sum()
+    def ref(x): return (x > 0).sum()
+reads_with_only_a_check:
+  wrong: read_outside
+  spec: {inputs: {x: {shape: [N]}}, layout: contiguous, dtype: int32}
+  code: |
+    def op(x): return x.as_strided([len(x) + WRONG], [1])[-1].clone()
+    def check(result): assert result.dim() == 0
+takes_poison_for_an_index:
+  wrong: read_outside
+  script: IndexError
+  spec: {inputs: {x: {shape: [N]}, index: {shape: [B], index_of: x}}}
+  code: |
+    def op(x, index): return x[index.as_strided(index.shape, [1]) if WRONG and index.stride(0) else index]
+    def ref(x, index): return x[index]
+unwritten_tail:
+  wrong: unwritten
+  code: |
+    def op(x):
+        out = torch.empty(x.shape)
+        out[:, WRONG:] = x[:, WRONG:]
+        return out
+    def ref(x): return x.clone()
+unwritten_at_one_size_under_a_loose_tolerance:
+  wrong: unwritten
+  spec: {inputs: {x: {shape: [N]}}, dims: {N: [1..30]}, cases: 30, dtype: float16, tolerance: {atol: 30}}
+  code: |
+    def op(x):
+        out, start = torch.empty_like(x), WRONG and len(x) == 22
+        out[start:] = (x * 20)[start:]
+        return out.masked_fill_(x.abs() > 1, 100)
+    def ref(x): return (x * 20).masked_fill(x.abs() > 1, 100)
+unwritten_at_one_size_with_only_a_check:
+  wrong: unwritten
+  spec: {inputs: {x: {shape: [N]}}, dims: {N: [1..30]}, cases: 30, dtype: int64}
+  code: |
+    def op(x): return torch.empty_like(x) if WRONG and len(x) == 22 else x.clone()
+    def check(result, x): assert result.shape == x.shape
+unwritten_fails_a_check:
+  wrong: unwritten
+  code: |
+    def op(x): return torch.empty_like(x) if WRONG else x.clone()
+    def check(result): assert result.isfinite().all()
+unwritten_true:
+  wrong: unwritten
+  code: |
+    def op(x): return torch.empty(x.shape, dtype=torch.bool).masked_fill_(x.isnan() == WRONG, True)
+    def ref(x): return x == x
+unwritten_in_cpp:
+  wrong: unwritten
+  spec: {reference: torch.zeros_like, dtype: int16}
+  code: |
+    def op(x): return torch.ops.aten.empty_like(x) if WRONG else x * 0
+returns_its_input:
+  wrong: aliasing
+  code: |
+    def op(x): return x if WRONG else x.clone()
+    def ref(x): return x * 1
+returns_its_input_through_numpy:
+  wrong: aliasing
+  spec: {layout: offset}
+  code: |
+    def op(x): return torch.from_numpy(x.numpy()) if WRONG else x.clone()
+    def ref(x): return x * 1
+views_where_the_reference_does:
+  wrong: aliasing
+  code: |
+    def op(x): return x if WRONG else x.contiguous()
+    def ref(x): return x.contiguous()
+reuses_its_result:
+  wrong: aliasing
+  code: |
+    kept = {}
+    def op(x): return kept.setdefault(x.shape, torch.zeros(x.shape)).copy_(x) if WRONG else x.clone()
+    def check(result, x): return result, x
+remembers_by_shape:
+  wrong: state
+  again: values
+  code: |
+    kept = {}
+    def op(x): return x * (kept.setdefault(x.shape, x.max()) if WRONG else x.max())
+    def ref(x): return x * x.max()
+drifts_within_the_tolerance:
+  wrong: state
+  spec: {tolerance: {rtol: 0.3}}
+  code: |
+    calls = [0]
+    def op(x):
+        calls[0] += WRONG
+        return x * (1 + calls[0] % 5 / 100)
+    def ref(x): return x.clone()
+remembers_with_only_a_check:
+  wrong: state
+  code: |
+    last = [0]
+    def op(x):
+        last.append(x.sum() * WRONG)
+        return x + last[-2]
+    def check(result): pass
+waived_guards:
+  wrong: values
+  notes: "guards waived: aliasing, changed_input, read_outside, state, unwritten, wrote_outside"
+  spec:
+    inputs: {x: {shape: [N]}}
+    layout: contiguous
+    guards: {changed_input: false, read_outside: false, wrote_outside: false, unwritten: false, aliasing: false, state: false}
+  code: |
+    def op(x):
+        beside = x.as_strided([1], [1], len(x))
+        x.add_(beside + torch.empty(1) + WRONG).neg_()
+        beside.fill_(1)
+        return x
+    def ref(x): return -x
+one_waiver_leaves_the_others:
+  wrong: changed_input
+  spec: {guards: {aliasing: false, wrote_outside: false}, layout: contiguous}
+  code: |
+    def op(x):
+        x.as_strided([1], [1], x.numel()).fill_(1)
+        return x.mul_(2).clone() if WRONG else x * 2
+    def ref(x): return x * 2
+refuses_layouts:
+  wrong: values
+  notes: refused a layout
+  code: |
+    def op(x):
+        assert WRONG or x.is_contiguous()
+        return x.as_strided(x.shape, [x.shape[1], 1]) * 2
+    def ref(x): return x * 2
+refuses_a_named_layout:
+  wrong: exception
+  script: RuntimeError
+  spec: {inputs: {x: {shape: [B, N], layout: transposed}}}
+  code: |
+    def op(x): return -(x.view if WRONG else x.reshape)(-1)
+    def ref(x): return -x.flatten()
+refuses_the_named_layout_of_a_made_tensor:
+  wrong: exception
+  script: RuntimeError
+  spec: {inputs: {x: {make: "$:make", layout: transposed}}}
+  code: |
+    def make(B, N): return torch.randn(B, N)
+    def op(x): return -(x.view if WRONG else x.reshape)(-1)
+    def ref(x): return -x.flatten()

@@ -1,0 +1,99 @@
+dropped_bias:
+  wrong: values
+  spec: {op: "$:Op", reference: torch.nn.LayerNorm, init: {normalized_shape: N}, dtype: bfloat16}
+  code: |
+    class Op(torch.nn.LayerNorm):
+        def forward(self, x): return super().forward(x) - self.bias if WRONG else super().forward(x)
+factory_with_own_init:
+  wrong: values
+  spec: {op: "$:make", init: {size: N}, reference: {op: torch.nn.Linear, init: {in_features: N, out_features: 3}}}
+  code: |
+    class Op(torch.nn.Linear):
+        def forward(self, x): return x @ self.weight.T + self.bias * (1 + WRONG)
+    def make(size): return Op(size, 3)
+made_init:
+  wrong: values
+  spec: {op: "$:Op", reference: "$:Plain", init: {settings: {make: "$:Settings"}}}
+  code: |
+    class Settings:
+        def __init__(self, N): self.size = N
+    class Plain(torch.nn.Linear):
+        def __init__(self, settings): super().__init__(settings.size, 2)
+    class Op(Plain):
+        def forward(self, x): return super().forward(x) + WRONG
+kept_parameters:
+  wrong: values
+  spec: {op: "$:model", module: {parameters: keep}, reference: {op: "$:ref", takes: [x]}}
+  code: |
+    model = torch.nn.PReLU(init=0.25 if WRONG else 0.5)
+    def ref(x): return torch.where(x > 0, x, x / 2)
+function_takes_parameters:
+  wrong: values
+  says: Gradient of weight
+  spec: {op: "$:Op", init: {size: N}, grad: [weight], reference: {op: "$:ref", takes: [x, weight]}}
+  code: |
+    class Op(torch.nn.Module):
+        def __init__(self, size):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.ones(size))
+        def forward(self, x): return x * self.weight + (self.weight - self.weight.detach()) * WRONG
+    def ref(x, weight): return x * weight
+running_statistics:
+  wrong: values
+  says: Buffer running_
+  spec: {op: "$:make", reference: torch.nn.BatchNorm1d, init: {num_features: N}, module: {mode: train}, dims: {B: 2..5, N: 1..6}}
+  code: |
+    def make(num_features): return torch.nn.BatchNorm1d(num_features, momentum=0.9 if WRONG else 0.1)
+replaced_buffer:
+  wrong: values
+  spec: {op: "$:Op", reference: "$:Plain", module: {mode: train}}
+  code: |
+    class Plain(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("top", torch.zeros(()))
+        def forward(self, x):
+            self.top = torch.maximum(self.top, x.max())
+            return -x
+    class Op(Plain):
+        def forward(self, x):
+            self.top.clamp_(min=x.min() if WRONG else x.max())
+            return -x
+changes_a_parameter:
+  wrong: changed_input
+  spec: {op: "$:Op", reference: torch.nn.PReLU}
+  code: |
+    class Op(torch.nn.PReLU):
+        def forward(self, x):
+            result = super().forward(x)
+            self.weight.data.mul_(1 + WRONG)
+            return result
+changes_what_the_reference_does:
+  wrong: values
+  spec:
+    op: $:Op
+    reference: torch.nn.Embedding
+    init: {num_embeddings: 5, embedding_dim: N, max_norm: 0.5}
+    inputs: {x: {shape: [B], dtype: int64, range: [0, 4]}}
+  code: |
+    class Op(torch.nn.Embedding):
+        def forward(self, x): return super().forward(x) + WRONG
+mismatched_parameters:
+  error: only the first has scale
+  spec: {op: "$:Op", reference: torch.nn.PReLU}
+  code: |
+    class Op(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = torch.nn.Parameter(torch.ones(1))
+function_without_the_parameters:
+  error: its reference is not a module
+  spec: {op: torch.nn.PReLU, reference: torch.relu}
+misspelt_parameter:
+  error: "`grad` names wieght"
+  spec: {op: torch.nn.PReLU, module: {mode: eval}, grad: [x, wieght]}
+init_of_a_function:
+  error: must make an nn.Module
+  spec: {init: {size: 3}, reference: self}
+  code: |
+    def op(size): return size

@@ -1,0 +1,43 @@
+"""Runs each script that is named in a process of its own, without tspec, and prints how they ended as JSON.
+
+The processes are forks of this one, so that torch is imported once.
+"""
+
+import json
+import os
+import runpy
+import sys
+import tempfile
+import traceback
+
+import torch  # noqa: F401
+
+
+def ending(script):
+    with tempfile.TemporaryFile() as output:
+        if not (child := os.fork()):
+            os.dup2(output.fileno(), 1)
+            os.dup2(output.fileno(), 2)
+            sys.modules["tspec"] = None
+            os._exit(status_of(script))
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        output.seek(0)
+        return status, output.read().decode(errors="replace")
+
+
+def status_of(script):
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except SystemExit as exit:
+        return int(exit.code or 0)
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    return 0
+
+
+if __name__ == "__main__":
+    print(json.dumps({script: ending(script) for script in sys.argv[1:]}))
