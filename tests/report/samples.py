@@ -53,7 +53,9 @@ def mixed():
         spec("gelu", erred),
         spec("typo", own_status="error", message="specs/typo.yaml:2:1: unknown key `dtyp`; did you mean `dtype`?"),
     )
-    return Report(tuple(replace(spec, seed=3) for spec in specs), 1.25, {"torch": "2.13.0"}, {"cpu": "x86_64"}, ("--seed", "3"))
+    return Report(
+        tuple(replace(spec, seed=3) for spec in specs), 1.25, {"torch": "2.13.0"}, {"cpu": "x86_64"}, ("--seed", "3")
+    )
 
 
 def hostile():
@@ -66,7 +68,7 @@ def hostile():
     repro = Repro(Path(text), Path(text), {text: (1,)}, text, text)
     cause = Cause("exception", (cases[0].id,), cases[0], (text,), repro, ErrorMap(text, (1,), (1, 1), (b"\xff",)))
     result = SpecResult(text, Path(text), 1, tuple(cases), (cause,), "error", text, (text,))
-    return Report((result,), 1.0, None, {text: text}, {text: text}, ("--backend", text), (text,))
+    return Report((result,), 1.0, {text: text}, {text: text}, ("--backend", text), (text,))
 
 
 def show(report, verbose=False):

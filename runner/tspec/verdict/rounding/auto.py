@@ -47,7 +47,10 @@ def judge_auto(
     if doubtful:
         _sample_noise(doubtful, yardstick)
         wrong = {label: allowance for label, allowance in doubtful.items() if allowance.shares().max() > 1}
-        if wrong and wrong.keys() <= gradients.keys():
+        if wrong and yardstick.is_lost_to_rounding():
+            for allowance in wrong.values():
+                allowance.excuse(allowance.shares() > 1)
+        elif wrong and wrong.keys() <= gradients.keys():
             excuse_kinks(wrong, gradients, yardstick)
     for label, allowance in doubtful.items():
         used, near = float(allowance.shares().max()), judged[label].comparison.headroom

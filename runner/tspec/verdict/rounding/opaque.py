@@ -12,11 +12,11 @@ def disturb_whole(step: Step, character: Character, slack: float, noise: Noise) 
     outputs: list[Tensor] = step.run()
     if character.rounds:
         if character == Character.MIXING and slack >= SINGLE:
-            slack += 2 * FLOAT32_UNIT * _longest_resampled(step.operands[0], outputs[0])
+            slack += 6 * FLOAT32_UNIT * _longest_resampled(step.operands[0], outputs[0])
         outputs = noise.disturb(step, character, slack, two_sided=True)
     if character == Character.STEPPING or not all(map(is_inexact, outputs)):
         noise.saw_jump = True
-        jumped = step.rerun(_moved_keeping_ties(step, slack, noise))
+        jumped = step.rerun(_moved(step, outputs, slack, noise))
         outputs = [
             own if character.rounds and is_inexact(own) else other for own, other in zip(outputs, jumped, strict=True)
         ]
@@ -29,8 +29,9 @@ def _longest_resampled(source: Tensor, output: Tensor) -> int:
     return max((old for old, new in sizes if old != new and new > 1), default=0)
 
 
-def _moved_keeping_ties(step: Step, slack: float, noise: Noise) -> list[Tensor]:
-    """Equal inputs move alike and halves stay, since inputs are exact: their ties and `round(0.5)` have one answer."""
+def _moved(step: Step, outputs: list[Tensor], slack: float, noise: Noise) -> list[Tensor]:
+    """Inputs are exact, so where they may be compared as they are, equal ones move alike and halves stay."""
+    keeps_ties = len(step.operands) == 1 or all(operand.shape == outputs[0].shape for operand in step.operands)
     sizes = [operand.abs().double().nan_to_num(0, 0, 0) for operand in step.operands]
     # A difference of two inputs is rounded at the scale of the larger.
     scale = max((float(size.median()) for size in sizes if size.numel()), default=0) if len(sizes) > 1 else 0
@@ -38,8 +39,9 @@ def _moved_keeping_ties(step: Step, slack: float, noise: Noise) -> list[Tensor]:
     scale = max(scale, noise.least_error / (scale * slack)) if scale else 0
     moved = []
     for operand, size in zip(step.operands, sizes, strict=True):
-        values = operand.real.double() if operand.is_complex() else operand.double()
-        by_value = torch.sin(values.frexp().mantissa * noise.rng.uniform(1e9, 2e9)).nan_to_num(0)
-        error = by_value * size.clamp(min=scale) * (slack * noise.sign) * (size * 2 % 1 != 0)
+        share = noise.like(size)
+        if keeps_ties:
+            share = torch.sin(size.frexp().mantissa * noise.rng.uniform(1e9, 2e9)) * (size * 2 % 1 != 0)
+        error = share * size.clamp(min=scale) * (slack * noise.sign)
         moved.append((operand + error).to(operand.dtype))
     return moved

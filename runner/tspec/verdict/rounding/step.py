@@ -54,7 +54,13 @@ class Step:
                 return next(remaining)
             return leaf.clone() if self.mutates and isinstance(leaf, Tensor) else leaf
 
-        return Step(self.function, map_leaves(replaced, self.args), map_leaves(replaced, self.kwargs), replacements, self.mutates)
+        return Step(
+            self.function,
+            map_leaves(replaced, self.args),
+            map_leaves(replaced, self.kwargs),
+            replacements,
+            self.mutates,
+        )
 
     def rerun(self, replacements: Sequence[Tensor]) -> list[Tensor]:
         twin = self.with_operands(replacements)

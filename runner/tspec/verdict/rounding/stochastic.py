@@ -43,6 +43,8 @@ class Stochastic(Float64):
         dtype = self.noise.rng.choice((min(self.dtypes, key=lambda dtype: dtype.itemsize).to_real(), torch.float32))
 
         def rounded(leaf: Any) -> Any:
+            if isinstance(leaf, Tensor) and leaf.dtype == torch.float64 and not leaf.dim() and not step.mutates:
+                return leaf.new_tensor(rounded(leaf.item()))  # type promotion takes it as a number
             if type(leaf) is not float or leaf * 256 % 1 == 0:
                 return leaf
             self.noise.saw_jump = True

@@ -1,5 +1,6 @@
 """The runs of a reference that `auto` measures against: exact, noisy, and with its inputs nudged."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -112,13 +113,18 @@ class Yardstick:
 
     def is_lost_to_rounding(self) -> bool:
         """Whether float32 or wider leaves no digit of some output, as in solving a singular system."""
-        if any(slack_of(values.dtype) > SINGLE for values in self.inputs.values()):
+        sizes = {
+            label: values.abs().max()
+            for label, values in self.exact.values.items()
+            if is_inexact(values) and values.numel()
+        }
+        huge = {label: size for label, size in sizes.items() if _HUGE < size < math.inf}
+        if not huge or any(slack_of(values.dtype) > SINGLE for values in self.inputs.values()):
             return False
+        noisy = self.noisy(0)
         return any(
-            (noisy - exact).abs().max() > exact.abs().max() / 2 > _HUGE
-            for sample in range(2)
-            for label, noisy in self.noisy(sample).items()
-            if is_inexact(exact := self.exact.values[label]) and exact.numel()
+            (noisy[label] - self.exact.values[label]).abs().max() > huge[label] / 2
+            for label in huge.keys() & noisy.keys()
         )
 
     def nudged(self, directions: Tensors) -> Tensors:
