@@ -9,6 +9,7 @@
 `module_project` is the same, for a module whose tests share one run.
 """
 
+import compileall
 import json
 import os
 import subprocess
@@ -23,6 +24,11 @@ import pytest
 COMMANDS_WITH_JSON = ("run", "validate", "list")
 # These change what the commands print, and a CI server may have set them.
 HIDDEN_VARIABLES = ("GITHUB_ACTIONS", "FORCE_COLOR", "PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST")
+
+
+def pytest_configure():
+    """Hundreds of processes import tspec, and PYTHONDONTWRITEBYTECODE would have each of them compile it."""
+    compileall.compile_dir(Path(__file__).parent.parent / "runner", quiet=1)
 
 
 @dataclass

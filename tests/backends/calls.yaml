@@ -39,3 +39,10 @@ op: ops.py:picky
 reference: ops.py:identity
 inputs:
   x: {shape: [1]}
+---
+name: changes_its_input
+op: torch.Tensor.neg_
+reference: torch.neg
+inputs:
+  x: {shape: [4]}
+values: normal

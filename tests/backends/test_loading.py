@@ -96,7 +96,7 @@ def test_a_users_wrong_backend_fails_in_the_script_too(outcome, module_project, 
     assert outcome.kinds(name) == {"values"}
     script = outcome.spec(name)["repros"][0]["script"]
     rerun = module_project.python(Path(__file__).with_name("without_tspec.py"), script, env={"PYTHONPATH": "site"})
-    assert "AssertionError: Output 0 is off" in rerun.stderr, rerun.stderr
+    assert "wrong values" in rerun.stderr.rpartition("AssertionError")[2], rerun.stderr
 
 
 @pytest.mark.parametrize(

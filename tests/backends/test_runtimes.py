@@ -42,6 +42,12 @@ def test_scalars_that_compare_equal_do_not_share_an_export(everywhere, backend):
     assert statuses(everywhere, "scalars_that_compare_equal", backend) == {"passed"}
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_changed_input_is_seen(everywhere, backend):
+    cases = [case for case in everywhere.cases("changes_its_input") if case["backend"] == backend]
+    assert {case["kind"] for case in cases} == {"changed_input"}
+
+
 def test_the_ops_own_exception_is_no_refusal(everywhere):
     cases = everywhere.cases("always_raises")
     assert {(case["status"], case["kind"]) for case in cases} == {("failed", "exception")}
@@ -59,7 +65,7 @@ def test_a_real_fault_is_found_and_shrunk(alone, name):
 def test_the_script_shows_the_fault_without_tspec(alone, module_project, name):
     outcome = module_project.python(HERE / "without_tspec.py", alone.spec(name)["repros"][0]["script"])
     assert outcome.status == 1
-    assert re.search(r"AssertionError: (Output 0|Gradient of x) is off", outcome.stderr), outcome.stderr
+    assert re.search(r"AssertionError: .*wrong values", outcome.stderr), outcome.stderr
 
 
 @pytest.mark.parametrize(

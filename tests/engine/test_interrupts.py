@@ -1,5 +1,6 @@
 import json
 import signal
+from functools import partial
 
 import psutil
 import pytest
@@ -11,7 +12,8 @@ def interrupt(project, number, *command):
     """Sends the signal while an op hangs, and returns the exit status and every process that the run had."""
     project.write({"ops.py": OPS, "a.yaml": spec("right"), "b.yaml": spec("announces", timeout=600)})
     announcement = project.folder / "hanging"
-    with project.start(*command, env={"ANNOUNCE": str(announcement)}) as process:
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits SIG_IGN
+    with project.start(*command, env={"ANNOUNCE": str(announcement)}, preexec_fn=as_in_a_terminal) as process:
         try:
             wait_until(announcement.exists)
             family = psutil.Process(process.pid).children(recursive=True)

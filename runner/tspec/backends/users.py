@@ -13,8 +13,8 @@ from tspec.backends.source import standalone
 from tspec.backends.supervision import OnExport, exporting
 
 
-def user_backend(fn: Op, on_export: OnExport, name: str = "") -> Backend:
-    """`name` is the `file.py:fn` or `pkg.mod:fn` by which a saved script finds it, if not where it is defined."""
+def user_backend(fn: Op, on_export: OnExport, name: str) -> Backend:
+    """`name` is the `file.py:fn` or `pkg.mod:fn` by which a saved script finds it."""
 
     def lower(*arguments: Any) -> Op:
         try:
@@ -26,7 +26,7 @@ def user_backend(fn: Op, on_export: OnExport, name: str = "") -> Backend:
             return functools.partial(_raise, TypeError(f"The backend returned {type(run).__name__}, not a callable."))
         return functools.partial(_call, run)
 
-    script = _importing(name or _defined_as(fn))
+    script = _importing(name)
     if exports := _takes_examples(fn):
         wrap: Op = functools.partial(once_per_signature, functools.partial(examples.with_examples, lower))
         script = f"{standalone(examples)}\n\n{script}"
@@ -34,12 +34,6 @@ def user_backend(fn: Op, on_export: OnExport, name: str = "") -> Backend:
     else:
         wrap, script = lower, f"{script}wrap = backend\n"
     return Backend(wrap, script, getattr(fn, "keeps_layouts", not exports), getattr(fn, "gradients", not exports))
-
-
-def _defined_as(fn: Op) -> str:
-    module = inspect.getmodule(fn)
-    is_in_package = module and module.__package__
-    return f"{fn.__module__ if is_in_package else getattr(module, '__file__', '')}:{getattr(fn, '__qualname__', '')}"
 
 
 def _importing(name: str) -> str:

@@ -91,7 +91,8 @@ class Arguments(Binding):
             values = self._values_of(path, stated).to(output.dtype)
             if values.shape != output.shape:
                 raise PlanError(f"{path} has the shape {list(values.shape)}, but its output {list(output.shape)}")
-            return self._register(path, values, stated.layouts[0] if stated.layouts else "contiguous", stated)
+            layout = self.case.layouts.get(UPSTREAM, stated.layouts[0] if stated.layouts else "contiguous")
+            return self._register(path, values, layout, stated)
         device = torch_device(self.case.device)
         draw = self._draw(path, tuple(output.shape), output.dtype, device, sole=True)
         values = random_tensor(draw, "normal", coarse=self.case.coarse).to(device)

@@ -1,24 +1,13 @@
 """Keeps large cases from running out of memory together, where each alone would fit."""
 
-import os
-from contextlib import suppress
-from pathlib import Path
-
 from tspec.plan.binding import Binding
 from tspec.plan.case import Case
 from tspec.plan.errors import PlanError
+from tspec.plan.memory import memory_needed
 from tspec.spec.expressions import ExpressionError
 from tspec.spec.model import DimRun, Spec, Variant
 
-_BYTES_PER_ELEMENT = 48  # of the inputs: their buffers, the reference's copies, float64 ones, and the outputs
 _SMALL = 64 * 2**20
-
-
-def memory_limit() -> int:
-    limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(OSError, ValueError):
-        return min(limit, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return limit
 
 
 class Needs:
@@ -40,7 +29,7 @@ class Needs:
 
     def _of_case(self, case: Case) -> int:
         try:
-            return 1 + Binding(self._spec.variants[case.variant], case).elements() * _BYTES_PER_ELEMENT
+            return 1 + memory_needed(Binding(self._spec.variants[case.variant], case))
         except (PlanError, ExpressionError):  # the largest dims together need not be a valid case
             return 0
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from tspec.engine.errors import Cancelled, EngineError, WorkerLost
 from tspec.engine.events import Listener
-from tspec.engine.memory import memory_limit
 from tspec.engine.options import MOST_JOBS
 from tspec.engine.placement import Placement, accelerator_index
 from tspec.engine.pools import Pool
@@ -20,6 +19,7 @@ from tspec.engine.spec_run import SpecRun
 from tspec.engine.trials import Diagnosis, SlotTrials
 from tspec.engine.worker import Batch
 from tspec.plan.case import Case
+from tspec.plan.memory import memory_limit
 from tspec.results import SpecResult
 from tspec.spec.model import Spec
 
@@ -45,7 +45,7 @@ class Scheduler:
         self._regressions = Path.cwd() / ".tspec"
         self._threads = ThreadPoolExecutor(MOST_JOBS, "tspec")
         self._placement = Placement()
-        self._memory = memory_limit() // 2
+        self._memory = memory_limit() // 3  # the estimates leave out the float64 runs of `auto`
         self._entries: deque[SpecRun | SpecResult] = deque()  # not yet concluded, in the specs' order
         self._runs: list[SpecRun] = []  # those that are not finished
         self._jobs: dict[Future[Any], _Job] = {}

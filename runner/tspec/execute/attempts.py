@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tspec.backends.errors import Unsupported
 from tspec.data.arguments import Operand, seed_global_generators
-from tspec.execute.buffers import Buffer
+from tspec.execute.buffers import Buffer, Copy
 from tspec.execute.call import Call, Outcome, buffer_label
 from tspec.execute.environment import synchronize
 from tspec.execute.errors import Skip, described
@@ -52,11 +52,9 @@ class Caller:
         fresh = ZEROS if "unwritten" in self.waived else conditions.fresh
 
         def place(operand: Operand) -> Tensor:
-            buffer = self._buffer(operand, fresh if operand.role == "out" else beside)
-            if buffer:
-                watched.append(buffer)
-            tensors[operand.path] = tensor = buffer.tensor if buffer else operand.values.clone()
-            return tensor
+            watched.append(guard := self._guarded(operand, fresh if operand.role == "out" else beside))
+            tensors[operand.path] = guard.tensor
+            return guard.tensor
 
         subject.reset()
         for operand in call.operands:
@@ -82,17 +80,17 @@ class Caller:
         if subject.module is not None:
             for name in subject.compared_buffers:
                 outcome.outputs[buffer_label(name)] = subject.module.get_buffer(name).clone()
-        for buffer in watched:
-            for damage in () if fault else buffer.damage():
+        for guard in watched:
+            for damage in () if fault else guard.damage():
                 fault = fault or (None if damage.kind in self.waived else damage)
         self.attempts.append(Attempt(outcome, tensors, fault, error, subject.changed_state()))
         return self.attempts[-1]
 
-    def _buffer(self, operand: Operand, poison: Poison) -> Buffer | None:
+    def _guarded(self, operand: Operand, poison: Poison) -> Buffer | Copy:
         if not self.subject.backend.keeps_layouts or operand.values.device.type == "lazy":
-            return None
+            return Copy(operand)
         if operand.role != "in" and not operand.values.numel():  # the op may resize it
-            return None
+            return Copy(operand)
         buffer = self.buffers.get(operand.path)
         if buffer and buffer.fits(operand, poison):
             buffer.fill(operand)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tspec.data.arguments import Operand
 from tspec.execute.poison import Poison
+from tspec.plan.binding import UPSTREAM
 from tspec.verdict.fault import Fault
 
 # In 8-byte words. The front keeps the tensor as aligned as torch's allocators do; the back takes a whole stray block.
@@ -59,7 +60,8 @@ class Buffer:
             return [Fault("changed_input", f"The op gave its input {path} other memory.")]
         if torch.equal(self.words, self.before):
             return ()
-        return [fault for fault in (self._write_beside(), self._changed_values()) if fault]
+        faults = self._write_beside(), _change(self.operand, self._view(self.before), self._view(self.words))
+        return [fault for fault in faults if fault]
 
     def _write_beside(self) -> Fault | None:
         path, values, geometry, _ = self.operand
@@ -76,24 +78,36 @@ class Buffer:
             f" from {first} to {last} elements after its start.",
         )
 
-    def _changed_values(self) -> Fault | None:
-        path, values, _, role = self.operand
-        if role != "in" or not values.numel():
-            return None
-        old, new = (
-            self._view(words).cpu().clone(memory_format=torch.contiguous_format).view(-1)
-            for words in (self.before, self.words)
-        )
-        changed = (old.view(torch.uint8) != new.view(torch.uint8)).view(-1, values.itemsize).any(1).nonzero()
-        if not len(changed):
-            return None
-        first = changed[0, 0]
-        index = [int(at) for at in numpy.unravel_index(int(first), values.shape)]
-        return Fault(
-            "changed_input",
-            f"The op changed {len(changed):,} of the {values.numel():,} elements of its input {path}; if it is meant"
-            f" to, give that a `role`.\nfirst element {index}: was {old[first].item():.6g}, is {new[first].item():.6g}",
-        )
+
+class Copy:
+    """In place of a buffer, where strides and neighbouring memory cannot reach the op."""
+
+    def __init__(self, operand: Operand) -> None:
+        self.operand, self.tensor = operand, operand.values.clone()
+
+    def damage(self) -> Sequence[Fault]:
+        fault = _change(self.operand, self.operand.values, self.tensor)
+        return [fault] if fault else ()
+
+
+def _change(operand: Operand, before: Tensor, after: Tensor) -> Fault | None:
+    path, values, _, role = operand
+    if role == "in" and (before.shape, before.dtype) != (after.shape, after.dtype):
+        return Fault("changed_input", f"The op changed the shape or dtype of its input {path}.")
+    if role != "in" or not values.numel():
+        return None
+    old, new = (each.detach().cpu().clone(memory_format=torch.contiguous_format).view(-1) for each in (before, after))
+    changed = (old.view(torch.uint8) != new.view(torch.uint8)).view(-1, values.itemsize).any(1).nonzero()
+    if not len(changed):
+        return None
+    first = changed[0, 0]
+    hint = "" if path.startswith(f"{UPSTREAM}.") else "; if it is meant to, give that a `role`"
+    index = [int(at) for at in numpy.unravel_index(int(first), values.shape)]
+    return Fault(
+        "changed_input",
+        f"The op changed {len(changed):,} of the {values.numel():,} elements of its input {path}{hint}."
+        f"\nfirst element {index}: was {old[first].item():.6g}, is {new[first].item():.6g}",
+    )
 
 
 def same_values(first: Tensor, second: Tensor) -> bool:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from tspec.data.arguments import Arguments, Operand
+from tspec.data.layouts import geometry
 from tspec.execute.errors import SpecError
 from tspec.nesting import Position, leaves, map_leaves
 from tspec.spec.model import Output
@@ -44,6 +45,11 @@ class Call:
         self.upstream: dict[str, Operand] = {}  # by the label of its output
         self.positions: dict[str, Position] = {}  # where in the result each of those outputs is
         self.gradients: dict[str, str] = {}  # the input or parameter that each belongs to, by the gradient's label
+
+    @property
+    def given(self) -> list[Operand]:
+        """Every tensor that the op gets, in its backward pass too."""
+        return [*self.operands, *self.upstream.values()]
 
     def operands_in(self, values: Any) -> list[Operand]:
         known = self.arguments.operands
@@ -120,6 +126,10 @@ class Call:
         for label, path in self.gradients.items():
             gradient = found.get(path)
             outcome.outputs[label] = torch.zeros_like(tracked[path]) if gradient is None else gradient
+
+
+def is_contiguous(operand: Operand) -> bool:
+    return operand.geometry == geometry("contiguous", tuple(operand.values.shape))
 
 
 def is_within(path: str, name: str) -> bool:

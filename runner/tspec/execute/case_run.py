@@ -11,7 +11,7 @@ from tspec.data.draw import Infeasible
 from tspec.execute import repeats
 from tspec.execute.aliasing import earlier_alias, input_alias
 from tspec.execute.attempts import FIRST, SECOND, Attempt, Caller, Conditions
-from tspec.execute.call import Call
+from tspec.execute.call import Call, is_contiguous
 from tspec.execute.domain import expectation_in_domain
 from tspec.execute.errors import Skip, SpecError, headline
 from tspec.execute.judge import Judge, Verdict
@@ -141,7 +141,8 @@ class CaseRun:
         if cause is None:
             return fault
         # An op that ignores strides reads between the elements too, but the layout is the better clue.
-        kind = fault.kind if cause.kind == "read_outside" and self.case.layouts else cause.kind
+        is_of_layout = cause.kind == "read_outside" and not all(map(is_contiguous, self.call.given))
+        kind = fault.kind if is_of_layout else cause.kind
         return Fault(kind, f"{fault.message}\n{cause.message}", fault.error_map)
 
     def _repeat_fault(self, first: Attempt, judge: Judge, with_map: bool) -> Fault | None:

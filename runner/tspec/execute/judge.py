@@ -45,13 +45,14 @@ class Verdict:
 class Judge:
     def __init__(self, subject: Subject, call: Call, expected: Expectation | None) -> None:
         self.subject, self.call, self.variant, self.expected = subject, call, call.variant, expected
+        self._wanted = expected.outcome if expected else None
 
     def tolerance(self, rule: Output | None) -> Stated | None:
         return ((rule and rule.tolerance) or self.variant.tolerance).of(self.call.case.dtype)
 
     def rules(self, outcome: Outcome) -> dict[str, Output]:
         """The reference's order counts, since the op may give the keys of a mapping in any."""
-        return self.call.rules((self.expected.outcome if self.expected else outcome).result)
+        return self.call.rules((self._wanted or outcome).result)
 
     def left_to_check(self) -> tuple[str, ...]:
         """A check is for what the reference cannot settle, so one that has taken over the result decides on it."""
@@ -62,7 +63,7 @@ class Judge:
 
     def verdict(self, outcome: Outcome, *, with_map: bool = False) -> Verdict:
         rules, expected = self.rules(outcome), self.expected
-        pairs = paired_outputs(self.call, outcome, expected and expected.outcome, rules, self.subject.device)
+        pairs = paired_outputs(self.call, outcome, self._wanted, rules, self.subject.device)
         if isinstance(pairs, Fault):
             return Verdict(pairs)
         verdict = Verdict()
@@ -117,16 +118,15 @@ class Judge:
             if rule.data is not None
         }
         if check:
-            checked = run_check(check, call, outcome, self.expected and self.expected.outcome)
+            checked = run_check(check, call, outcome, self._wanted)
             if isinstance(checked, Fault):
                 return checked
             found |= {label: (in_one_dtype(label, *pair), Output()) for label, pair in checked.items()}
         for label, (pair, rule) in found.items():
             if isinstance(pair, Fault):
                 return pair
-            stated = self.tolerance(rule) or rounding_of(call, pair[1].dtype, of_check=rule.data is None).tolerance(
-                pair[1]
-            )
+            of_check = rule.data is None
+            stated = self.tolerance(rule) or rounding_of(call, pair[1].dtype, of_check=of_check).tolerance(pair[1])
             verdict.pairs[label], verdict.judged[label] = pair, judge_stated(*pair, stated)
         return None
 

@@ -77,6 +77,7 @@ class ReferenceCall:
         args, kwargs = call.substituted((self.args, self.kwargs), tensors)
         if self.stated.takes:
             args = [tensors[value] if isinstance(value, _Parameter) else value for value in args]
+        versions = {each.path: tensors[each.path]._version for each in call.written if each.path in tensors}
         seed_global_generators(call.seed, self.device)
         if isinstance(self.function, nn.Module):
             state = {name: tensors[name] for name in subject.state}
@@ -86,7 +87,7 @@ class ReferenceCall:
             result = self.function(*args, **kwargs)
         outcome = call.outcome(result, tensors)
         if call.written and self.stated.target:
-            self._stand_in_for_written(outcome, tensors)
+            self._stand_in_for_written(outcome, tensors, versions)
         for name in subject.compared_buffers:
             outcome.outputs[buffer_label(name)] = tensors[name]
         if tracked:
@@ -95,7 +96,9 @@ class ReferenceCall:
             call.add_gradients(outcome, tracked, lambda operand: operand.values.to(self.device, copy=True))
         return outcome
 
-    def _stand_in_for_written(self, outcome: Outcome, tensors: Mapping[str, Tensor]) -> None:
+    def _stand_in_for_written(
+        self, outcome: Outcome, tensors: Mapping[str, Tensor], versions: Mapping[str, int]
+    ) -> None:
         """Where the reference returns what the op writes, its results stand for the written tensors, in order."""
         if self._stand_ins is None:
             written = self.call.written if len(outcome.returned) == len(self.call.written) else []
@@ -103,13 +106,13 @@ class ReferenceCall:
                 written_label(operand.path): label
                 for operand, label in zip(written, outcome.returned, strict=False)
                 if getattr(outcome.outputs[label], "shape", None) == operand.values.shape
-                if operand.path not in tensors or not self._wrote(operand.path, tensors[operand.path])
+                if operand.path not in tensors or not self._wrote(operand.path, tensors[operand.path], versions)
             }
         outcome.outputs.update({written: outcome.outputs[label] for written, label in self._stand_ins.items()})
 
-    def _wrote(self, path: str, tensor: Tensor) -> bool:
+    def _wrote(self, path: str, tensor: Tensor, versions: Mapping[str, int]) -> bool:
         """A write may leave the values as they were, and one through NumPy leaves the version so."""
-        return tensor._version > 0 or not same_values(tensor, self.values[path].to(tensor.dtype))
+        return tensor._version > versions[path] or not same_values(tensor, self.values[path].to(tensor.dtype))
 
     def changed_state(self) -> set[str]:
         """The parameters and buffers that the reference changes, as an embedding with `max_norm` does."""

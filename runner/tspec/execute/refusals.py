@@ -1,6 +1,6 @@
 """Which of a case's layouts an op may refuse: those that its spec did not name."""
 
-from tspec.plan.binding import Binding
+from tspec.plan.binding import UPSTREAM, Binding
 from tspec.plan.case import Case
 from tspec.spec.model import Variant
 
@@ -9,11 +9,11 @@ LAYOUTS_EXPLORED = "layouts_explored"  # the tag of a saved spec whose layouts n
 
 def without_unnamed_layouts(variant: Variant, case: Case) -> Case | None:
     """None if the case has no such layout."""
-    if not case.layouts or variant.raises:
+    if variant.raises:
         return None
     if LAYOUTS_EXPLORED in variant.tags:
-        return case._replace(layouts={})
-    if variant.layouts:
+        return case._replace(layouts={UPSTREAM: "contiguous"} if variant.upstream else {})
+    if variant.layouts or not case.layouts:
         return None
     binding = Binding(variant, case)
     binding.bind_all()

@@ -39,7 +39,7 @@ def find_backend(name: str, on_export: Callable[[bool], None]) -> Backend:
         if not source:
             return load_backend(name, on_export)
         target = Target(attribute, Path(source)) if source.endswith(".py") else Target(attribute, module=source)
-        return user_backend(resolve(target), on_export)
+        return user_backend(resolve(target), on_export, name)
     except BackendMissing as error:
         raise Skip("no_backend", str(error)) from None
     except UnknownBackend as error:

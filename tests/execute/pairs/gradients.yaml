@@ -84,3 +84,18 @@ reference_without_gradients:
   code: |
     def op(x): return -x
     def ref(x): return -x.detach()
+file_turns_gradients_off:
+  wrong: values
+  spec: {grad: true, reference: torch.neg}
+  code: |
+    torch.set_grad_enabled(False)
+    def op(x): return with_backward(x, torch.neg, lambda x, g: g if WRONG else -g)
+backward_refuses_a_layout:
+  wrong: values
+  notes: refused a layout
+  spec: {grad: true, reference: torch.neg}
+  code: |
+    def backward(x, g):
+        assert WRONG or g.is_contiguous()
+        return -g.as_strided(g.shape, [g.shape[1], 1])
+    def op(x): return with_backward(x, torch.neg, backward)

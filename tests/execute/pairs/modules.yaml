@@ -27,17 +27,18 @@ kept_parameters:
   code: |
     model = torch.nn.PReLU(init=0.25 if WRONG else 0.5)
     def ref(x): return torch.where(x > 0, x, x / 2)
-function_takes_parameters:
+gradient_of_a_parameter:
   wrong: values
   says: Gradient of weight
-  spec: {op: "$:Op", init: {size: N}, grad: [weight], reference: {op: "$:ref", takes: [x, weight]}}
+  spec: {op: "$:Op", init: {size: N}, grad: [weight], reference: "$:Plain"}
   code: |
-    class Op(torch.nn.Module):
+    class Plain(torch.nn.Module):
         def __init__(self, size):
             super().__init__()
             self.weight = torch.nn.Parameter(torch.ones(size))
+        def forward(self, x): return x * self.weight
+    class Op(Plain):
         def forward(self, x): return x * self.weight + (self.weight - self.weight.detach()) * WRONG
-    def ref(x, weight): return x * weight
 running_statistics:
   wrong: values
   says: Buffer running_

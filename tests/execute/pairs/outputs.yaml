@@ -179,3 +179,33 @@ scratch:
   code: |
     def op(x, work): return work.copy_(x).mul_(2 + WRONG)
     def ref(x, work): return x * 2
+inout_among_the_results:
+  wrong: values
+  spec: {inputs: {x: {shape: [N]}, residual: {shape: [N], role: inout}}}
+  code: |
+    def op(x, residual): return residual.add_(x) * (2 + WRONG), residual
+    def ref(x, residual): return (residual + x) * 2, residual + x
+list_of_written_tensors:
+  wrong: values
+  spec: {inputs: {xs: [{shape: [N], role: inout}, {shape: [B], role: inout}]}}
+  code: |
+    def op(xs): torch._foreach_neg_(xs[WRONG:])
+    def ref(xs): return [-x for x in xs]
+mapping_of_another_class:
+  wrong: values
+  spec: {dtype: bfloat16}
+  code: |
+    from collections import OrderedDict
+    def op(x): return OrderedDict(y=torch.fft.fft(x.float()).real.bfloat16() * (1 + WRONG), cache=object())
+    def ref(x): return OrderedDict(y=torch.fft.fft(x).real, cache=object())
+sparse_result:
+  wrong: values
+  code: |
+    def op(x): return (x + WRONG).to_sparse()
+    def ref(x): return x.to_sparse()
+overflow:
+  wrong: values
+  spec: {dtype: float16, values: large}
+  code: |
+    def op(x): return (x * x).clamp(max=100 if WRONG else torch.inf)
+    def ref(x): return x * x

@@ -1,38 +1,31 @@
 """The lines with which a saved script checks the op's result."""
 
-import math
 from collections.abc import Iterator, Mapping
 
 import torch
 from torch import Tensor
 
 from tspec.data.fixtures import named_arguments
-from tspec.execute.call import buffer_label, written_label
+from tspec.execute.call import buffer_label, is_contiguous, written_label
 from tspec.execute.expectation import Expectation, comparable
 from tspec.execute.forms import PLAIN_OBJECTS, device_of
 from tspec.execute.judge import Judge
 from tspec.execute.output_rules import indexed
 from tspec.execute.pairs import data_tensor, rounding_of
-from tspec.execute.saving.folder import is_contiguous
+from tspec.execute.saving.comparisons import Comparisons, under_tolerance
 from tspec.execute.saving.script_helpers import structure, wide
-from tspec.execute.saving.script_text import ScriptText, called, leaf_source
+from tspec.execute.saving.script_text import ScriptText, called, indented, leaf_source
 from tspec.execute.targets import resolve
-from tspec.nesting import leaves, map_leaves
-from tspec.spec.model import Output, Stated
+from tspec.nesting import leaves
+from tspec.spec.model import Output
 from tspec.verdict.rounding.auto import allowances_of
-from tspec.verdict.rounding.precision import is_inexact
 from tspec.verdict.structure import label_of
-
-_METRICS = {
-    "l1": "distance({got}, expected).sum() <= {limit!r}",
-    "mse": "not distance({got}, expected).square().mean() > {limit!r}",
-    "snr_db": "distance({got}, expected).norm() * 10 ** ({limit!r} / 20) <= size_of(expected).norm()",
-}
 
 
 class Assertions:
     def __init__(self, judge: Judge, text: ScriptText) -> None:
         self.judge, self.call, self.text, self.expected = judge, judge.call, text, judge.expected
+        self.comparisons = Comparisons(text, on_cpu=judge.subject.device.type == "cpu")
         listed = judge.variant.outputs
         # The script's expression for each output, and the spec's entry for it, by label.
         if self.expected:
@@ -121,8 +114,7 @@ class Assertions:
         judge, outputs, dtype = self.judge, expected.outcome.outputs, self.judge.subject.dtype
         compared = {}
         for label, values in self._expected_values().items():
-            is_returned_too = label not in expected.outcome.returned and self._is_checked_as_result(label)
-            if values.numel() and label not in judge.left_to_check() and not is_returned_too:
+            if values.numel() and label not in judge.left_to_check():
                 has_width = torch.is_tensor(outputs[label]) or not values.is_floating_point()
                 compared[label] = (
                     values if has_width else values.to(dtype if dtype.is_floating_point else torch.float32)
@@ -131,39 +123,23 @@ class Assertions:
         under_auto = {label: values for label, values in compared.items() if tolerances[label] is None}
         independent, gradients = not judge.subject.is_own_reference, self.call.gradients
         intervals = allowances_of(under_auto, expected.yardstick, independent=independent, gradients=gradients)
+        written = [written_label(operand.path) for operand in self.call.written]
         for label, values in compared.items():
             rule, got = self.rules.get(label), self.sources[label]
+            if getattr(outputs[label], "layout", torch.strided) != torch.strided:
+                got += ".to_dense()"
             if rule and rule.any_tie:
-                yield from self._tied(got, values, rule)
+                lines = self._tied(got, values, rule)
             elif stated := tolerances[label]:
-                yield f"expected = {self.text.tensor(label, values.cpu())}"
-                yield from _under_stated(got, stated)
+                lines = self.comparisons.stated(label, got, values, stated)
             else:
-                yield from self._under_auto(label, values.cpu(), *intervals[label])
+                lines = self.comparisons.within(label, got, values, *intervals[label])
+            if label in written:  # one that the op also returns has been judged as the result
+                yield f"if not any(got is {got} for got in tree_leaves(result)):"
+            yield indented(lines) if label in written else "\n".join(lines)
         for label, output in outputs.items():
             if label not in self.ignored and isinstance(output, PLAIN_OBJECTS) and output not in (None, ()):
                 yield _holds(self.sources[label], f"== {output!r}")
-
-    def _is_checked_as_result(self, label: str) -> bool:
-        """A written input that stands for a result which the check decides on."""
-        outputs = self.expected.outcome.outputs if self.expected else {}
-        return any(outputs[label] is outputs[other] for other in self.judge.left_to_check())
-
-    def _under_auto(self, label: str, own: Tensor, centre: Tensor, radius: Tensor) -> Iterator[str]:
-        if is_inexact(own):  # agreeing with the reference is no fault, also where the exact result is not finite
-            radius = radius.masked_fill(~centre.isfinite() & wide(own).isfinite(), math.inf)
-            narrow = centre.to(torch.complex64 if centre.is_complex() else torch.float32)
-            centre = narrow if ((narrow - centre).abs().nan_to_num(0) <= radius / 10).all() else centre
-        else:
-            centre, radius = own, radius + (centre - wide(own)).abs() * (centre != wide(own).double())
-        yield f"expected = {self.text.tensor(label, centre)}"
-        if radius.max() <= 1.05 * radius.min():
-            yield f"assert_near({self.sources[label]}, expected, allowed={float(radius.max()):.3g})"
-            return
-        if radius.numel() <= 256:
-            radius = torch.tensor(map_leaves(lambda size: float(f"{size:.3g}"), radius.tolist()), dtype=torch.float64)
-        yield f"allowed = {self.text.tensor(f'{label} allowed', radius)}"
-        yield f"assert_near({self.sources[label]}, expected, allowed)"
 
     def _tied(self, got: str, indices: Tensor, rule: Output) -> Iterator[str]:
         """Other indices pass if they pick the same values, and none twice."""
@@ -191,7 +167,7 @@ class Assertions:
                 yield f"expected = {self.text.tensor(label, data)}"
                 yield f"got = {self.sources[label]}"
                 if stated := self.judge.tolerance(rule):
-                    yield from _under_stated("got", stated)
+                    yield from under_tolerance("got", stated)
                 else:
                     allowed = rounding.tolerance(data.to(torch.complex128)).atol
                     yield f"assert_near(got, expected, 0 if wide(got).dtype == torch.int64 else {allowed:.3g})"
@@ -215,7 +191,7 @@ class Assertions:
         yield f"results = {called(text.target(check), [], named_arguments(resolve(check), source))}"
         yield "for got, expected in pairs_of(results):"
         if stated := self.judge.tolerance(None):
-            yield from (f"    {line}" for line in _under_stated("got", stated))
+            yield indented(under_tolerance("got", stated))
         else:
             slack, of_zeros = rounding_of(call, self.judge.subject.dtype, of_check=True)
             yield f"    allowed = {slack:.3g} * (scale_of(expected) or {of_zeros:.3g} * (scale_of(got) > 0))"
@@ -224,14 +200,3 @@ class Assertions:
 
 def _holds(value: str, condition: str) -> str:
     return f"assert {value} {condition}, {value}"
-
-
-def _under_stated(got: str, stated: Stated) -> Iterator[str]:
-    if stated.rtol is not None:
-        relative = f" + {stated.rtol!r} * size_of(expected)" if stated.rtol else ""
-        yield f"assert_near({got}, expected, allowed={stated.atol!r}{relative})"
-    if stated.ulps is not None:
-        yield f"assert_near({got}, expected, allowed={stated.ulps!r} * ulp(expected, like={got}))"
-    for name, condition in _METRICS.items():
-        if (limit := getattr(stated, name)) is not None:
-            yield f"assert {condition.format(got=got, limit=limit)}, 'wrong values by {name}'"

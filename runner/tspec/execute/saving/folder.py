@@ -9,8 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tspec.data.arguments import Operand
-from tspec.data.layouts import geometry
 from tspec.execute.buffers import same_values
 from tspec.nesting import map_leaves
 from tspec.spec.arguments import Target
@@ -58,10 +56,6 @@ class Folder:
             name += "_"
         self.tensors[name] = tensor
         return name
-
-
-def is_contiguous(operand: Operand) -> bool:
-    return operand.geometry == geometry("contiguous", tuple(operand.values.shape))
 
 
 def dtype_name(dtype: torch.dtype) -> str:

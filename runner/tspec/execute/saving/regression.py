@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tspec.execute.call import Call
+from tspec.execute.call import Call, is_contiguous
 from tspec.execute.case_run import CaseRun
 from tspec.execute.evidence import SHRUNK
 from tspec.execute.judge import Judge
-from tspec.execute.saving.folder import Folder, dtype_name, is_contiguous
+from tspec.execute.saving.folder import Folder, dtype_name
 from tspec.execute.saving.script import script_text
 from tspec.execute.saving.spec_text import parameter_file, spec_text
 from tspec.results import KINDS, CaseResult, Repro

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from tspec.data.arguments import Operand
 from tspec.execute.buffers import SLICEABLE
-from tspec.execute.call import Call
+from tspec.execute.call import Call, is_contiguous
 from tspec.execute.poison import Poison
-from tspec.execute.saving.folder import is_contiguous
 from tspec.execute.saving.script_text import ScriptText, called, leaf_source
 from tspec.execute.subject import Subject
 
@@ -29,6 +28,8 @@ class ScriptCalls:
             yield f"torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = {variant.allow_tf32}"
         if any(operand.values.numel() >= _THREADED_SIZE for operand in call.operands):
             yield "torch.set_num_threads(1)"
+        if variant.grad:
+            yield "torch.set_grad_enabled(True)"
         op = self.text.target(variant.op)
         if subject.module is not None:
             yield from self._module(op, call, calls)
@@ -57,7 +58,7 @@ class ScriptCalls:
         """Each call starts from the same parameters, and from tensors that are new or refilled."""
         if self.subject.state and (calls > 1 or self.subject.variant.module.parameters != "keep"):
             yield "module.load_state_dict(state, strict=False)"
-        for operand in (*call.operands, *call.upstream.values()):
+        for operand in call.given:
             yield from self._tensor(operand, poison)
         for operand in call.operands:
             name = self.text.variable(operand.path)

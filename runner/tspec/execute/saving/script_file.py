@@ -3,7 +3,7 @@
 import ast
 import inspect
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tspec.execute import importing
 from tspec.execute.saving import script_helpers
@@ -55,11 +55,20 @@ def script_file(message: str, backend: Sequence[str], body: str, tensor_file: st
         names.add("Path")
     if "stored" in names:
         constants.append(f"stored = torch.load(HERE / {tensor_file!r}, weights_only=True)")
-    imports = [[line for name, line in table.items() if name in names] for table in (STANDARD_IMPORTS, TORCH_IMPORTS)]
+    imports = [_imports(table, names) for table in (STANDARD_IMPORTS, TORCH_IMPORTS)]
     head = "\n\n".join("\n".join(lines) for lines in (_comment(message), *imports) if lines)
     helpers = [source for name, source in HELPERS.items() if name in names]
     parts = (head, *backend, *helpers, "\n".join([*constants, body]))
     return "\n\n\n".join(part.strip() for part in parts) + "\n"
+
+
+def _imports(table: Mapping[str, str], names: set[str]) -> list[str]:
+    lines: dict[str, str] = {}
+    for name, line in table.items():
+        if name in names:
+            source = line.removesuffix(name) if line.startswith("from") else line
+            lines[source] = f"{lines[source]}, {name}" if source in lines else line
+    return list(lines.values())
 
 
 def _comment(message: str) -> list[str]:

@@ -25,6 +25,19 @@ def refill(tensor: Tensor, values: Tensor) -> None:
     tensor.detach()[once].copy_(values[once])
 
 
+def beside(tensor: Tensor) -> Tensor:
+    """The buffer that a tensor was placed in, with zeros where its elements are."""
+    buffer: Tensor = vars(tensor)["buffer"].clone()
+    start = 512 // tensor.itemsize + tensor.storage_offset()
+    refill(buffer.view(tensor.dtype).as_strided(tensor.shape, tensor.stride(), start), torch.zeros_like(tensor))
+    return buffer
+
+
+def contents(tensor: Tensor) -> tuple[object, ...]:
+    values = tensor.detach().clone(memory_format=torch.contiguous_format)
+    return tensor.shape, tensor.stride(), values.view(-1).view(torch.uint8).tolist()
+
+
 def fill_new_memory(*, junk: bool) -> None:
     """Has torch's CPU allocator fill what it hands out, with junk or with zeros."""
     c10 = ctypes.CDLL(str(next(Path(torch.__file__).parent.glob("lib/libc10.*"))))

@@ -157,7 +157,12 @@ def called(function: str, args: Sequence[str], kwargs: Mapping[str, str] | None 
     line = f"{function}({', '.join(passed)})"
     if len(line) <= _WIDTH - 12 and "\n" not in line:
         return line
-    return f"{function}(\n" + "".join(textwrap.indent(f"{each},\n", "    ") for each in passed) + ")"
+    lines = indented(f"{each}," for each in passed)
+    return f"{function}(\n{lines}\n)"
+
+
+def indented(lines: Iterable[str]) -> str:
+    return textwrap.indent("\n".join(lines), "    ")
 
 
 def file_source(path: str) -> str:

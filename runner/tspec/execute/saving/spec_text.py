@@ -8,10 +8,10 @@ import yaml
 from torch import Tensor
 
 from tspec.data.arguments import Operand
-from tspec.execute.call import Call
+from tspec.execute.call import Call, is_contiguous
 from tspec.execute.evidence import SHRUNK
 from tspec.execute.refusals import LAYOUTS_EXPLORED, without_unnamed_layouts
-from tspec.execute.saving.folder import Folder, dtype_name, is_contiguous, plain_numbers
+from tspec.execute.saving.folder import Folder, dtype_name, plain_numbers
 from tspec.execute.subject import Subject
 from tspec.nesting import map_leaves
 from tspec.plan.binding import active, parts

@@ -23,7 +23,7 @@ from tspec.verdict.rounding.precision import (
     working_slack,
 )
 from tspec.verdict.rounding.saturating import Saturating
-from tspec.verdict.rounding.step import Character, Step
+from tspec.verdict.rounding.step import WIDE, Character, Step
 from tspec.verdict.rounding.stochastic import Stochastic
 
 Tensors = Mapping[str, Tensor]
@@ -113,19 +113,13 @@ class Yardstick:
 
     def is_lost_to_rounding(self) -> bool:
         """Whether float32 or wider leaves no digit of some output, as in solving a singular system."""
-        sizes = {
-            label: values.abs().max()
-            for label, values in self.exact.values.items()
-            if is_inexact(values) and values.numel()
-        }
+        wide = {label: values for label, values in self.exact.values.items() if values.dtype in WIDE}
+        sizes = {label: values.abs().max() for label, values in wide.items() if values.numel()}
         huge = {label: size for label, size in sizes.items() if _HUGE < size < math.inf}
         if not huge or any(slack_of(values.dtype) > SINGLE for values in self.inputs.values()):
             return False
         noisy = self.noisy(0)
-        return any(
-            (noisy[label] - self.exact.values[label]).abs().max() > huge[label] / 2
-            for label in huge.keys() & noisy.keys()
-        )
+        return any((noisy[label] - wide[label]).abs().max() > huge[label] / 2 for label in huge.keys() & noisy.keys())
 
     def nudged(self, directions: Tensors) -> Tensors:
         """The exact outputs a hair's breadth away, where a function has the slope of one side of a kink."""
