@@ -49,6 +49,12 @@ def test_a_passing_spec_takes_one_line(shown):
     assert shown(Report((samples.passing(),), 0.5)) == "PASSED add: 4 cases\n\n4 passed in 1 spec, 0.5 s\n"
 
 
+def test_a_note_that_passing_specs_share_is_given_once(shown):
+    specs = tuple(replace(samples.passing(notes=("guards waived: state",)), name=name) for name in "abc")
+    assert shown(Report(specs)).splitlines()[3:6] == ["", "notes", "  3 specs: guards waived: state"]
+    assert shown(Report(specs), verbose=True).count("guards waived: state") == 3
+
+
 def test_a_cause_is_one_block(shown):
     assert shown(Report((samples.failing(),), rerun_options=("--seed", "3"))).splitlines()[:-2] == [
         "FAILED rms_norm: wrong values, 2 of 3 cases",

@@ -154,7 +154,7 @@ class Arguments(Binding):
             values = torch.zeros(shape or (), dtype=dtype)
         else:
             values = self._random(path, tensor, shape or (), dtype, device)
-        return values.to(device)
+        return values if values.device == device else values.to(device)
 
     def _random(
         self, path: str, tensor: forms.Tensor, shape: Shape, dtype: torch.dtype, device: torch.device

@@ -37,7 +37,7 @@ def random_tensor(
         values = torch.complex(*(_real_values(part, pattern, bounds, window, coarse) for _ in range(2)))
     else:
         values = _real_values(draw, pattern, bounds, window, coarse)
-    values = values.to(draw.dtype)
+    values = values if values.dtype == draw.dtype else values.to(draw.dtype)
     return keep_to(domains, values, (low, high)) if domains else values
 
 

@@ -60,7 +60,7 @@ class Caller:
         for operand in call.operands:
             place(operand)
         tracked = {**call.track(tensors), **subject.tracked_parameters(call)} if call.variant.grad else {}
-        args, kwargs = call.substituted((list(call.inputs.values()), call.kwargs), tensors)
+        args, kwargs = call.substituted(call.inputs.values(), call.kwargs, tensors)
         seed_global_generators(call.seed, subject.device)
         if not call.variant.reference or call.variant.check:
             _seed_other_generators(call.seed)

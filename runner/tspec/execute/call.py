@@ -1,6 +1,6 @@
 """One call's arguments, and the steps of a call that the op and the reference have in common."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -55,10 +55,17 @@ class Call:
         known = self.arguments.operands
         return list({id(leaf): known[id(leaf)] for _, leaf in leaves(values) if id(leaf) in known}.values())
 
-    def substituted(self, values: Any, tensors: Mapping[str, Tensor]) -> Any:
-        """The values with each operand replaced by the tensor of its path."""
+    def substituted(
+        self, args: Iterable[Any], kwargs: Mapping[str, Any], tensors: Mapping[str, Tensor]
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """The arguments, with each operand replaced by the tensor of its path."""
         known = self.arguments.operands
-        return map_leaves(lambda leaf: tensors[known[id(leaf)].path] if id(leaf) in known else leaf, values)
+
+        def substitute(leaf: Any) -> Any:
+            return tensors[known[id(leaf)].path] if id(leaf) in known else leaf
+
+        named = {name: map_leaves(substitute, value) for name, value in kwargs.items()}
+        return [map_leaves(substitute, value) for value in args], named
 
     def outcome(self, result: Any, tensors: Mapping[str, Tensor]) -> Outcome:
         written = {operand.path: tensors[operand.path] for operand in self.written if operand.path in tensors}

@@ -59,7 +59,7 @@ def _all(holds: Callable[[Tensor], bool], values: object) -> bool:
 
 def _is_only_nan(tensor: Tensor) -> bool:
     # The first element nearly always settles it.
-    return bool(tensor.numel()) and cmath.isnan(tensor[(0,) * tensor.dim()].item()) and bool(tensor.isnan().all())
+    return bool(tensor.numel()) and cmath.isnan(tensor.as_strided((), ()).item()) and bool(tensor.isnan().all())
 
 
 def _is_finite(tensor: Tensor) -> bool:

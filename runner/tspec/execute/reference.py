@@ -74,7 +74,7 @@ class ReferenceCall:
         tracked = call.track(tensors) if call.variant.grad else {}
         for name in subject.tracked_parameters(call):
             tracked[name] = tensors[name].requires_grad_()
-        args, kwargs = call.substituted((self.args, self.kwargs), tensors)
+        args, kwargs = call.substituted(self.args, self.kwargs, tensors)
         if self.stated.takes:
             args = [tensors[value] if isinstance(value, _Parameter) else value for value in args]
         versions = {each.path: tensors[each.path]._version for each in call.written if each.path in tensors}

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Self
@@ -58,7 +59,7 @@ class ConsoleReporter:
     def concluded(self, spec: SpecResult) -> None:
         self._progress.advance(spec.cases)
         name, findings = one_line(spec.name), findings_of(spec, self._rerun_options)
-        details = [Row("note", printable(note)) for note in spec.notes]
+        details = [Row("note", printable(note)) for note in spec.notes if findings or self._verbose]
         if self._verbose:
             details += _headroom_rows(spec)
         if not findings:
@@ -75,7 +76,7 @@ class ConsoleReporter:
 
     def finish(self, report: Report) -> None:
         self._progress.stop()
-        lines = []
+        lines = [] if self._verbose else self._note_lines(report)
         for heading, group in groupby(excuses(report.specs), key=lambda excuse: excuse.heading):
             lines += self._excuse_lines(one_line(heading), list(group))
         if self._verbose:
@@ -89,9 +90,20 @@ class ConsoleReporter:
         lines += [Text(line, f"bold {colour}") for line in wrapped(_totals(report), self._width)]
         self._print(lines if self._after_blank else [Text(), *lines])
 
+    def _note_lines(self, report: Report) -> list[Text]:
+        """Of the specs that took one line. Many share a note, so each is given once."""
+        noted = defaultdict(list)
+        for spec in report.specs:
+            for note in spec.notes if spec.status not in ("failed", "error") else ():
+                noted[note].append(spec.name)
+        rows = [Row("", one_line(f"{self._names(names)}: {note}")) for note, names in noted.items()]
+        if len(rows) > _BRIEF:
+            rows[_BRIEF:] = [Row("", f"and {count(len(rows) - _BRIEF, 'more note')}; -v shows them")]
+        return [Text("notes"), *self._rows(rows)] if rows else []
+
     def _excuse_lines(self, heading: str, group: list[Excuse]) -> list[Text]:
         shown = group if self._verbose else group[:_BRIEF]
-        rows = [Row("", one_line(f"{excuse.cases:,} in {self._names(excuse)}: {excuse.reason}")) for excuse in shown]
+        rows = [Row("", one_line(f"{excuse.cases:,} in {self._names(excuse.specs)}: {excuse.reason}")) for excuse in shown]
         if len(group) > len(shown):
             rows.append(Row("", f"and {count(len(group) - len(shown), 'more reason')}; -v shows them"))
         cases = count(sum(excuse.cases for excuse in group), "case")
@@ -102,8 +114,8 @@ class ConsoleReporter:
         title = Text(f"{count(len(names), 'spec')} {heading}", _COLOURS[status])
         return [title, *self._rows([Row("", ", ".join(names))])] if names else []
 
-    def _names(self, excuse: Excuse) -> str:
-        return ", ".join(excuse.specs) if self._verbose or len(excuse.specs) < 3 else count(len(excuse.specs), "spec")
+    def _names(self, specs: Sequence[str]) -> str:
+        return ", ".join(specs) if self._verbose or len(specs) < 3 else count(len(specs), "spec")
 
     def _heading(self, status: Status, text: str) -> list[Text]:
         word = status.upper()

@@ -1,8 +1,8 @@
 """Measures two tensors against each other in cache-sized chunks, so that memory does not grow with them."""
 
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy
 import torch
@@ -13,25 +13,39 @@ from tspec.data.ordinals import INTEGERS_OF_SIZE
 from tspec.verdict.preprocess import preprocess
 
 Numbers = NDArray[Any]
+T = TypeVar("T")
 
-_CHUNK = 1 << 15  # torch converts so many on one thread; waking more for each chunk costs far more than it saves
-
-
-def chunks(actual: Tensor, expected: Tensor) -> Iterator["Chunk"]:
-    """Use it where NumPy's floating-point warnings are off."""
-    return map(Chunk, _split(actual), _split(expected)) if actual.numel() else iter(())
+_CHUNK = 1 << 15
+# Each of NumPy's calls hands the interpreter lock over, so threads need longer chunks: up to 20 MB for each.
+_THREADED_CHUNK, _THREADED_SIZE, _THREADS = 1 << 18, 1 << 22, 2
 
 
-def _split(tensor: Tensor) -> Iterator[Tensor]:
-    """Flat pieces in row-major order, whose lengths depend only on the shape."""
-    count = tensor.numel()
-    if count <= _CHUNK:
-        yield tensor.flatten()
-    elif (row := count // tensor.shape[0]) > _CHUNK:
-        for index in range(tensor.shape[0]):
-            yield from _split(tensor[index])
+def by_chunk(measure: Callable[["Chunk"], T], actual: Tensor, expected: Tensor) -> list[T]:
+    """What `measure` gives for each chunk, in row-major order. It keeps to one thread where torch does."""
+
+    def of_pieces(one: Tensor, other: Tensor) -> T:
+        with numpy.errstate(all="ignore"):
+            return measure(Chunk(one, other))
+
+    if (count := actual.numel()) <= _CHUNK:
+        return [of_pieces(actual, expected)] if count else []
+    if count < _THREADED_SIZE or torch.get_num_threads() == 1:
+        return list(map(of_pieces, _split(actual, _CHUNK), _split(expected, _CHUNK)))
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return list(threads.map(of_pieces, _split(actual, _THREADED_CHUNK), _split(expected, _THREADED_CHUNK)))
+
+
+def _split(tensor: Tensor, most: int) -> Iterator[Tensor]:
+    """Views of at most so many elements, whose shapes depend only on the tensor's."""
+    if (row := tensor.numel() // len(tensor)) <= most:
+        yield from tensor.split(most // row)
     else:
-        yield from (piece.flatten() for piece in tensor.split(_CHUNK // row))
+        for index in range(len(tensor)):
+            yield from _split(tensor[index], most)
+
+
+def largest(numbers: Numbers) -> float:
+    return float(numpy.maximum.reduce(numbers))  # `max` goes through two more Python calls
 
 
 class Chunk:
@@ -41,18 +55,18 @@ class Chunk:
     """
 
     def __init__(self, actual: Tensor, expected: Tensor) -> None:
-        self._actual, self._expected = actual, expected
-        self.got: Numbers = preprocess(actual).numpy()
-        self.wanted: Numbers = preprocess(expected).numpy()
+        self._actual, self._expected, self.dtype = actual, expected, actual.dtype
+        self.got: Numbers = preprocess(actual).numpy().ravel()
+        self.wanted: Numbers = preprocess(expected).numpy().ravel()
         if actual.dtype == torch.uint64:
             self.got, self.wanted = self.got.view(numpy.uint64), self.wanted.view(numpy.uint64)
         self.distance = self._distance()
-        self.farthest = float(self.distance.max())
+        self.farthest = largest(self.distance)
         self.all_finite = self.farthest < numpy.inf
         if not self.all_finite:
             self.distance[numpy.isnan(self.distance)] = numpy.inf
             self.distance[(self.got == self.wanted) | (numpy.isnan(self.got) & numpy.isnan(self.wanted))] = 0
-            self.farthest = float(self.distance.max())
+            self.farthest = largest(self.distance)
 
     def _distance(self) -> Numbers:
         if self.got.dtype.kind in "iu":
@@ -62,17 +76,17 @@ class Chunk:
         difference: Numbers = self.got - self.wanted
         return numpy.abs(difference, out=difference if difference.dtype.kind == "f" else None)
 
-    def sizes(self) -> Numbers:
+    def sizes(self, part: slice = slice(None)) -> Numbers:
         """A new copy of each expected magnitude, or 0 if not finite. For integers it is float32, as in torch."""
-        sizes: Numbers = numpy.abs(self.wanted.astype(numpy.float32) if self.wanted.dtype.kind in "iu" else self.wanted)
+        wanted = self.wanted[part]
+        sizes: Numbers = numpy.abs(wanted.astype(numpy.float32) if wanted.dtype.kind in "iu" else wanted)
         if not self.all_finite:
             sizes[~numpy.isfinite(sizes)] = 0
         return sizes
 
-    @cached_property
     def ulps(self) -> Numbers:
         """How many values of the output's own dtype lie between the two."""
-        dtype = self._actual.dtype
+        dtype = self.dtype
         if dtype.is_complex:
             limits = torch.finfo(dtype)
             return numpy.divide(self.distance, limits.eps * numpy.maximum(self.sizes(), limits.tiny))
@@ -91,4 +105,4 @@ class Chunk:
     def _bits(original: Tensor, converted: Numbers) -> Numbers:
         if original.itemsize == converted.itemsize:
             return converted.view(f"i{converted.itemsize}")
-        return preprocess(original, original.dtype).view(INTEGERS_OF_SIZE[original.itemsize]).numpy()
+        return preprocess(original, original.dtype).view(INTEGERS_OF_SIZE[original.itemsize]).numpy().ravel()

@@ -1,5 +1,7 @@
 """Holds each element to `rtol` and `atol`, and to `ulps`."""
 
+from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy
@@ -9,77 +11,89 @@ from torch import Tensor
 from tspec.results import Headroom
 from tspec.spec.model import Stated
 from tspec.verdict.comparison import Comparison, Miss
-from tspec.verdict.distances import Chunk, Numbers, chunks
+from tspec.verdict.distances import Chunk, Numbers, by_chunk, largest
 
 # For float32's own rounding, so that the tightest tolerance passes when it is written into a spec.
 _MARGIN = 1 + 1e-6
 
 
-class _Worst(NamedTuple):
-    """The chunk that holds the element farthest beyond its allowance, or among equals the farthest off."""
+class _Tally(NamedTuple):
+    """Of one chunk."""
 
-    badness: tuple[float, float]
-    start: int
-    chunk: Chunk
+    elements: int
+    headroom: Headroom = Headroom(0.0, 0.0, 0.0)
+    farthest: float = 0.0
+    miss: Miss | None = None
 
 
 def compare_elements(actual: Tensor, expected: Tensor, tolerance: Stated, *, headroom: bool) -> Comparison:
-    ulps = used = tightest = 0.0
-    start = off = 0
-    worst: _Worst | None = None
-    with numpy.errstate(all="ignore"):
-        for chunk in chunks(actual, expected):
-            if chunk.farthest:
-                shares = _shares(chunk, tolerance)
-                share = float(numpy.fmax.reduce(shares))
-                used = max(used, share)
-                if share > 1:
-                    off += int(numpy.count_nonzero(shares > 1))
-                    if worst is None or (share, chunk.farthest) > worst.badness:
-                        worst = _Worst((share, chunk.farthest), start, chunk)
-                if headroom:
-                    ulps = max(ulps, float(chunk.ulps.max()))
-                    tightest = max(tightest, float((chunk.distance / (chunk.sizes() + 1)).max()))
-            start += len(chunk.distance)
-        miss = worst and _miss(worst, off, actual, expected, tolerance)
-    return Comparison(Headroom(ulps, used, tightest * _MARGIN), miss)
+    def mask() -> Numbers:
+        return numpy.concatenate(by_chunk(lambda chunk: _shares(chunk, tolerance) > 1, actual, expected))
+
+    def tally(chunk: Chunk) -> _Tally:
+        if not chunk.farthest or (not headroom and _is_within_rtol(chunk, tolerance)):
+            return _Tally(len(chunk.distance))
+        shares = _shares(chunk, tolerance)
+        used, ulps, tightest = float(numpy.fmax.reduce(shares)), 0.0, 0.0
+        if headroom:
+            ulps, tightest = largest(chunk.ulps()), largest(chunk.distance / (chunk.sizes() + 1))
+        miss = _miss(chunk, shares, used, tolerance, mask) if used > 1 else None
+        return _Tally(len(shares), Headroom(ulps, used, tightest * _MARGIN), chunk.farthest, miss)
+
+    tallies = by_chunk(tally, actual, expected) or [_Tally(0)]
+    return Comparison(tallies[0].headroom, tallies[0].miss) if len(tallies) == 1 else _merged(tallies)
+
+
+def _merged(tallies: list[_Tally]) -> Comparison:
+    """The worst element is the one farthest beyond its allowance, or among equals the farthest off."""
+    worst = max(range(len(tallies)), key=lambda index: (tallies[index].headroom.used, tallies[index].farthest))
+    if miss := tallies[worst].miss:
+        start = sum(tally.elements for tally in tallies[:worst])
+        miss = miss._replace(off=sum(tally.miss.off for tally in tallies if tally.miss), worst=start + miss.worst)
+    return Comparison(reduce(Headroom.merged, (tally.headroom for tally in tallies)), miss)
+
+
+def _allowed(chunk: Chunk, tolerance: Stated) -> Numbers:
+    allowed = chunk.sizes()
+    allowed *= tolerance.rtol
+    allowed += tolerance.atol or 0
+    return allowed
+
+
+def _is_within_rtol(chunk: Chunk, tolerance: Stated) -> bool:
+    """Quicker than working out the shares, where only a miss matters."""
+    return tolerance.ulps is None and chunk.all_finite and bool((chunk.distance <= _allowed(chunk, tolerance)).all())
 
 
 def _shares(chunk: Chunk, tolerance: Stated) -> Numbers:
     """Each element's distance over its allowance, or NaN where both are 0."""
     if tolerance.rtol is None:
-        shares = chunk.ulps / float(tolerance.ulps or 0)
+        shares = chunk.ulps() / float(tolerance.ulps or 0)
     else:
-        allowed = chunk.sizes()
-        allowed *= tolerance.rtol
-        allowed += tolerance.atol or 0
+        allowed = _allowed(chunk, tolerance)
         shares = numpy.divide(chunk.distance, allowed, out=allowed if allowed.dtype == chunk.distance.dtype else None)
         if tolerance.ulps is not None:
-            shares = numpy.fmax(shares, chunk.ulps / float(tolerance.ulps))
+            shares = numpy.fmax(shares, chunk.ulps() / float(tolerance.ulps))
     if not chunk.all_finite:
         shares[chunk.distance == numpy.inf] = numpy.inf
     return shares
 
 
-def _miss(worst: _Worst, off: int, actual: Tensor, expected: Tensor, tolerance: Stated) -> Miss:
-    def mask() -> Numbers:
-        with numpy.errstate(all="ignore"):
-            return numpy.concatenate([_shares(chunk, tolerance) > 1 for chunk in chunks(actual, expected)])
-
-    chunk = worst.chunk
-    at = int(numpy.where(_shares(chunk, tolerance) == worst.badness[0], chunk.distance, 0).argmax())
+def _miss(chunk: Chunk, shares: Numbers, used: float, tolerance: Stated, mask: Callable[[], Numbers]) -> Miss:
+    (wrong,) = (shares > 1).nonzero()
+    at = int(wrong[numpy.where(shares[wrong] == used, chunk.distance[wrong], 0).argmax()])
     got, wanted = chunk.got[at].item(), chunk.wanted[at].item()
-    if not (actual.is_floating_point() or actual.is_complex()):
-        got, wanted = map(bool if actual.dtype == torch.bool else int, (got, wanted))
-    return Miss(off, worst.start + at, got, wanted, _allowance_at(chunk, at, tolerance), _describe(tolerance), mask)
+    if not (chunk.dtype.is_floating_point or chunk.dtype.is_complex):
+        got, wanted = map(bool if chunk.dtype == torch.bool else int, (got, wanted))
+    return Miss(len(wrong), at, got, wanted, _allowance_at(chunk, at, tolerance), _describe(tolerance), mask)
 
 
 def _allowance_at(chunk: Chunk, at: int, tolerance: Stated) -> str:
     parts = []
     if tolerance.rtol is not None:
-        parts.append(f"{(tolerance.atol or 0) + tolerance.rtol * float(chunk.sizes()[at]):.2g}")
+        parts.append(f"{(tolerance.atol or 0) + tolerance.rtol * float(chunk.sizes(slice(at, at + 1))[0]):.2g}")
     if tolerance.ulps is not None:
-        parts.append(f"{tolerance.ulps:g} ULPs (it is off by {chunk.ulps[at]:g})")
+        parts.append(f"{tolerance.ulps:g} ULPs (it is off by {chunk.ulps()[at]:g})")
     return " and ".join(parts)
 
 

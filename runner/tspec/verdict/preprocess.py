@@ -41,9 +41,10 @@ def as_tensor(value: object) -> Tensor:
 
 def preprocess(tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     """Detached and on the CPU, as float32 unless that would lose something or `dtype` says otherwise."""
-    tensor = tensor.detach() if tensor.is_cpu else tensor.detach().cpu()
+    if tensor.requires_grad or not tensor.is_cpu or tensor.is_conj() or tensor.is_neg():
+        tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
     dtype = dtype or _KEPT_WIDE.get(tensor.dtype, torch.float32)
-    return (tensor if tensor.dtype == dtype else tensor.to(dtype)).resolve_conj().resolve_neg()
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)
 
 
 def process_input_to_tensor(value: object) -> Tensor:

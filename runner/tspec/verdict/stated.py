@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tspec.spec.model import EXACT, Stated
 from tspec.verdict.comparison import Comparison
-from tspec.verdict.distances import chunks
+from tspec.verdict.distances import Chunk, by_chunk
 from tspec.verdict.elementwise import compare_elements
 
 
@@ -18,6 +18,11 @@ class Sums(NamedTuple):
     distance: float
     squared_distance: float
     squared_size: float
+
+
+def _sums(chunk: Chunk) -> Sums:
+    distance, size = chunk.distance.astype(numpy.float64), chunk.sizes().astype(numpy.float64)
+    return Sums(len(size), *(float(terms.sum()) for terms in (distance, numpy.square(distance), numpy.square(size))))
 
 
 def _snr_db(sums: Sums) -> float:
@@ -52,17 +57,13 @@ METRICS = {
 
 def measure(actual: Tensor, expected: Tensor) -> dict[str, float]:
     """Every whole-tensor metric, by name."""
-    totals = numpy.zeros(3)
-    with numpy.errstate(all="ignore"):
-        for chunk in chunks(actual, expected):
-            distance, size = chunk.distance.astype(numpy.float64), chunk.sizes().astype(numpy.float64)
-            totals += distance.sum(), numpy.square(distance).sum(), numpy.square(size).sum()
-    sums = Sums(actual.numel(), *totals.tolist())
+    each = by_chunk(_sums, actual, expected) or [Sums(0, 0.0, 0.0, 0.0)]
+    sums = Sums(*map(sum, zip(*each, strict=True)))
     return {name: metric.measure(sums) for name, metric in METRICS.items()}
 
 
 def compare(actual: Tensor, expected: Tensor, tolerance: Stated, *, headroom: bool = True) -> Comparison:
-    """The two have one shape and dtype. Without `headroom`, only its share of the allowance is measured."""
+    """The two have one shape and dtype. Without `headroom`, only the miss is worked out."""
     limits = {name: limit for name in METRICS if (limit := getattr(tolerance, name)) is not None}
     if not limits:
         return compare_elements(actual, expected, tolerance, headroom=headroom)

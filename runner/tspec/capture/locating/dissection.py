@@ -187,7 +187,7 @@ class Dissection:
             return _CPU if names_device else leaf
 
         seed_global_generators(call.seed, _CPU)
-        return op, map_leaves(on_cpu, call.substituted(arguments, tensors))
+        return op, map_leaves(on_cpu, call.substituted(*arguments, tensors))
 
 
 def _entry(step: Step) -> Entry:

@@ -12,6 +12,8 @@ from tspec.engine.isolation.channels import COLD, WARM, Channels, excerpt
 
 # Not multiprocessing's fork server, which would import the caller's main module, and so run an unguarded script again.
 _PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from tspec.engine.isolation.forking import main; main()"
+# By default glibc gives a freed tensor's pages back, and faulting them in again takes a tenth of a run.
+_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 
 
 class Template:
@@ -29,7 +31,7 @@ class Template:
                 stderr=self._printed,
                 pass_fds=[theirs.fileno()],
                 cwd=folder,
-                env=os.environ | {"PYTHONOPTIMIZE": ""},  # a `check` asserts
+                env={**_REUSE_MEMORY, **os.environ, "PYTHONOPTIMIZE": ""},  # a `check` asserts
                 start_new_session=True,  # Ctrl-C is for the engine alone
             )
 
