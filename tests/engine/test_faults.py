@@ -20,6 +20,10 @@ def imports_slowly(x):
     import slow_0, slow_1, slow_2, slow_3, slow_4, slow_5
     return x + x
 
+def doubles_slowly(x):
+    time.sleep(0.4)
+    return x * 2
+
 def always_hangs(x):
     hang()
 
@@ -71,6 +75,8 @@ def outcome(module_project):
     specs["reference_hangs"] = spec("right", reference="ops.py:hangs", timeout=1)
     specs["import_crashes"] = spec("right", [1], **{"import": "bomb.py"})
     specs["imports_slowly"] = spec("imports_slowly", [1], timeout=2)
+    slow = {"reference": "ops.py:doubles_slowly", "tolerance": "auto", "timeout": 1.5, "xfail": {"reason": "unshrunk"}}
+    specs["slow_reference"] = spec("wrong_from_3", [3], **slow)
     files = {f"specs/{name}.yaml": text for name, text in specs.items()}
     files |= {f"specs/slow_{number}.py": "import time; time.sleep(0.4)" for number in range(6)}
     module_project.write(files | {"specs/ops.py": OPS + FAULTS, "specs/bomb.py": "import os; os.abort()"})
@@ -159,3 +165,7 @@ def test_a_module_does_not_stand_in_for_its_namesake_in_another_folder(project):
         project.write({f"{folder}/{name}": text for name, text in files.items()})
     outcome = project.tspec("run", ".", "-j", "1")
     assert (statuses(outcome, "a"), statuses(outcome, "b")) == (["passed"], ["failed"])
+
+
+def test_the_many_runs_that_auto_makes_of_a_reference_are_no_hang(outcome):
+    assert outcome.kinds("slow_reference", "xfailed") == {"values"}

@@ -131,7 +131,9 @@ def test_a_failure_counts_the_elements_and_names_the_worst(shape, tolerance):
     expected = torch.ones(shape, dtype=torch.bfloat16)
     actual = expected.T.contiguous().T
     actual[0, 0], actual[2, 1], actual[-1, -1] = 2, 9, 3
-    with pytest.raises(AssertionError, match=rf"3 of {actual.numel():,} elements are off.*\n.*\[2, 1\]: got 9, expected 1"):
+    with pytest.raises(
+        AssertionError, match=rf"3 of {actual.numel():,} elements are off.*\n.*\[2, 1\]: got 9, expected 1"
+    ):
         tspec.assert_close(actual, expected, tolerance)
 
 

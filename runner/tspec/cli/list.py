@@ -8,6 +8,7 @@ from tspec.engine.errors import CallError
 
 
 def command(
+    context: typer.Context,
     paths: p.Paths,
     k: p.Keyword = None,
     tag: p.Tag = None,
@@ -21,13 +22,10 @@ def command(
 ) -> None:
     """Print the case ids, one a line, without importing torch or the specs' code."""
     from tspec.destinations import checked
-    from tspec.engine.options import read_options
     from tspec.engine.selection import Plan, select
     from tspec.spec.loading import load_specs
 
-    options = read_options(
-        k=k, tag=tag, dtype=dtype, shard=shard, device=device, backend=backend, seed=seed, cases=cases
-    )
+    options = p.options_of(context)
     destination = json and checked("--json", json)
     entries, any_invalid = [], False
     for found in select(load_specs(paths, options.overrides.backends), options):

@@ -32,25 +32,13 @@ def command(
     """
     from tspec.capture.locating.run import locate_failures
     from tspec.destinations import Destinations
-    from tspec.engine.options import read_options
     from tspec.engine.run import run_specs
     from tspec.report.console import ConsoleReporter
     from tspec.report.locations import LocationPrinter
     from tspec.results import Report
 
     started = monotonic()
-    options = read_options(
-        k=k,
-        tag=tag,
-        dtype=dtype,
-        shard=shard,
-        device=device,
-        backend=backend,
-        seed=seed,
-        cases=cases,
-        jobs=jobs,
-        exit_first=exit_first,
-    )
+    options = p.options_of(context)
     destinations = Destinations(json=json, junit=junit, html=html)
     console, report = ConsoleReporter(verbose, options.rerun_options), Report(())
     try:

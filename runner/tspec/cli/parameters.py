@@ -1,9 +1,13 @@
 """The arguments and options that several subcommands take."""
 
+import inspect
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
+
+if TYPE_CHECKING:
+    from tspec.engine.options import Options
 
 Paths = Annotated[
     list[Path],
@@ -42,3 +46,11 @@ Verbose = Annotated[bool, Option("-v", "--verbose", help="Show headroom, version
 Json = Annotated[Path | None, Option("--json", metavar="FILE", readable=False, help="Write the report as JSON.")]
 Junit = Annotated[Path | None, Option("--junit", metavar="FILE", readable=False, help="Write the report as JUnit XML.")]
 Html = Annotated[Path | None, Option("--html", metavar="FILE", readable=False, help="Write the report as a web page.")]
+
+
+def options_of(context: Context) -> "Options":
+    """From those of the subcommand's parameters that are the engine's."""
+    from tspec.engine.options import read_options
+
+    known = inspect.signature(read_options).parameters
+    return read_options(**{name: value for name, value in context.params.items() if name in known})

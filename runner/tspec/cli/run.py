@@ -28,24 +28,11 @@ def command(
     The exit status is 2 if a spec or the call is at fault, or nothing passed or failed; else 1 if a case failed.
     """
     from tspec.destinations import Destinations
-    from tspec.engine.options import read_options
     from tspec.engine.run import run_specs
     from tspec.report.console import ConsoleReporter
     from tspec.results import Report
 
-    options = read_options(
-        k=k,
-        tag=tag,
-        dtype=dtype,
-        shard=shard,
-        device=device,
-        backend=backend,
-        seed=seed,
-        cases=cases,
-        jobs=jobs,
-        exit_first=exit_first,
-        scheduler=scheduler,
-    )
+    options = p.options_of(context)
     destinations = Destinations(json=json, junit=junit, html=html)
     with ConsoleReporter(verbose, options.rerun_options) as console:
         try:

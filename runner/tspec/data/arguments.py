@@ -21,7 +21,7 @@ from tspec.data.stored import stored_tensor
 from tspec.data.windows import window_of
 from tspec.nesting import leaves, map_leaves
 from tspec.plan.binding import UPSTREAM, Binding, Shape, parts
-from tspec.plan.case import Case
+from tspec.plan.case import MOOD_STEP, Case
 from tspec.plan.errors import PlanError
 from tspec.plan.memory import check_memory
 from tspec.spec import arguments as forms
@@ -139,7 +139,8 @@ class Arguments(Binding):
         return zlib.crc32(path.encode(), self.case.seed)
 
     def _draw(self, path: str, shape: Shape, dtype: torch.dtype, device: torch.device, *, sole: bool) -> Draw:
-        return Draw(shape, dtype, shared_generator(device).manual_seed(self._seed(path)), self.case.seed >> 8, sole)
+        generator = shared_generator(device).manual_seed(self._seed(path))
+        return Draw(shape, dtype, generator, self.case.seed // MOOD_STEP, sole)
 
     def _values_of(self, path: str, tensor: forms.Tensor) -> Tensor:
         shape, dtype = self.shape(path, tensor), getattr(torch, self.dtype(tensor))

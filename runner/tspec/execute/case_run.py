@@ -1,6 +1,6 @@
 """One case from start to end: the reference, the op's calls, the guards and the verdict."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -27,8 +27,8 @@ _BEYOND_ROUNDING = 0.05  # an error that only a loose tolerance lets pass, and t
 
 
 class CaseRun:
-    def __init__(self, subject: Subject, call: Call, on_phase: Callable[[Phase], None]) -> None:
-        self.subject, self.call, self.on_phase = subject, call, on_phase
+    def __init__(self, subject: Subject, call: Call) -> None:
+        self.subject, self.call, self.on_phase = subject, call, subject.on_phase
         self.variant, self.case, self.waived = call.variant, call.case, call.variant.waived_guards
         self.caller = Caller(subject)
 

@@ -117,8 +117,8 @@ class Executor:
             )
             key = (key, [case.seed if isinstance(leaf, Tensor) else repr(leaf) for _, leaf in leaves(inits)])
         if self._subject is None or self._subject[0] != key:
-            self._subject = (key, Subject(arguments, backend, device))
-        return CaseRun(self._subject[1], Call(arguments), self.on_phase)
+            self._subject = (key, Subject(arguments, backend, device, self.on_phase))
+        return CaseRun(self._subject[1], Call(arguments))
 
     def _on_export(self, exporting: bool) -> None:
         self.on_phase(Phase.EXPORT if exporting else Phase.OP)

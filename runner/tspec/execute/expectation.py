@@ -10,6 +10,7 @@ from tspec.execute.call import Outcome
 from tspec.execute.poison import ZEROS, PoisonedAllocations
 from tspec.execute.reference import ReferenceCall
 from tspec.execute.stand_in import expected_outcome
+from tspec.plan.phase import Phase
 from tspec.verdict.preprocess import as_tensor
 from tspec.verdict.rounding.precision import is_inexact
 from tspec.verdict.rounding.yardstick import Yardstick
@@ -42,6 +43,7 @@ class Expectation:
 
     def _run_with(self, replaced: Mapping[str, Tensor]) -> dict[str, Tensor]:
         reference = self.reference
+        reference.subject.on_phase(Phase.REFERENCE)  # restarts the clock, since many runs of a large model are no hang
         is_wide = any(tensor.dtype.to_real() == torch.float64 for tensor in replaced.values())
         rest = {
             path: values.to(reference.device, _wide(values) if is_wide else None, copy=True)

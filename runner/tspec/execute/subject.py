@@ -17,6 +17,7 @@ from tspec.execute.buffers import same_values
 from tspec.execute.call import Call, is_within
 from tspec.execute.errors import Skip, SpecError
 from tspec.execute.targets import import_source, resolve
+from tspec.plan.phase import Phase
 from tspec.spec.arguments import Target
 from tspec.spec.model import Variant
 
@@ -53,8 +54,11 @@ def init_values(arguments: Arguments, prefix: str, declared: Any) -> dict[str, A
 class Subject:
     """One is made for each variant, dtype, device and backend, and again whenever a module's `init` changes."""
 
-    def __init__(self, arguments: Arguments, backend: Backend, device: torch.device) -> None:
+    def __init__(
+        self, arguments: Arguments, backend: Backend, device: torch.device, on_phase: Callable[[Phase], None]
+    ) -> None:
         self.variant = variant = arguments.variant
+        self.on_phase = on_phase
         self.backend, self.device, self.dtype = backend, device, getattr(torch, arguments.case.dtype)
         self.is_eager = arguments.case.backend == "eager"
         self.init = init_values(arguments, "init", variant.init)

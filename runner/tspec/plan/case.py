@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from tspec.spec.arguments import Layout
 
+MOOD_STEP = 256  # a seed that is larger by this gives each pattern its next scale or mean
+
 
 class Window(NamedTuple):
     """Random data is drawn for the larger `dims` and cut out from `starts`, so that shrinking keeps the values."""

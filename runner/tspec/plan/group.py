@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from random import Random
 
 from tspec.plan.binding import Binding
-from tspec.plan.case import Case
+from tspec.plan.case import MOOD_STEP, Case
 from tspec.plan.combinations import combinations
 from tspec.plan.constraints import split_rules
 from tspec.plan.contents import Contents
@@ -25,6 +25,7 @@ CASES_PER_EXPORT = 8
 _ELEMENTS_IN_BUDGET = 1 << 26
 _FIRST_PASS = 14
 _DRAWS_OF_FEW_CASES = 8  # the default budget repeats a case on other data only while it has found fewer than these
+_DRAWS_OF_A_PATTERN = 4  # but a pattern takes a few, to show each of its scales
 _TRIES_AT_AN_END = 16  # combinations
 # Repeating a call costs half a case, so the first few cases do it, and then one in so many.
 _FIRST_REPEATED, _REPEAT_EVERY = 4, 8
@@ -141,16 +142,17 @@ class Group:
         """None for yet another draw of the same inputs, unless it is needed."""
         patterns = self.contents.choose_patterns(binding, wish, self.rng)
         inputs = describe_inputs(binding, layouts, patterns)
-        if not is_needed and self._draws[inputs] * len(self._draws) >= _DRAWS_OF_FEW_CASES:
+        drawn = self._draws[inputs]
+        is_needed = is_needed or bool(patterns and not layouts and drawn < _DRAWS_OF_A_PATTERN)
+        if not is_needed and drawn * len(self._draws) >= _DRAWS_OF_FEW_CASES:
             return None
-        draw = self._draws[inputs] = self._draws[inputs] + 1
-        inputs += f"-draw{draw}" if draw > 1 else ""
+        self._draws[inputs] += 1
         self._count += 1
         return binding.case._replace(
-            id=f"{self._id_start}{inputs}]",
+            id=f"{self._id_start}{inputs}{f'-draw{drawn + 1}' if drawn else ''}]",
             layouts=layouts,
             patterns=patterns,
             # From the id alone, so that a case keeps its data when the budget or the rest of the spec changes.
-            seed=zlib.crc32(f"{self._seed}{inputs}".encode()),
+            seed=(zlib.crc32(f"{self._seed}{inputs}".encode()) + drawn * MOOD_STEP) % 2**32,
             repeat=self._count <= _FIRST_REPEATED or self._count % _REPEAT_EVERY == _FIRST_REPEATED,
         )

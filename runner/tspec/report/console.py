@@ -103,7 +103,9 @@ class ConsoleReporter:
 
     def _excuse_lines(self, heading: str, group: list[Excuse]) -> list[Text]:
         shown = group if self._verbose else group[:_BRIEF]
-        rows = [Row("", one_line(f"{excuse.cases:,} in {self._names(excuse.specs)}: {excuse.reason}")) for excuse in shown]
+        rows = [
+            Row("", one_line(f"{excuse.cases:,} in {self._names(excuse.specs)}: {excuse.reason}")) for excuse in shown
+        ]
         if len(group) > len(shown):
             rows.append(Row("", f"and {count(len(group) - len(shown), 'more reason')}; -v shows them"))
         cases = count(sum(excuse.cases for excuse in group), "case")

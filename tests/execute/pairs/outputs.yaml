@@ -209,3 +209,10 @@ overflow:
   code: |
     def op(x): return (x * x).clamp(max=100 if WRONG else torch.inf)
     def ref(x): return x * x
+integer_that_float64_would_round:
+  wrong: values
+  says: got 9007199254740993, expected 9007199254740992
+  spec: {dtype: int64}
+  code: |
+    def op(x): return x * 0 + 2**53 + WRONG
+    def ref(x): return x * 0 + 2**53

@@ -28,7 +28,9 @@ Item = TypeVar("Item")
 def read_variants(spec: Node, log: Log, imposed_backends: tuple[str, ...]) -> tuple[Variant, ...]:
     if spec.is_broken_at("variants"):
         return ()
-    return _read_rows(spec, log, imposed_backends) if spec.value_of("variants") else (_read_variant(spec, "", log, imposed_backends),)
+    if spec.value_of("variants"):
+        return _read_rows(spec, log, imposed_backends)
+    return (_read_variant(spec, "", log, imposed_backends),)
 
 
 def _read_rows(spec: Node, log: Log, imposed_backends: tuple[str, ...]) -> tuple[Variant, ...]:

@@ -40,6 +40,7 @@ class Allowance:
         exact = yardstick.exact.values[label]
         self.dtype, self.mixed = actual.dtype, is_inexact(actual) and yardstick.is_mixed(label)
         self.got, self.exact = _wide(actual), _wide(exact)
+        self._shown = (self.got, self.exact) if is_inexact(actual) else (actual, exact)  # float64 rounds an int64
         self.deviation = torch.zeros(actual.shape, dtype=torch.float64)
         self.unsettled = torch.zeros(actual.shape, dtype=torch.bool)  # the elements that are not judged
         self.size: Tensor | None = None
@@ -156,7 +157,5 @@ class Allowance:
         if not wrong.any():
             return None
         worst = int(torch.where(shares == shares.max(), self.error, -1).argmax())
-        got, exact, allowed = (tensor.reshape(-1)[worst].item() for tensor in (self.got, self.exact, self.allowed))
-        if not (self.dtype.is_floating_point or self.dtype.is_complex):
-            got, exact = (bool(got), bool(exact)) if self.dtype == torch.bool else (int(got), int(exact))
+        got, exact, allowed = (tensor.reshape(-1)[worst].item() for tensor in (*self._shown, self.allowed))
         return Miss(int(wrong.sum()), worst, got, exact, f"{allowed:.2g}", "tolerance: auto", wrong.numpy)

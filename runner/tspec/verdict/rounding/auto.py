@@ -119,7 +119,7 @@ def _is_hopeless(worst: float, counts: list[int], elements: int, saw_jump: bool)
     """`counts` has how many elements were off before each sample, and `worst` is the largest share now."""
     samples, off = len(counts) - 1, counts[-1]
     if saw_jump:
-        return samples >= _SAMPLES_TO_SEE_A_JUMP and off == counts[-_SAMPLES_TO_SEE_A_JUMP]
+        return samples >= _SAMPLES_TO_SEE_A_JUMP and off > 0.8 * counts[-_SAMPLES_TO_SEE_A_JUMP]
     if samples < _FEWEST_SAMPLES or not off or (off < 4 and worst < 10 and samples < _SAMPLES_TO_SEE_A_JUMP):
         return False
     # A right element is this far out only if every sample was that much too small, each by a chance of about
