@@ -78,3 +78,9 @@ inputs: {x: {shape: [3]}}
 grad: true
 backend: executorch
 cases: 2
+---
+name: refused_promotion
+op: torch.ops.aten.add.Scalar
+inputs: {x: {data: [1, 2]}, other: 0.5}
+dtype: int64
+backend: executorch

@@ -79,6 +79,7 @@ def test_the_script_shows_the_fault_without_tspec(alone, module_project, name):
         ("not_core", "lgamma.default is not in core ATen"),
         ("no_executorch_kernel", "no kernel for aten::sort"),
         ("unhandled_dtype", r"UInt16 \(uint16\): exp.out has no kernel"),
+        ("refused_promotion", r"Long \(int64\): op_add refuses the types"),
         ("nothing_delegated", "nothing was delegated.*aten::atan"),
         ("only_a_view_delegated", "nothing was delegated.*aten::sum"),
         ("changed_buffers", "changes its buffers"),

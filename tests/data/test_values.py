@@ -64,7 +64,7 @@ def assert_keeps_to(dtype, bounds, domains, **options):
 def test_every_pattern_keeps_to_a_range_and_a_domain(dtype):
     for bounds, domains in itertools.product([None, *RANGES], [(), *((domain,) for domain in DOMAINS)]):
         made = assert_keeps_to(dtype, bounds, domains)
-        if bounds in (None, (-100, 100), (-1e30, 1e30)) and dtype in FLOATS:
+        if bounds in (None, (-100, 100), (-1e30, 1e30)) and dtype in FLOATS and dtype != "float8_e8m0fnu":
             assert made == list(fitting_patterns(dtype, bounds, domains)), (bounds, domains)
 
 

@@ -18,6 +18,9 @@ SPECS = {
     "stale": spec("right", xfail=[{"when": "N >= 2", "reason": "known"}]),
     "lenient": spec("right", xfail=[{"when": "N >= 2", "reason": "known", "strict": False}]),
     "overlapping": spec("wrong_from_3", xfail=[{"when": "N >= 2", "reason": "a"}, {"when": "N <= 2", "reason": "b"}]),
+    "twins": spec(
+        "right", variants=[{"op": f"ops.py:{op}", "xfail": {"reason": "r"}} for op in ("right", "wrong_from_3")]
+    ),
     "blind": spec("right", tolerance={"atol": 1000}),
     "blind_by_rtol": spec("right", tolerance={"rtol": 1}),
     "blind_by_metric": spec("right", tolerance={"snr_db": 0}),
@@ -51,6 +54,11 @@ def test_an_entry_with_no_failure_is_stale_unless_lenient(run):
     assert [run.spec(name)["status"] for name in ("stale", "lenient", "overlapping")] == ["failed", "passed", "failed"]
     assert statuses(run, "overlapping") == ["passed", "xfailed", "xfailed", "xfailed"]
     assert "stale: all 2 of its cases pass (b)" in run.spec("overlapping")["message"]
+
+
+def test_entries_with_the_same_text_are_settled_apart(run):
+    assert statuses(run, "twins") == ["passed"] * 4 + ["xfailed"] * 4
+    assert "stale" in run.spec("twins")["message"]
 
 
 @pytest.mark.parametrize("name", ["blind", "blind_by_rtol", "blind_by_metric", "blind_row"])

@@ -3,6 +3,7 @@
 import math
 import pickle
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -80,8 +81,8 @@ def test_every_key():
         grad=("x", "weight"),
         upstream=(Tensor((B, N), layouts=("expanded",)),),
         before=(EarlierCall({"x": Tensor((1, N))}),),
-        skip=(Mark("not yet", Expression("device == cuda and special in values")),),
-        xfail=(Mark("known", strict=False),),
+        skip=(Mark("not yet", Expression("device == cuda and special in values"), place=ANY),),
+        xfail=(Mark("known", strict=False, place=ANY),),
         imports=("my_ops", str(KERNELS)),
         requires=("scipy.special",),
         cases=1000,

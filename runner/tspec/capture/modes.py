@@ -8,6 +8,7 @@ from torch.overrides import TorchFunctionMode, resolve_name
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tspec.capture.calls import Function
+from tspec.verdict.rounding.float64 import minding_conjugates
 
 Handler = Callable[[str, Function, Sequence[Any], Mapping[str, Any]], Any]  # gets the op's name as a spec writes it
 
@@ -24,7 +25,8 @@ class OpCalls(TorchDispatchMode):
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not isinstance(op, OpOverload):
             return op(*args, **kwargs or {})
-        return self._handler(f"torch.ops.{op}", op, args, kwargs or {})
+        with minding_conjugates():
+            return self._handler(f"torch.ops.{op}", op, args, kwargs or {})
 
 
 class FunctionCalls(TorchFunctionMode):

@@ -53,6 +53,7 @@ class Arguments(Binding):
         self.resolve, self.plain = resolve, plain
         self.operands: dict[int, Operand] = {}  # by the id of their values
         self._making: tuple[str, ...] = ()  # the arguments whose functions are waiting for theirs
+        self._generator_seed = case.seed
 
     def passed(self, arguments: Mapping[str, forms.Argument]) -> dict[str, Any]:
         """The values of `inputs` or `kwargs` by name, with each `a, b` key unpacked."""
@@ -73,7 +74,7 @@ class Arguments(Binding):
         if name == "device":
             return torch_device(self.case.device)
         if name == "generator":
-            return new_generator(torch_device(self.case.device)).manual_seed(self._seed("".join(self._making[-1:])))
+            return new_generator(torch_device(self.case.device)).manual_seed(self._generator_seed)
         return self[name]
 
     def torch_constant(self, name: str) -> Any:
@@ -101,13 +102,14 @@ class Arguments(Binding):
     def made(self, path: str, made: forms.Made) -> Any:
         function = self.resolve(made.target)
         extras = {name: self.value(*part) for name, part in zip(made.extras, parts(path, made), strict=True)}
-        outer, self._making = self._making, (*self._making, *made.unpack, path)
+        outer = self._making, self._generator_seed
+        self._making, self._generator_seed = (*self._making, *made.unpack, path), self.seed_of(path, made)
         try:
             given = named_arguments(function, self.look_up, extras)
         finally:
-            self._making = outer
+            self._making, self._generator_seed = outer
         # A function that ignores `generator` must still make the same data every time.
-        seed = self._seed(f"{path} (global)")
+        seed = global_seed(self.seed_of(path, made))
         seed_global_generators(seed, torch_device(self.case.device))
         numpy.random.seed(seed)
         random.seed(seed)
@@ -134,6 +136,9 @@ class Arguments(Binding):
                 leaf_path = ".".join(map(str, (name, *position)))
                 operands[id(leaf)] = self._register(leaf_path, values, layout, forms.Tensor(role=made.role)).values
         return map_leaves(lambda leaf: operands.get(id(leaf), leaf), result) if operands else result
+
+    def seed_of(self, path: str, made: forms.Made) -> int:
+        return self._seed(path) if made.seed is None else made.seed
 
     def _seed(self, path: str) -> int:
         return zlib.crc32(path.encode(), self.case.seed)
@@ -192,6 +197,11 @@ def literal_tensor(data: object, dtype: torch.dtype, subject: str) -> Tensor:
     ):
         raise PlanError(f"the `data` of {subject} does not fit {dtype}, which holds {low} to {high}")
     return torch.tensor(data, dtype=dtype)
+
+
+def global_seed(seed: int) -> int:
+    """Another than the `generator`'s, or a function that uses both would draw the same numbers twice."""
+    return zlib.crc32(b"global", seed)
 
 
 def seed_global_generators(seed: int, device: torch.device) -> None:

@@ -26,8 +26,7 @@ def representable(bounds: Bounds, dtype: torch.dtype) -> Bounds:
 
 
 def _float_ends(bounds: Bounds, dtype: torch.dtype) -> Bounds:
-    top = torch.finfo(dtype).max
-    wanted = torch.tensor(bounds, dtype=torch.float64).clamp(-top, top)
+    wanted = torch.tensor(bounds, dtype=torch.float64).clamp(torch.finfo(dtype).min, torch.finfo(dtype).max)
     rounded, inwards = wanted.to(dtype), torch.tensor([1, -1])
     outside = (wanted - rounded.double()) * inwards > 0
     low, high = from_ordinals(to_ordinals(rounded) + outside * inwards, dtype).double().tolist()

@@ -90,6 +90,8 @@ def _symmetric(values: Tensor, bounds: Bounds) -> Tensor:
 
 
 def _positive_definite(values: Tensor, bounds: Bounds) -> Tensor:
+    if values.is_floating_point() and not values.dtype.is_signed:
+        raise Infeasible("rounding to powers of two leaves no matrix positive definite")
     matrix = _square(values)
     size = matrix.shape[-1]
     identity = torch.eye(size, dtype=matrix.dtype, device=matrix.device)

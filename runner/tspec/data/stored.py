@@ -24,7 +24,8 @@ def _read_version(path: Path, modified: int) -> object:
 
         return load_file(path)
     if path.suffix.lower() == ".npy":
-        return torch.from_numpy(numpy.load(path, allow_pickle=False))
+        numbers = numpy.load(path, allow_pickle=False)
+        return torch.from_numpy(numbers.astype(numbers.dtype.newbyteorder("="), copy=False))
     return torch.load(path, map_location="cpu", weights_only=True)
 
 

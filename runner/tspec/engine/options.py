@@ -81,7 +81,7 @@ def read_options(
 
 
 def _names(given: Names) -> tuple[str, ...]:
-    texts = [given] if isinstance(given, str) else given or ()
+    texts = () if given is None else [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
     return tuple(name.strip() for text in texts for name in str(text).split(","))
 
 

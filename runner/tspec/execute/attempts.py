@@ -75,7 +75,9 @@ class Caller:
             raise Skip("unsupported", str(reason)) from None
         except SystemExit as exit:
             fault = Fault("crash", f"The op tried to end the process: {described(exit)}")
-        except Exception as raised:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as raised:  # `pytest.fail` raises no Exception
             fault, error = Fault("exception", described(raised)), raised
         if subject.module is not None:
             for name in subject.compared_buffers:

@@ -11,6 +11,7 @@ from tspec.data.arguments import Operand
 from tspec.execute.poison import Poison
 from tspec.plan.binding import UPSTREAM
 from tspec.verdict.fault import Fault
+from tspec.verdict.preprocess import preprocess
 
 # In 8-byte words. The front keeps the tensor as aligned as torch's allocators do; the back takes a whole stray block.
 _FRONT, _BACK = 64, 512
@@ -114,7 +115,7 @@ def same_values(first: Tensor, second: Tensor) -> bool:
     """NaN is the same as NaN."""
     if (first.shape, first.dtype) != (second.shape, second.dtype):
         return False
-    one, other = first.detach().cpu(), second.detach().cpu()
+    one, other = (preprocess(each, None if each.itemsize == 1 else each.dtype) for each in (first, second))
     return torch.equal(one, other) or bool(((one == other) | (one.isnan() & other.isnan())).all())
 
 

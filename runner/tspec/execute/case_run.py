@@ -24,6 +24,9 @@ from tspec.verdict.fault import Fault
 from tspec.verdict.rounding.precision import is_inexact
 
 _BEYOND_ROUNDING = 0.05  # an error that only a loose tolerance lets pass, and that may be poison
+_DRAWS_BY_LAYOUT = (
+    "the reference draws random numbers, so it was given the op's layouts where its result depends on them"
+)
 
 
 class CaseRun:
@@ -44,6 +47,8 @@ class CaseRun:
         if first.error:
             return Verdict(self._exception_fault(first, judge))
         verdict = judge.verdict(first.outcome, with_map=with_map) if not first.fault else Verdict(first.fault)
+        if verdict.fault and verdict.fault.kind == "values" and self._draws_as_the_reference(first, judge):
+            verdict = Verdict(notes=(_DRAWS_BY_LAYOUT,))
         if verdict.fault:
             verdict.fault = self._state_change(first, judge) or self._explained(first, verdict.fault)
         else:
@@ -94,6 +99,17 @@ class CaseRun:
         attempt = self.caller.attempt(call, conditions)
         self.on_phase(Phase.REFERENCE)
         return attempt
+
+    def _draws_as_the_reference(self, attempt: Attempt, judge: Judge) -> bool:
+        """Torch deals random numbers out in the order of memory, so a reference that draws needs the op's layouts."""
+        if not judge.expected or all(map(is_contiguous, self.call.operands)):
+            return False
+        try:
+            on_layouts = Attempt(*judge.expected.reference.on_same_layouts())
+        except Exception:  # a reference that cannot take this layout says nothing about it
+            return False
+        has_drawn = not torch.equal(torch.get_rng_state(), torch.Generator().manual_seed(self.call.seed).get_state())
+        return has_drawn and repeats.differing_output(self.call, on_layouts, attempt) is None
 
     def _exception_fault(self, attempt: Attempt, judge: Judge) -> Fault:
         assert attempt.error and attempt.fault

@@ -5,18 +5,17 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
-import numpy
 import torch
 from torch import Tensor
 
 from tspec.data.fixtures import named_arguments
-from tspec.execute.call import Call, Outcome
+from tspec.execute.call import Call, Outcome, written_label
 from tspec.execute.errors import SpecError, described
 from tspec.execute.targets import resolve
 from tspec.nesting import leaves, map_leaves
 from tspec.spec.arguments import Target
 from tspec.verdict.fault import Fault
-from tspec.verdict.preprocess import preprocess
+from tspec.verdict.preprocess import as_tensor, preprocess
 from tspec.verdict.structure import is_comparable
 
 Pairs = dict[str, tuple[Any, Any]]
@@ -27,8 +26,8 @@ def takes_expected(check: Target) -> bool:
     return "expected" in inspect.signature(resolve(check)).parameters
 
 
-def run_check(check: Target, call: Call, actual: Outcome, expected: Outcome | None) -> Fault | Pairs:
-    """Gives a fault, or pairs to judge under the tolerance."""
+def run_check(check: Target, call: Call, actual: Outcome, expected: Outcome | None) -> Fault | Pairs | None:
+    """Gives a fault, pairs to judge under the tolerance, or None if the check holds."""
     if takes_expected(check) and not expected:
         raise SpecError(f"The check {check.attribute} asks for `expected`, but the spec has no reference.")
     returned = _called(check, call, actual, expected)
@@ -41,15 +40,28 @@ def run_check(check: Target, call: Call, actual: Outcome, expected: Outcome | No
         ):
             return Fault("check", f"The check {check.attribute} raised on the op's result: {described(returned)}")
         raise SpecError(f"The check {check.attribute} raised {described(returned)}")
-    if isinstance(returned, bool | numpy.bool_) or getattr(returned, "dtype", None) in (torch.bool, bool):
-        passed = torch.as_tensor(returned).all()
-        return {} if passed else Fault("check", f"The check {check.attribute} returned false.")
-    return {} if returned is None else _pairs(check, returned)
+    if returned is None:
+        return None
+    conditions = [returned]
+    # Two truth values are a pair only where the op gives one. Or else `(False, False)` would pass.
+    if _is_sequence(returned) and returned and not _is_boolean(actual.result):
+        conditions = [item if is_comparable(item) and not as_tensor(item).dim() else None for item in returned]
+    if not all(map(_is_boolean, conditions)):
+        return _pairs(check, returned)
+    passed = all(as_tensor(condition).all() for condition in conditions)
+    return None if passed else Fault("check", f"The check {check.attribute} returned false.")
+
+
+def _is_boolean(value: Any) -> bool:
+    return isinstance(value, bool) or getattr(value, "dtype", None) in (torch.bool, bool)
 
 
 def _called(check: Target, call: Call, actual: Outcome, expected: Outcome | None) -> Any:
-    """What the check returned or raised. It gets its own CPU copy of everything."""
+    """What the check returned or raised. It gets its own CPU copy of everything, and an `out` tensor as written."""
     given = {"result": actual.result} | ({"expected": expected.result} if expected else {})
+    for path in (operand.path for operand in call.written if operand.role == "out"):
+        if written_label(path) in actual.outputs:
+            given.setdefault(path, actual.outputs[written_label(path)])
 
     def look_up(name: str) -> Any:
         return map_leaves(_copied, given[name] if name in given else call.arguments.look_up(name))

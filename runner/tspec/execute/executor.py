@@ -72,7 +72,9 @@ class Executor:
             status, kind, message = "skipped", "outside_domain", str(reason)
         except (SpecError, PlanError, ExpressionError) as error:
             kind, message = "spec", str(error)
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # `pytest.skip` raises no Exception
             kind, message = "spec", f"The case could not be set up or judged: {described(error)}"
         return CaseResult(case.id, status, case.dtype, case.device, case.backend, kind, message, perf_counter() - start)
 

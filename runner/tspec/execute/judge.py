@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 
-from tspec.execute.call import Call, Outcome
+from tspec.execute.aliasing import views_of
+from tspec.execute.call import Call, Outcome, written_label
 from tspec.execute.checks import run_check, takes_expected
-from tspec.execute.errors import SpecError
+from tspec.execute.errors import Skip, SpecError
 from tspec.execute.expectation import Expectation
 from tspec.execute.forms import PLAIN_OBJECTS, Pairs, is_repeated, paired_outputs
 from tspec.execute.output_rules import constrains, with_ties_settled
@@ -81,6 +82,7 @@ class Judge:
         if len(pairs) < len(outcome.outputs):
             verdict.unseen = tuple(self._unseen(outcome, pairs, rules))
             if expected and not self.variant.check:
+                self._insist_on_written(outcome, verdict)
                 verdict.notes += tuple(_uncompared(label, outcome.outputs[label]) for label in verdict.unseen)
         if self.variant.grad and not self.call.gradients and all(op.values.numel() for op in self.call.operands):
             verdict.notes += (_NO_GRADIENTS,)
@@ -121,7 +123,9 @@ class Judge:
             checked = run_check(check, call, outcome, self._wanted)
             if isinstance(checked, Fault):
                 return checked
-            found |= {label: (in_one_dtype(label, *pair), Output()) for label, pair in checked.items()}
+            if checked == {} and not (found or verdict.judged):
+                raise Skip("outside_domain", f"The check {check.attribute} returned no pairs.")
+            found |= {label: (in_one_dtype(label, *pair), Output()) for label, pair in (checked or {}).items()}
         for label, (pair, rule) in found.items():
             if isinstance(pair, Fault):
                 return pair
@@ -129,6 +133,17 @@ class Judge:
             stated = self.tolerance(rule) or rounding_of(call, pair[1].dtype, of_check=of_check).tolerance(pair[1])
             verdict.pairs[label], verdict.judged[label] = pair, judge_stated(*pair, stated)
         return None
+
+    def _insist_on_written(self, outcome: Outcome, verdict: Verdict) -> None:
+        """An `out` tensor is there to be compared. One that the result is a view of has been."""
+        tensors = {each.path: outcome.outputs[written_label(each.path)] for each in self.call.written}
+        shown = {path for _, path in views_of(outcome, tensors)}
+        for path, tensor in tensors.items():
+            if written_label(path) in verdict.unseen and path not in shown and tensor.numel() and not verdict.fault:
+                raise SpecError(
+                    f"Nothing tests what the op writes to {path}. Pass it to a reference that writes it too, by naming"
+                    " it in `takes`; or judge it in a `check`; or give it `role: scratch`."
+                )
 
     def _unseen(self, outcome: Outcome, pairs: Pairs, rules: Mapping[str, Output]) -> Iterator[str]:
         for label, output in outcome.outputs.items():

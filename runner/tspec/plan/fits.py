@@ -31,7 +31,7 @@ def fitting_patterns(dtype: str, bounds: Bounds | None, domains: tuple[str, ...]
     low, high = bounds or (-math.inf, math.inf)
     family = DTYPES[dtype].family
     unfit = {pattern for domain in domains for pattern in _PATTERNS_AGAINST_DOMAIN.get(domain, ())}
-    if low >= 0 or (family == "int" and low > -1) or dtype.startswith("uint"):
+    if low >= 0 or (family == "int" and low > -1) or dtype.startswith("uint") or dtype.endswith("fnu"):
         unfit.add("negative")
     if max(abs(low), abs(high)) < 100:
         unfit.add("large")

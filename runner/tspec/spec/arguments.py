@@ -105,6 +105,7 @@ class Made:
     role: Role = "in"
     dtype: str | None = None
     device: str | None = None
+    seed: int | None = None  # of its generators, in place of one that follows from the case
 
 
 @dataclass(frozen=True)

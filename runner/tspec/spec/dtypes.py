@@ -20,6 +20,7 @@ DTYPES = {
     "float8_e4m3fnuz": Dtype("Float8_e4m3fnuz", "float", 1),
     "float8_e5m2": Dtype("Float8_e5m2", "float", 1),
     "float8_e5m2fnuz": Dtype("Float8_e5m2fnuz", "float", 1),
+    "float8_e8m0fnu": Dtype("Float8_e8m0fnu", "float", 1),  # the scales of the MX formats: positive powers of two
     "complex128": Dtype("ComplexDouble", "complex", 16),
     "complex64": Dtype("ComplexFloat", "complex", 8),
     "complex32": Dtype("ComplexHalf", "complex", 4),

@@ -92,6 +92,7 @@ class Mark:
     reason: str
     when: Expression | None = None
     strict: bool = True
+    place: tuple[Path, int, int] | None = None  # tells apart two entries with the same text
 
 
 @dataclass(frozen=True)

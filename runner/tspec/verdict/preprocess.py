@@ -30,7 +30,8 @@ def as_tensor(value: object) -> Tensor:
         if isinstance(value, int) and not -(2**63) <= value < 2**64:
             return as_tensor(float(value))
         if isinstance(value, bool | int | float | complex | list | tuple | numpy.ndarray | numpy.generic):
-            return torch.from_numpy(numpy.array(value))
+            numbers = numpy.asarray(value)
+            return torch.from_numpy(numbers.astype(numbers.dtype.newbyteorder("=")))
     except (TypeError, ValueError, RuntimeError, OverflowError):
         pass
     kind = "NumPy data that is not numeric" if isinstance(value, numpy.ndarray) else f"this {type(value).__name__}"

@@ -159,3 +159,26 @@ op_hangs:
     import time
     def op(x): return time.sleep(100 * WRONG) or -x
     def ref(x): return -x
+check_returns_two_conditions:
+  wrong: check
+  code: |
+    def op(x): return -x + 1e4 * WRONG
+    def check(x, result): return torch.equal(result, -x), (-result == x).all()
+check_returns_no_pairs:
+  error: returned no pairs
+  code: |
+    def op(x): return x
+    def check(result): return []
+raises_a_class_with_a_private_name:
+  wrong: no_exception
+  spec: {raises: torch.linalg.LinAlgError}
+  code: |
+    def op(x): return x if WRONG else torch.linalg.inv(torch.zeros(2, 2))
+op_calls_pytest_fail:
+  wrong: exception
+  says: my reason
+  script: my reason
+  spec: {reference: torch.neg}
+  code: |
+    import pytest
+    def op(x): return pytest.fail("my reason") if WRONG else -x

@@ -99,3 +99,11 @@ backward_refuses_a_layout:
         assert WRONG or g.is_contiguous()
         return -g.as_strided(g.shape, [g.shape[1], 1])
     def op(x): return with_backward(x, torch.neg, backward)
+gradient_through_a_lazy_conjugate:
+  wrong: values
+  spec: {dtype: complex64, grad: true}
+  code: |
+    def turn(x): return torch.full((x.shape[1],) * 2, 1 + 2j, dtype=x.dtype)
+    def backward(x, g): return g @ (turn(x).T if WRONG else turn(x).mH)
+    def op(x): return with_backward(x, lambda x: x @ turn(x), backward)
+    def ref(x): return x @ turn(x)

@@ -143,14 +143,47 @@ out_with_self:
   code: |
     def op(x, out): out.copy_(x.exp() - 1 if WRONG else x.expm1())
 out_that_no_reference_gives:
-  wrong: unwritten
-  notes: "not compared: Written input out"
+  error: Nothing tests what the op writes to out
+  spec: {inputs: {x: {shape: [B, N]}, out: {shape: [B], role: out}}, where: B > 1}
+  code: |
+    def op(x, out):
+        out[:] = 1
+        return -x
+    def ref(x): return -x
+out_that_the_reference_takes:
+  wrong: values
+  spec: {inputs: {x: {shape: [B, N]}, out: {shape: [B], role: out}}, reference: {op: "$:ref", takes: [x, out]}}
+  code: |
+    def op(x, out):
+        out[:] = x.amax(1) + WRONG
+        return -x
+    def ref(x, out):
+        out[:] = x.amax(1)
+        return -x
+out_that_a_check_judges:
+  wrong: check
   spec: {inputs: {x: {shape: [B, N]}, out: {shape: [B], role: out}}}
   code: |
     def op(x, out):
-        out[WRONG:] = 1
+        out[:] = x.amax(1) + WRONG
         return -x
     def ref(x): return -x
+    def check(x, out): assert torch.equal(out, x.amax(1))
+quantised_result:
+  wrong: values
+  code: |
+    import warnings
+    warnings.simplefilter("ignore")
+    def op(x): return torch.quantize_per_tensor(x + 4 * WRONG, 0.5, 0, torch.qint8)
+    def ref(x): return torch.quantize_per_tensor(x, 0.5, 0, torch.qint8)
+many_float8_scales:
+  wrong: values
+  spec: {inputs: {x: {shape: [300]}, scale: {shape: [300], dtype: float8_e8m0fnu, range: [0.01, 100]}}}
+  code: |
+    def op(x, scale): return x * torch.exp2(scale.view(torch.uint8) - 127.0 + WRONG)
+    def ref(x, scale):
+        assert 0.01 <= scale.float().min() and scale.float().max() <= 100
+        return x * scale.float()
 inout_left_alone:
   wrong: values
   spec: {inputs: {x: {shape: [B, N], role: inout}}, reference: torch.neg}
@@ -216,3 +249,13 @@ integer_that_float64_would_round:
   code: |
     def op(x): return x * 0 + 2**53 + WRONG
     def ref(x): return x * 0 + 2**53
+index_picked_twice_among_ties:
+  wrong: values
+  spec: {dims: {B: 1..4, N: 60}, values: large}
+  code: |
+    def op(x):
+        scores = x.softmax(-1)
+        first = scores.argmax(-1, keepdim=True)
+        score, second = scores.scatter(-1, first, -1).max(-1, keepdim=True)
+        return torch.cat([first, torch.where((score == 0) & WRONG, first, second)], -1)
+    def ref(x): return x.softmax(-1).topk(2).indices

@@ -198,3 +198,23 @@ file_exits_on_import:
   code: |
     def ref(x): return x
     raise SystemExit(0)
+draws_in_the_order_of_memory:
+  wrong: values
+  notes: draws random numbers
+  spec: {dims: {B: 2..4, N: 2..9}, layout: [contiguous, transposed], cases: 24}
+  code: |
+    def op(x): return torch.nn.functional.dropout(x, 0.5) * (1 + WRONG)
+    def ref(x): return torch.nn.functional.dropout(x, 0.5)
+made_objects_that_hold_random_data:
+  wrong: values
+  spec: {inputs: {x: {shape: [N]}, layer: {make: "$:Layer"}}}
+  code: |
+    class Layer:
+        def __init__(self, N, generator): self.scale, self.bias = torch.randn(N, generator=generator), torch.randn(N)
+    def op(x, layer): return x * layer.scale + layer.bias * (1 + WRONG * (layer.bias > 1))
+    def ref(x, layer): return layer.bias + x * layer.scale
+convolution_of_one_tap_by_fft:
+  wrong: values
+  spec: {dims: {N: 64..512}, inputs: {x: {shape: [1, 1, N]}, tap: {shape: [1, 1, 1]}}, reference: torch.conv1d}
+  code: |
+    def op(x, tap): return torch.fft.irfft(torch.fft.rfft(x) * tap, x.shape[-1]) * (1 + 1e-3 * WRONG)

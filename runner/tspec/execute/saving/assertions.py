@@ -128,12 +128,14 @@ class Assertions:
             rule, got = self.rules.get(label), self.sources[label]
             if getattr(outputs[label], "layout", torch.strided) != torch.strided:
                 got += ".to_dense()"
+            elif getattr(outputs[label], "is_quantized", False):
+                got += ".dequantize()"
             if rule and rule.any_tie:
                 lines = self._tied(got, values, rule)
             elif stated := tolerances[label]:
                 lines = self.comparisons.stated(label, got, values, stated)
             else:
-                lines = self.comparisons.within(label, got, values, *intervals[label])
+                lines = self.comparisons.within(label, got, values, intervals[label])
             if label in written:  # one that the op also returns has been judged as the result
                 yield f"if not any(got is {got} for got in tree_leaves(result)):"
             yield indented(lines) if label in written else "\n".join(lines)
@@ -186,10 +188,12 @@ class Assertions:
             if name == "expected" and self.expected:
                 result = self.expected.outcome.result
                 return text.value(dict(result) if isinstance(result, Mapping) else result, call)
+            if any(operand.path == name and operand.role == "out" for operand in call.written):
+                return f"{text.variable(name)}.detach().cpu()"
             return text.argument(name, call, intact)
 
         yield f"results = {called(text.target(check), [], named_arguments(resolve(check), source))}"
-        yield "for got, expected in pairs_of(results):"
+        yield "for got, expected in pairs_of(results, result):"
         if stated := self.judge.tolerance(None):
             yield indented(under_tolerance("got", stated))
         else:

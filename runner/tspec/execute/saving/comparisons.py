@@ -10,6 +10,7 @@ from tspec.execute.saving.script_helpers import wide
 from tspec.execute.saving.script_text import ScriptText
 from tspec.nesting import map_leaves
 from tspec.spec.model import EXACT, Stated
+from tspec.verdict.rounding.allowance import Interval
 from tspec.verdict.rounding.precision import is_inexact
 
 _METRICS = {
@@ -31,31 +32,45 @@ class Comparisons:
         yield f"expected = {self.text.tensor(label, values.cpu())}"
         is_plain = self._is_plain(values.dtype, wide(values).abs())
         if is_plain and stated == EXACT and values.dtype != torch.float64:
-            yield _asserting(f"{got} == expected", got)
+            yield _asserting("{} == expected", got)
         elif is_plain and values.dtype == torch.float32 and stated == Stated(stated.rtol, stated.atol):
             yield f"allowed = {stated.atol!r} + {stated.rtol!r} * abs(expected)"
-            yield _asserting(f"abs({got} - expected) <= allowed", got)
+            yield _asserting("abs({} - expected) <= allowed", got)
         else:
             yield from under_tolerance(got, stated)
 
-    def within(self, label: str, got: str, own: Tensor, centre: Tensor, radius: Tensor) -> Iterator[str]:
+    def within(self, label: str, got: str, own: Tensor, interval: Interval) -> Iterator[str]:
         """`own` is the reference's result, to agree with which is never a fault."""
-        if is_inexact(own):
-            radius = radius.masked_fill(~centre.isfinite() & wide(own).isfinite(), math.inf)
-            narrow = centre.to(torch.complex64 if centre.is_complex() else torch.float32)
-            if ((shift := (narrow - centre).abs().nan_to_num(0, math.inf)) <= radius / 10).all():
-                centre, radius = narrow, radius + shift
-        else:
-            centre, radius = own.cpu(), radius + (centre - wide(own)).abs()
-            if not radius.any():
-                yield from self.stated(label, got, own, EXACT)
-                return
+        centre, radius, _ = interval
+        if not is_inexact(own):
+            yield from self._integers(label, got, own, interval)
+            return
+        radius = radius.masked_fill(~centre.isfinite() & wide(own).isfinite(), math.inf)
+        narrow = centre.to(torch.complex64 if centre.is_complex() else torch.float32)
+        if ((shift := (narrow - centre).abs().nan_to_num(0, math.inf)) <= radius / 10).all():
+            centre, radius = narrow, radius + shift
         yield f"expected = {self.text.tensor(label, centre)}"
         yield f"allowed = {self._allowance(label, radius * _ROUNDED_UP)}"
-        if is_inexact(own) and self._is_plain(own.dtype, centre.abs() + radius):
-            yield _asserting(f"abs({got} - expected) <= allowed", got)
+        if self._is_plain(own.dtype, centre.abs() + radius):
+            yield _asserting("abs({} - expected) <= allowed", got)
         else:
             yield f"assert_near({got}, expected, allowed)"
+
+    def _integers(self, label: str, got: str, own: Tensor, interval: Interval) -> Iterator[str]:
+        centre, radius, distinct = interval
+        agrees = centre == wide(own).double()
+        if agrees.all() and not radius.any():
+            yield from self.stated(label, got, own, EXACT)
+            return
+        yield f"got = wide({got})"
+        if distinct:
+            yield "assert got.sort().values.diff().all(), 'an index is repeated'"
+        yield f"expected = {self.text.tensor(label, torch.where(agrees, wide(own), centre.long()))}"
+        if not agrees.all():
+            yield f"also_right = {self.text.tensor(f'{label} of the reference', wide(own))}"
+            yield "got = torch.where(got == also_right, expected, got)"
+        yield f"allowed = {self._allowance(label, radius * _ROUNDED_UP)}"
+        yield "assert_near(got, expected, allowed)"
 
     def _allowance(self, label: str, radius: Tensor) -> str:
         if radius.max() <= 1.05 * radius.min():
@@ -73,7 +88,10 @@ class Comparisons:
 
 
 def _asserting(condition: str, got: str) -> str:
-    return f"assert ({condition}).all(), ('wrong values', {got}, expected)"
+    """Of the variable `got`, if the output's own expression is long."""
+    name = got if got.isidentifier() else "got"
+    line = f"assert ({condition.format(name)}).all(), ('wrong values', {name}, expected)"
+    return line if name == got else f"got = {got}\n{line}"
 
 
 def under_tolerance(got: str, stated: Stated) -> Iterator[str]:

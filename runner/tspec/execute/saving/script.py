@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tspec.execute.call import Call, is_contiguous
 from tspec.execute.judge import Judge
 from tspec.execute.poison import Poison
+from tspec.execute.raising import type_name
 from tspec.execute.refusals import without_unnamed_layouts
 from tspec.execute.saving.assertions import Assertions
 from tspec.execute.saving.folder import Folder
@@ -150,8 +151,8 @@ class _Script:
 
 def _expecting(raises: Raises, call: Iterable[str]) -> Iterator[str]:
     yield f"try:\n{indented(call)}\nexcept Exception as error:"
-    name = raises.type.rpartition(".")[2]
-    yield f"    assert {name!r} in [base.__name__ for base in type(error).__mro__], 'it raised another type'"
+    yield "    types = [base.__name__.lstrip('_') for base in type(error).__mro__]"
+    yield f"    assert {type_name(raises)!r} in types, 'it raised another type'"
     if raises.match:
         yield f"    assert re.search({raises.match!r}, str(error)), 'wrong message'"
     yield "else:\n    raise AssertionError('the op did not raise')"

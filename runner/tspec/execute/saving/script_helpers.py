@@ -1,11 +1,13 @@
-"""Functions whose source is copied into a saved script, where the script calls them. They need only torch."""
+"""Functions whose source is copied into a saved script, where the script calls them. They need no tspec."""
 
 import ctypes
+import random
 from collections.abc import Mapping
 from math import inf
 from pathlib import Path
 from typing import Any
 
+import numpy
 import torch
 from torch import Tensor
 
@@ -91,13 +93,29 @@ def ulp(value: Any, like: Any) -> Any:
     return size_of(value).clamp(min=limits.tiny).log2().floor().exp2() * limits.eps
 
 
-def pairs_of(returned: Any) -> list[Any]:
+def pairs_of(returned: Any, result: Any) -> list[Any]:
     """The (actual, expected) pairs that a check returned. It may also return nothing, or whether it holds."""
     if returned is None or isinstance(returned, bool) or hasattr(returned, "shape"):
         assert returned is None or torch.as_tensor(returned).all(), "the check returned false"
         return []
     items = list(returned.values() if isinstance(returned, Mapping) else returned)
+    if all(is_boolean(item) and not getattr(item, "shape", ()) for item in items) and not is_boolean(result):
+        assert all(items), "the check returned false"
+        return []
     return [items] if items and not isinstance(items[0], list | tuple) else items
+
+
+def is_boolean(value: Any) -> bool:
+    return isinstance(value, bool) or getattr(value, "dtype", None) in (torch.bool, bool)
+
+
+def seeded(seed: int, function: Any, /, **given: Any) -> Any:
+    """What the function makes when every global generator starts from this seed."""
+    random.seed(seed)
+    numpy.random.seed(seed)
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        return function(**given)
 
 
 def share_memory(first: Any, second: Any) -> bool:

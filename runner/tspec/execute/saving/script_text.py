@@ -13,6 +13,7 @@ import numpy
 import torch
 from torch import Tensor
 
+from tspec.data.arguments import global_seed
 from tspec.data.fixtures import named_arguments
 from tspec.execute.call import Call
 from tspec.execute.importing import hides_library, import_name
@@ -27,19 +28,8 @@ from tspec.spec.arguments import Made, Target
 _WIDTH = 110
 _SCALARS = int | float | str | bytes | None | torch.dtype | torch.memory_format | torch.layout
 _OWN_NAMES = {*HELPERS, *STANDARD_IMPORTS, *TORCH_IMPORTS, *keyword.kwlist, *vars(builtins), "HERE", "stored", "error"}
-_OWN_NAMES |= {
-    "op",
-    "module",
-    "state",
-    "result",
-    "results",
-    "gradients",
-    "earlier",
-    "got",
-    "expected",
-    "allowed",
-    "name",
-}
+_OWN_NAMES |= {"op", "module", "state", "result", "results", "gradients", "earlier", "got", "expected", "allowed"}
+_OWN_NAMES |= {"name", "types", "also_right"}
 
 
 class ScriptText:
@@ -141,12 +131,21 @@ class ScriptText:
             for key, declared in arguments.arguments.items():
                 made = next(active(key, declared, call.case.picks))[1]
                 if isinstance(made, Made) and (path == key or path in made.unpack):
-                    extras = zip(made.extras, parts(key, made), strict=True)
-                    given = {name: self.value(arguments.value(*part), call) for name, part in extras}
-                    given = named_arguments(resolve(made.target), lambda name: self.argument(name, call), given)
-                    index = f"[{made.unpack.index(path)}]" if made.unpack else ""
-                    return called(self.target(made.target), [], given) + index
+                    return self._made(key, made, call) + (f"[{made.unpack.index(path)}]" if made.unpack else "")
             raise
+
+    def _made(self, path: str, made: Made, call: Call) -> str:
+        arguments, seed = call.arguments, call.arguments.seed_of(path, made)
+
+        def source(name: str) -> str:
+            if name == "generator" and name not in arguments.arguments:
+                return self.value(arguments.look_up(name).manual_seed(seed), call)
+            return self.argument(name, call)
+
+        extras = zip(made.extras, parts(path, made), strict=True)
+        given = {name: self.value(arguments.value(*part), call) for name, part in extras}
+        given = named_arguments(resolve(made.target), source, given)
+        return called("seeded", [str(global_seed(seed)), self.target(made.target)], given)
 
 
 def called(function: str, args: Sequence[str], kwargs: Mapping[str, str] | None = None) -> str:

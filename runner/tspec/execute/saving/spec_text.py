@@ -125,7 +125,8 @@ class _CallWriter:
         extras = {
             name: self._by_function(*part) for name, part in zip(argument.extras, parts(path, argument), strict=True)
         }
-        return {"make": self.target(argument.target)} | ({"with": extras} if extras else {})
+        keys = {"make": self.target(argument.target), "with": extras, "seed": arguments.seed_of(path, argument)}
+        return {key: value for key, value in keys.items() if value != {}}
 
     def literal(self, name: str, value: Any, *, is_named: bool = False) -> Any:
         if isinstance(value, Tensor) and id(value) in self.call.arguments.operands:

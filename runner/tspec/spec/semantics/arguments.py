@@ -157,6 +157,7 @@ def _made(node: Node, scope: Scope, unpack: tuple[str, ...] = ()) -> Made:
         read_target(node.value["make"], scope.log),
         {name: read_argument(extra, scope) for name, extra in extras.items()} if extras else {},
         unpack,
+        seed=int(seed.value) if (seed := node.get("seed")) else None,
         **read_placement(node, scope, None),
     )
 

@@ -118,5 +118,5 @@ def read_marks(spec: Node, key: str, scope: Scope) -> tuple[Mark, ...]:
     for entry in spec.entries(key):
         reason, when = entry.get("reason"), entry.get("when")
         condition = read_when(when, scope) if when else None
-        marks.append(Mark(reason.text if reason else "", condition, entry.value_of("strict", True)))
+        marks.append(Mark(reason.text if reason else "", condition, entry.value_of("strict", True), entry.place))
     return tuple(marks)

@@ -1,5 +1,6 @@
 """The Python names and the files that a spec points to. Nothing is imported or opened."""
 
+import os
 from pathlib import Path
 
 from tspec.spec.arguments import Target
@@ -36,7 +37,10 @@ def read_path(node: Node, log: Log, written: str, suffixes: tuple[str, ...] = ()
 
 
 def read_import(node: Node, log: Log) -> str:
-    return str(read_path(node, log, node.text)) if node.text.endswith(".py") else read_module_name(node, log)
+    if node.text.endswith(".py"):
+        return str(read_path(node, log, node.text))
+    neighbour = beside(node.place.path, f"{node.text}.py")
+    return str(neighbour) if node.text.isidentifier() and os.path.isfile(neighbour) else read_module_name(node, log)
 
 
 def read_module_name(node: Node, log: Log) -> str:

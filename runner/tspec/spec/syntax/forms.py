@@ -9,7 +9,7 @@ FORMS: dict[str, tuple[str, ...]] = {
     "data": ("shape", "index_of", "along", *_ANY_TENSOR),
     "shape": ("values", "range", "domain", "index_of", "along", "broadcast", *_ANY_TENSOR),
     "file": ("key", *_ANY_TENSOR),
-    "make": ("with", *_ANY_TENSOR),
+    "make": ("with", "seed", *_ANY_TENSOR),
     "one_of": (),
     "expr": (),
     "text": (),

@@ -1,6 +1,7 @@
 """The error allowed in each element of one output, which widens as runs of the reference show more."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -32,6 +33,19 @@ def _at_row_scale(sizes: Tensor) -> Tensor:
     rows = torch.linalg.vector_norm(sizes, dim=-1, keepdim=True) / math.sqrt(sizes.shape[-1])
     whole = torch.linalg.vector_norm(rows) / math.sqrt(rows.numel())
     return torch.maximum(sizes, _finite(torch.maximum(rows, whole)))
+
+
+def has_repeats(values: Tensor) -> Tensor:
+    """For each row."""
+    return (values.sort().values.diff() == 0).any(-1)
+
+
+class Interval(NamedTuple):
+    """All that passes, for those who cannot run this model."""
+
+    centre: Tensor
+    radius: Tensor
+    distinct: bool  # whether a row may hold no value twice
 
 
 class Allowance:
@@ -113,6 +127,11 @@ class Allowance:
         self.unsettled |= elements.cpu()
         self.error = self.error.masked_fill(self.unsettled, 0)
 
+    def forbid_repeats(self) -> None:
+        """For indices that are picked without replacement. However scores tie, none comes twice in a row."""
+        repeated = has_repeats(self.got) & ~has_repeats(self.exact)
+        self.error = self.error.masked_fill(repeated.unsqueeze(-1) & (self.error > 0), math.inf)
+
     def admit_slope(self, one_sided: Tensor) -> None:
         """At a kink, any gradient between the one-sided ones is right."""
         if self.got.is_complex():
@@ -136,14 +155,13 @@ class Allowance:
             deviation = deviation**3
         return self.base + MARGIN * deviation
 
-    def interval(self) -> tuple[Tensor, Tensor]:
-        """A centre and a radius that hold all that passes, for those who cannot run this model."""
+    def interval(self, *, distinct: bool) -> Interval:
         centre, radius = self.exact, self.allowed
         if self.slopes:
             low, high = self.slopes
             is_kinked = (high - low).isfinite()
             centre, radius = torch.where(is_kinked, (low + high) / 2, centre), radius + _finite(high - low) / 2
-        return centre, radius.masked_fill(self.unsettled, math.inf)
+        return Interval(centre, radius.masked_fill(self.unsettled, math.inf), distinct)
 
     def shares(self) -> Tensor:
         return (self.error / self.allowed).nan_to_num_(0, math.inf)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tspec.spec.model import EXACT, Stated
 from tspec.verdict.comparison import Comparison
-from tspec.verdict.rounding.allowance import Allowance
+from tspec.verdict.rounding.allowance import Allowance, Interval, has_repeats
 from tspec.verdict.rounding.kinks import broad_directions, excuse_kinks, look_at_slopes
 from tspec.verdict.rounding.precision import is_inexact
 from tspec.verdict.rounding.yardstick import Yardstick
@@ -46,6 +46,9 @@ def judge_auto(
     doubtful = _first_allowances(unsure, yardstick, independent, gradients)
     if doubtful:
         _sample_noise(doubtful, yardstick)
+        for label, allowance in doubtful.items():
+            if _is_choice(allowance) and has_repeats(allowance.got).any() and _never_repeats(label, yardstick):
+                allowance.forbid_repeats()
         wrong = {label: allowance for label, allowance in doubtful.items() if allowance.shares().max() > 1}
         if wrong and yardstick.is_lost_to_rounding():
             for allowance in wrong.values():
@@ -61,7 +64,7 @@ def judge_auto(
 
 def allowances_of(
     expected: Mapping[str, Tensor], yardstick: Yardstick, *, independent: bool, gradients: Mapping[str, str]
-) -> dict[str, tuple[Tensor, Tensor]]:
+) -> dict[str, Interval]:
     """The exact value of each output and the error allowed around it, whatever the op gave: for a saved script."""
     pairs = {label: (values, values) for label, values in expected.items()}
     allowances = _first_allowances(pairs, yardstick, independent, gradients)
@@ -69,7 +72,22 @@ def allowances_of(
         _widen(allowances, yardstick, sample)
     for directions in broad_directions(yardstick.inputs) if gradients else ():
         look_at_slopes({label: allowances[label] for label in gradients if label in allowances}, yardstick, directions)
-    return {label: allowance.interval() for label, allowance in allowances.items()}
+    return {
+        label: allowance.interval(distinct=_is_choice(allowance) and _never_repeats(label, yardstick))
+        for label, allowance in allowances.items()
+    }
+
+
+def _is_choice(allowance: Allowance) -> bool:
+    """Whether it may be rows of indices, of which rounding leaves some open."""
+    is_index = allowance.dtype in (torch.int32, torch.int64) and allowance.got.dim() > 0
+    return is_index and allowance.got.shape[-1] > 1 and bool(allowance.deviation.any())
+
+
+def _never_repeats(label: str, yardstick: Yardstick) -> bool:
+    """The indices of a sort or a top-k differ even where all inputs are equal. Those of each row's argmax do not."""
+    runs = (yardstick.exact.values, yardstick.on_equal_inputs(), *map(yardstick.noisy, range(_FEWEST_SAMPLES)))
+    return all(label in outputs and not has_repeats(outputs[label]).any() for outputs in runs)
 
 
 def _few_roundings(output: Tensor, yardstick: Yardstick) -> Stated:

@@ -1,11 +1,13 @@
 """Runs a reference in float64 throughout, whatever it casts to on the way, and traces where each value came from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch._C import DispatchKey, _SetExcludeDispatchKeyGuard
 from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -39,6 +41,16 @@ def origin_of(tensor: Tensor) -> Origin:
     return notes_on(tensor).get("origin") or Origin()
 
 
+@contextmanager
+def minding_conjugates() -> Iterator[None]:
+    """Inside a dispatch mode, torch's ops would ignore that a tensor is a lazy conjugate or negative."""
+    with (
+        _SetExcludeDispatchKeyGuard(DispatchKey.Conjugate, False),
+        _SetExcludeDispatchKeyGuard(DispatchKey.Negative, False),
+    ):
+        yield
+
+
 class Float64(TorchDispatchMode):
     def __init__(self, inputs: Sequence[Input]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -54,7 +66,11 @@ class Float64(TorchDispatchMode):
         return False  # skipping it would import it, which takes a second
 
     def __torch_dispatch__(self, op: "OpOverload[Any, Any]", types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, traits = kwargs or {}, traits_of(op)
+        with minding_conjugates():
+            return self._dispatch(op, args, kwargs or {})
+
+    def _dispatch(self, op: "OpOverload[Any, Any]", args: Any, kwargs: Any) -> Any:
+        traits = traits_of(op)
         if op is torch.ops.aten.view.dtype and args[0].dtype in WIDE and args[1] not in WIDE:
             raise NotImplementedError("the bits of a float32 or narrower value have no float64 counterpart")
         if traits.is_composite:

@@ -20,6 +20,7 @@ class Traits(NamedTuple):
     kernel: Callable[..., Any]
     decomposition: Callable[..., Any] | None  # into torch's primitives, unless it is one
     is_composite: bool
+    is_irreducible: bool  # torch has no formula for it in simpler ops
     is_view: bool
     allocates: bool  # a factory or a cast
     pointwise: bool
@@ -38,6 +39,7 @@ def traits_of(op: "OpOverload[Any, Any]") -> Traits:
         kernel=getattr(op, "impl_aten", None) or op,  # a primitive's own wrapper imports Dynamo, which takes a second
         decomposition=None if is_primitive or allocates or in_place else decomposition_table.get(op),
         is_composite=torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "CompositeImplicitAutograd"),
+        is_irreducible=not (is_primitive or in_place or op in decomposition_table),
         is_view=op.is_view or torch.Tag.inplace_view in op.tags,
         allocates=allocates,
         pointwise=torch.Tag.pointwise in op.tags,
@@ -56,8 +58,17 @@ def character_of(step: Step, traits: Traits) -> Character:
     if key not in _characters:
         if len(_characters) > _MOST_REMEMBERED:
             _characters.clear()
-        _characters[key] = _small_twin(step).character(pointwise=True) if traits.pointwise else step.character()
+        _characters[key] = _tried(step, traits)
     return _characters[key]
+
+
+def _tried(step: Step, traits: Traits) -> Character:
+    if traits.pointwise:
+        return _small_twin(step).character(pointwise=True)
+    character = step.character()
+    # A convolution with one tap looks elementwise, but a kernel takes it as it takes any other.
+    is_contraction = character.rounds and traits.is_irreducible and len(step.operands) > 1
+    return Character.MIXING if is_contraction else character
 
 
 def _signature(leaf: Any, traits: Traits) -> object:

@@ -111,6 +111,10 @@ class Yardstick:
         inputs = self.widened()
         return self._run_wide(inputs, Saturating(self._with_dtypes(inputs))) if self.exact.is_wide else {}
 
+    def on_equal_inputs(self) -> Tensors:
+        inputs = {path: values.fill_(1) for path, values in self.widened().items()}
+        return self._run_wide(inputs, Float64(self._with_dtypes(inputs)))
+
     def is_lost_to_rounding(self) -> bool:
         """Whether float32 or wider leaves no digit of some output, as in solving a singular system."""
         wide = {label: values for label, values in self.exact.values.items() if values.dtype in WIDE}
