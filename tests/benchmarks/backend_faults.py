@@ -84,6 +84,17 @@ CALLS = {
         "_fft_r2c(E(2, 2, 2), [0, 2], 0, True)",
         "resize_(T([1.0]), [])",
     ],
+    "xnnpack": [
+        "exp(T([nan]))",
+        "exp(T([88.4]))",
+        "sqrt(T([inf]))",
+        "rsqrt(T([0.0]))",
+        "maximum(T([nan, 1.0]), T([1.0, nan]))",
+        "gelu(T([-1.0]), approximate='tanh')",
+        "addmm(T([[1.0], [2.0]]), T([[0.0], [0.0]]), T([[1.0]]))",
+        "avg_pool1d(T([[1.0]]), [1], [1], [0], False, False)",
+        "permute(T(1.0), [])",
+    ],
 }
 
 
@@ -105,7 +116,7 @@ def on_executorch(module, inputs, partitioners=()):
 def on_xnnpack(module, inputs):
     from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 
-    return on_executorch(module, inputs, [XnnpackPartitioner()])
+    return on_executorch(module, inputs, [XnnpackPartitioner(force_non_static_weights_for_f32_linear=True)])
 
 
 def on_compile(module, inputs):

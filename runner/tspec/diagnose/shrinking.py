@@ -13,6 +13,7 @@ from tspec.spec.model import Variant
 
 # Each new shape costs a backend an export.
 _EXPORTS = 14
+_MOST_PARTS = 32
 _TRIALS = 400
 _REDRAWS = 3
 _CLEAR_MARGIN = 1.5
@@ -142,6 +143,10 @@ class Shrinker:
             return True
         if self.result.kind in ("crash", "timeout") and not case.patterns:
             return False
+        # The parts between share the export of this shape, so they cost next to nothing.
+        between = range(size, spare, size) if case.backend != "eager" and spare < _MOST_PARTS * size else ()
+        if any(self._try(simpler.resized(case, axis, size, skipped)) for skipped in between):
+            return True
         return self._try(simpler.resized(case, axis, size, spare), redraws=_REDRAWS if thorough else 0)
 
     def _shrink_together(self) -> None:
