@@ -5,6 +5,7 @@ In a call, `T(data)` is an input tensor, and `E(*shape)` one of zeros.
 
 import math
 import os
+import re
 import signal
 import sys
 
@@ -45,7 +46,7 @@ CALLS = {
         "add.Scalar(T([1.0]), 2, 3)",
         "squeeze.dim(T([1.0, 2.0]), 0)",
         "amax(T([1.0]), [])",
-        "var.dim(T(1.0), None, False, True)",
+        "var.dim(T(1.0), None, True, True)",
         "amax(T(1.0), [-1])",
         "any.dim(T(1.0), 0)",
         "prod(T(1.0), 0)",
@@ -95,6 +96,20 @@ CALLS = {
         "avg_pool1d(T([[1.0]]), [1], [1], [0], False, False)",
         "permute(T(1.0), [])",
     ],
+    "compile": [
+        "expm1(T([1e-10] * 4))",
+        "elu(T([-1e-8] * 4))",
+        "erf(T([1e-7] * 4))",
+        "atanh(T([1e-10] * 4))",
+        "div(T([1.0]), T([-inf]), rounding_mode='floor')",
+        "div(T([inf]), 3, rounding_mode='floor')",
+        "remainder(T([1.0] * 4), T([inf] * 4))",
+        "var.dim(T(inf), None, False, True)",
+        "max_pool2d_with_indices(T([[[nan], [nan]]]), [2, 1])[1]",
+        "max_pool3d_with_indices(T([[[[-inf]]]]), [1, 1, 2], [1, 1, 1], [0, 0, 1])[1]",
+        "any.dims(T([2.0]), [])",
+        "add.Scalar(T([1.0]), 2, alpha=3)",
+    ],
 }
 
 
@@ -120,30 +135,25 @@ def on_xnnpack(module, inputs):
 
 
 def on_compile(module, inputs):
+    torch.compiler.reset()
     return torch.compile(module, fullgraph=True)(*inputs)
-
-
-class Names(dict):
-    def __missing__(self, name):
-        return getattr(torch.ops.aten, name)
 
 
 def traced(call):
     """The call as a module, and its inputs."""
     inputs = []
-
-    def evaluate(tensor, empty):
-        return eval(call, {}, Names(T=tensor, E=empty, nan=math.nan, inf=math.inf))
+    names = {name: getattr(torch.ops.aten, name) for name in re.findall(r"^\w+", call)}
+    function = eval(f"lambda T, E: {call}", names | {"nan": math.nan, "inf": math.inf})
 
     def noting(make):
         return lambda *arguments: inputs.append(make(*arguments)) or inputs[-1].clone()
 
     class Call(torch.nn.Module):
         def forward(self, *tensors):
-            rest = iter(tensors)
-            return evaluate(*[lambda *_: next(rest)] * 2)
+            rest = list(tensors)
+            return function(*[lambda *_: rest.pop(0)] * 2)
 
-    expected = evaluate(noting(torch.tensor), noting(torch.zeros))
+    expected = function(noting(torch.tensor), noting(torch.zeros))
     return Call(), tuple(inputs), expected
 
 

@@ -49,7 +49,8 @@ class Needs:
             yield from [f"{name} is broadcast"] * all(seen)
         elif None not in seen:
             words = map(_layout_words if field == "layouts" else _pattern_words, seen)
-            yield f"{name} {' or '.join(dict.fromkeys(words))}".replace(" or is ", " or ")
+            phrase = " or ".join(dict.fromkeys(words))
+            yield f"{name} {phrase if 'has ' in phrase else phrase.replace(' or is ', ' or ')}"
         elif field == "layouts":
             yield f"a tensor is not contiguous, as when {name} {_layout_words(seen[0])}"
 
