@@ -1,3 +1,4 @@
+name: fused.attention
 description: attention(q, k, v) is softmax(q @ k.mT / sqrt(D)) @ v, for L queries and S keys.
 op: torch.nn.functional.scaled_dot_product_attention
 reference: references.py:attention

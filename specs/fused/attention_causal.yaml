@@ -1,3 +1,4 @@
+name: fused.attention_causal
 description: attention(q, k, v), where each of L tokens sees itself and those before it.
 op: torch_kernels.py:attention_causal
 reference: references.py:attention_causal

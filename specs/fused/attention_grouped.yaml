@@ -1,3 +1,4 @@
+name: fused.attention_grouped
 description: attention(q, k, v), where G neighbouring query heads share each of the H heads of k and v.
 extends: attention.yaml
 op: torch_kernels.py:attention_grouped

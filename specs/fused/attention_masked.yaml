@@ -1,3 +1,4 @@
+name: fused.attention_masked
 description: attention(q, k, v, mask), where a query sees the keys whose mask is true. One that sees none gives 0.
 extends: attention.yaml
 inputs:

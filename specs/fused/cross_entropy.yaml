@@ -1,3 +1,4 @@
+name: fused.cross_entropy
 description: cross_entropy(logits, target) is the mean over B rows of -log_softmax(logits)[target], for V classes.
 op: torch.nn.functional.cross_entropy
 reference: references.py:cross_entropy

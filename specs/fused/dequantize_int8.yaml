@@ -1,3 +1,4 @@
+name: fused.dequantize_int8
 description: dequantize(q, scale, zero_point) is (q - zero_point) * scale, in float32.
 op: torch_kernels.py:dequantize_int8
 reference: references.py:dequantize_int8

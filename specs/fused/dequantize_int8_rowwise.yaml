@@ -1,3 +1,4 @@
+name: fused.dequantize_int8_rowwise
 description: dequantize(q, scale) is each row of q times its scale, in the dtype of scale.
 op: torch_kernels.py:dequantize_int8_rowwise
 reference: references.py:dequantize_int8_rowwise

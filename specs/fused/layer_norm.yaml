@@ -1,3 +1,4 @@
+name: fused.layer_norm
 description: layer_norm(x, weight, bias, eps) is (x - mean) / sqrt(variance + eps) * weight + bias, along the last dim.
 op: torch_kernels.py:layer_norm
 reference: references.py:layer_norm

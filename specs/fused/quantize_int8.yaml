@@ -1,3 +1,4 @@
+name: fused.quantize_int8
 description: quantize(x, scale, zero_point) is round(x / scale) + zero_point, clamped to int8. Halves round to even.
 op: torch_kernels.py:quantize_int8
 reference: references.py:quantize_int8

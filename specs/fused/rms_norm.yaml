@@ -1,3 +1,4 @@
+name: fused.rms_norm
 description: rms_norm(x, weight, eps) is x / sqrt(mean(x * x) + eps) * weight, along the last dim.
 op: torch_kernels.py:rms_norm
 reference: references.py:rms_norm

@@ -1,3 +1,4 @@
+name: fused.rope
 description: rope(x, cos, sin) turns each pair x[..., i], x[..., i + D / 2] by the angle of its position and i.
 op: torch_kernels.py:rope
 reference: references.py:rope

@@ -1,3 +1,4 @@
+name: fused.swiglu
 description: swiglu(gate, up) is silu(gate) * up.
 op: torch_kernels.py:swiglu
 reference: references.py:swiglu

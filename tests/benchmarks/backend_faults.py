@@ -1,4 +1,4 @@
-"""Shows the backends' known faults without tspec, by each runtime's plain API: python tests/benchmarks/backend_faults.py
+"""Shows the known faults of each backend by its plain API, without tspec: python tests/benchmarks/backend_faults.py
 
 In a call, `T(data)` is an input tensor, and `E(*shape)` one of zeros.
 """
