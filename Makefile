@@ -10,7 +10,7 @@ run: $(VENV)/.installed
 	$(BIN)/tspec run specs/
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

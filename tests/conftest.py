@@ -23,7 +23,7 @@ import pytest
 
 COMMANDS_WITH_JSON = ("run", "validate", "list")
 # These change what the commands print, and a CI server may have set them.
-HIDDEN_VARIABLES = ("GITHUB_ACTIONS", "FORCE_COLOR", "PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST")
+HIDDEN_VARIABLES = ("GITHUB_ACTIONS", "FORCE_COLOR", "COLUMNS", "PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST")
 
 
 def pytest_configure():

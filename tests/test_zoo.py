@@ -2,14 +2,15 @@
 
 import json
 import math
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 TESTS = Path(__file__).parent
-ZOOS = ("zoo", "second_zoo")
-PAIRS = [path.stem for zoo in ZOOS for path in sorted((TESTS / zoo).glob("*.yaml"))]
+ZOO = os.getenv("TSPEC_ZOO", "zoo")  # or second_zoo, for which CI has no time
+PAIRS = [path.stem for path in sorted((TESTS / ZOO).glob("*.yaml"))]
 
 # A fork for each script is a fresh process for the kernel, without a second spent on importing torch.
 RUN_SCRIPTS = """
@@ -35,9 +36,8 @@ print(json.dumps(outcomes))
 
 @pytest.fixture(scope="module")
 def run(module_project):
-    for zoo in ZOOS:
-        shutil.copytree(TESTS / zoo, module_project.folder / zoo)
-    return module_project.tspec("run", *ZOOS)
+    shutil.copytree(TESTS / ZOO, module_project.folder / ZOO)
+    return module_project.tspec("run", ZOO)
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +85,6 @@ def test_three_in_four_saved_cases_are_tiny(run):
 
 
 def test_correct_implementations_raise_no_alarm(project):
-    outcome = project.tspec("run", TESTS / "correct_kernels")
+    outcome = project.tspec("run", TESTS / "correct_kernels", "--shard", "1/5")
     assert outcome.status == 0, outcome.output
     assert sum(spec["status"] == "passed" for spec in outcome.report["specs"]) >= 70

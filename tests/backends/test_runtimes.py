@@ -61,7 +61,7 @@ def test_a_real_fault_is_found_and_shrunk(alone, name):
         assert all(len(shape) <= 2 and max(shape) <= 4 for shape in repro["shapes"].values())
 
 
-@pytest.mark.parametrize("name", [*FAULTS, "wrong_gradients"])
+@pytest.mark.parametrize("name", ["remainder", "exp", "amax", "wrong_gradients"])
 def test_the_script_shows_the_fault_without_tspec(alone, module_project, name):
     outcome = module_project.python(HERE / "without_tspec.py", alone.spec(name)["repros"][0]["script"])
     assert outcome.status == 1

@@ -32,4 +32,5 @@ def test_a_wrong_kernel_fails_on_its_values(outcome, name):
 def test_a_part_of_the_library_runs_from_any_folder(project):
     outcome = project.tspec("run", "tspec:fused", "--cases", "2")
     assert outcome.status == 0, outcome.output
-    assert {spec["name"]: spec["status"] for spec in outcome.report["specs"]} == dict.fromkeys(NAMES, "passed")
+    statuses = {spec["name"]: spec["status"] for spec in outcome.report["specs"]}
+    assert statuses == {f"fused.{name}": "passed" for name in NAMES}

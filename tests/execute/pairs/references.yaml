@@ -218,3 +218,12 @@ convolution_of_one_tap_by_fft:
   spec: {dims: {N: 64..512}, inputs: {x: {shape: [1, 1, N]}, tap: {shape: [1, 1, 1]}}, reference: torch.conv1d}
   code: |
     def op(x, tap): return torch.fft.irfft(torch.fft.rfft(x) * tap, x.shape[-1]) * (1 + 1e-3 * WRONG)
+float8_at_a_jump_behind_numpy:
+  wrong: values
+  spec: {inputs: {x: {data: [-1.4499598]}, scale: {data: 0.3999889}}, dims: {}, layout: contiguous}
+  code: |
+    import numpy
+    def op(x, scale): return (x / scale + WRONG).to(torch.float8_e4m3fn)
+    def ref(x, scale):
+        quotient = x.numpy().astype("float64") / scale.numpy().astype("float64")
+        return torch.from_numpy(numpy.rint(quotient * 4) / 4).to(torch.float8_e4m3fn)

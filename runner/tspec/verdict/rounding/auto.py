@@ -11,7 +11,7 @@ from tspec.spec.model import EXACT, Stated
 from tspec.verdict.comparison import Comparison
 from tspec.verdict.rounding.allowance import Allowance, Interval, has_repeats
 from tspec.verdict.rounding.kinks import broad_directions, excuse_kinks, look_at_slopes
-from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.rounding.precision import is_inexact, is_smooth
 from tspec.verdict.rounding.yardstick import Yardstick
 from tspec.verdict.stated import compare
 
@@ -91,7 +91,7 @@ def _never_repeats(label: str, yardstick: Yardstick) -> bool:
 
 
 def _few_roundings(output: Tensor, yardstick: Yardstick) -> Stated:
-    if not is_inexact(output) or output.itemsize == 1:
+    if not is_smooth(output):
         return EXACT
     return Stated(rtol=yardstick.slack(output), atol=torch.finfo(output.dtype).tiny)
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from tspec.verdict.rounding.float64 import notes_on, origin_of
-from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, is_inexact, wide_dtype
+from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, is_inexact, is_smooth, wide_dtype
 from tspec.verdict.rounding.step import WIDE, Character, Step
 
 _POOL = 1 << 17
@@ -76,7 +76,7 @@ class Noise:
         there = _rerun(step, originals, errors, self.sign) or outputs
         back = _rerun(step, originals, errors, -self.sign) or outputs if two_sided else there
         for output, forward, backward in zip(outputs, there, back, strict=False):
-            if is_inexact(output) and output.itemsize > 1 and output.numel() and output.shape == forward.shape:
+            if is_smooth(output) and output.numel() and output.shape == forward.shape:
                 size = output.abs().nan_to_num_(0, 0, 0)
                 shift = (forward - output).nan_to_num_(0, 0, 0)
                 reach = shift.abs()

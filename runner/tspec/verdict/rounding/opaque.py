@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from tspec.verdict.rounding.noise import Noise
-from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, is_inexact
+from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, is_smooth
 from tspec.verdict.rounding.step import Character, Step
 
 
@@ -14,11 +14,11 @@ def disturb_whole(step: Step, character: Character, slack: float, noise: Noise) 
         if character == Character.MIXING and slack >= SINGLE:
             slack += 6 * FLOAT32_UNIT * _longest_resampled(step.operands[0], outputs[0])
         outputs = noise.disturb(step, character, slack, two_sided=True)
-    if character == Character.STEPPING or not all(map(is_inexact, outputs)):
+    if character == Character.STEPPING or not all(map(is_smooth, outputs)):
         noise.saw_jump = True
         jumped = step.rerun(_moved(step, outputs, slack, noise))
         outputs = [
-            own if character.rounds and is_inexact(own) else other for own, other in zip(outputs, jumped, strict=True)
+            own if character.rounds and is_smooth(own) else other for own, other in zip(outputs, jumped, strict=True)
         ]
     return outputs
 

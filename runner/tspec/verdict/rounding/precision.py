@@ -27,6 +27,11 @@ def is_inexact(tensor: Tensor) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
 
 
+def is_smooth(tensor: Tensor) -> bool:
+    """Float8 has so few values that it moves in jumps, as integers do."""
+    return is_inexact(tensor) and tensor.itemsize > 1
+
+
 def wide_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.complex128 if dtype.is_complex else torch.float64
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from tspec.nesting import leaves, map_leaves
+from tspec.verdict.rounding.precision import is_smooth
 
 WIDE = (torch.float64, torch.complex128)
 
@@ -76,7 +77,7 @@ class Step:
         probes = [_tagged(operand, index > 0, generator) for index, operand in enumerate(self.operands)]
         try:
             outputs = self.rerun([probe.clone() for probe in probes] if self.mutates else probes)
-            floats = [_as_real(output) for output in outputs if output.is_floating_point() or output.is_complex()]
+            floats = [_as_real(output) for output in outputs if is_smooth(output)]
             if not floats:
                 return Character.STEPPING
             if all(output.dtype == torch.float64 for output in floats) and (
