@@ -3,14 +3,18 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # The tested torch. Without the pin, pip may fetch a newer CUDA build of several GB.
 INSTALL := $(BIN)/pip install --quiet --constraint .ci/constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
-.PHONY: run test lint wheel-test
+.PHONY: run test test-all lint wheel-test
 
 run: $(VENV)/.installed
 	$(BIN)/tspec run specs/
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest
+	$(PYTEST) -m "not thorough"
+
+test-all: $(VENV)/.installed-dev
+	$(PYTEST)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

@@ -1,4 +1,4 @@
-"""The built-in backends, on the real runtimes. The specs lie beside this file, and all share two runs."""
+"""The built-in backends, on the real runtimes. The specs lie beside this file."""
 
 import re
 from pathlib import Path
@@ -8,17 +8,18 @@ import pytest
 HERE = Path(__file__).parent
 BACKENDS = ["compile", "onnxruntime", "executorch", "xnnpack"]
 FAULTS = ["remainder", "layer_norm", "exp", "expm1", "amax"]
+EVERYWHERE = ("--backend", ",".join(BACKENDS), "--cases", 6)
 
 
-@pytest.fixture(scope="module")
-def everywhere(module_project):
-    specs = [HERE / "correct.yaml", HERE / "calls.yaml"]
-    return module_project.tspec("run", *specs, "--backend", ",".join(BACKENDS), "--cases", 6)
+def run_of(file, *options):
+    return pytest.fixture(scope="module")(lambda module_project: module_project.tspec("run", HERE / file, *options))
 
 
-@pytest.fixture(scope="module")
-def alone(module_project):
-    return module_project.tspec("run", HERE / "faults.yaml", HERE / "refusals.yaml", HERE / "particular.yaml")
+correct = run_of("correct.yaml", *EVERYWHERE)
+calls = run_of("calls.yaml", *EVERYWHERE)
+faults = run_of("faults.yaml")
+refusals = run_of("refusals.yaml")
+particular = run_of("particular.yaml")
 
 
 def statuses(outcome, name, backend):
@@ -27,43 +28,55 @@ def statuses(outcome, name, backend):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("name", ["add", "matmul", "softmax", "conv_net"])
-def test_a_correct_op_passes(everywhere, name, backend):
-    assert statuses(everywhere, name, backend) == {"passed"}
+def test_a_correct_op_passes(correct, name, backend):
+    assert statuses(correct, name, backend) == {"passed"}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("name", ["nested", "in_place", "out", "one_tensor_or_two"])
-def test_a_form_of_call_is_carried(everywhere, name, backend):
-    assert statuses(everywhere, name, backend) == {"passed"}
+@pytest.mark.thorough
+def test_a_form_of_call_is_carried(calls, name, backend):
+    assert statuses(calls, name, backend) == {"passed"}
 
 
 @pytest.mark.parametrize("backend", BACKENDS[:3])
-def test_scalars_that_compare_equal_do_not_share_an_export(everywhere, backend):
-    assert statuses(everywhere, "scalars_that_compare_equal", backend) == {"passed"}
+@pytest.mark.thorough
+def test_scalars_that_compare_equal_do_not_share_an_export(calls, backend):
+    assert statuses(calls, "scalars_that_compare_equal", backend) == {"passed"}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_a_changed_input_is_seen(everywhere, backend):
-    cases = [case for case in everywhere.cases("changes_its_input") if case["backend"] == backend]
+@pytest.mark.thorough
+def test_a_changed_input_is_seen(calls, backend):
+    cases = [case for case in calls.cases("changes_its_input") if case["backend"] == backend]
     assert {case["kind"] for case in cases} == {"changed_input"}
 
 
-def test_the_ops_own_exception_is_no_refusal(everywhere):
-    cases = everywhere.cases("always_raises")
+@pytest.mark.thorough
+def test_the_ops_own_exception_is_no_refusal(calls):
+    cases = calls.cases("always_raises")
     assert {(case["status"], case["kind"]) for case in cases} == {("failed", "exception")}
     assert all("never any good" in case["message"] for case in cases)
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_real_fault_is_found_and_shrunk(alone, name):
-    assert alone.kinds(name) == {"values"}
-    for repro in alone.spec(name)["repros"]:
+def test_a_real_fault_is_found_and_shrunk(faults, name):
+    assert faults.kinds(name) == {"values"}
+    for repro in faults.spec(name)["repros"]:
         assert all(len(shape) <= 2 and max(shape) <= 4 for shape in repro["shapes"].values())
 
 
-@pytest.mark.parametrize("name", ["remainder", "exp", "amax", "wrong_gradients"])
-def test_the_script_shows_the_fault_without_tspec(alone, module_project, name):
-    outcome = module_project.python(HERE / "without_tspec.py", alone.spec(name)["repros"][0]["script"])
+@pytest.mark.parametrize(
+    ("run", "name"),
+    [
+        ("faults", "amax"),
+        *(pytest.param("faults", name, marks=pytest.mark.thorough) for name in FAULTS[:-1]),
+        pytest.param("particular", "wrong_gradients", marks=pytest.mark.thorough),
+    ],
+)
+def test_the_script_shows_the_fault_without_tspec(request, module_project, run, name):
+    (repro, *_) = request.getfixturevalue(run).spec(name)["repros"]
+    outcome = module_project.python(HERE / "without_tspec.py", repro["script"])
     assert outcome.status == 1
     assert re.search(r"AssertionError: .*wrong values", outcome.stderr), outcome.stderr
 
@@ -86,29 +99,32 @@ def test_the_script_shows_the_fault_without_tspec(alone, module_project, name):
         ("no_gradients", "no gradients"),
     ],
 )
-def test_a_refusal_is_skipped_with_its_reason(alone, name, reason):
-    cases = alone.cases(name)
+def test_a_refusal_is_skipped_with_its_reason(refusals, name, reason):
+    cases = refusals.cases(name)
     assert {(case["status"], case["kind"]) for case in cases} == {("skipped", "unsupported")}
     assert all(re.search(reason, case["message"]) for case in cases)
 
 
 @pytest.mark.parametrize("name", ["past_the_recompile_limit", "right_gradients", "custom_op", "complex"])
-def test_what_one_backend_must_pass(alone, name):
-    assert {case["status"] for case in alone.cases(name)} == {"passed"}
+@pytest.mark.thorough
+def test_what_one_backend_must_pass(particular, name):
+    assert {case["status"] for case in particular.cases(name)} == {"passed"}
 
 
 @pytest.mark.parametrize(
     ("name", "kind"),
     [("wrong_gradients", "values"), ("wrong_dtype", "dtype"), ("internal_error", "exception"), ("crash", "crash")],
 )
-def test_a_fault_is_not_taken_for_a_refusal(alone, name, kind):
-    assert {(case["status"], case["kind"]) for case in alone.cases(name)} == {("failed", kind)}
+@pytest.mark.thorough
+def test_a_fault_is_not_taken_for_a_refusal(particular, name, kind):
+    assert {(case["status"], case["kind"]) for case in particular.cases(name)} == {("failed", kind)}
 
 
-def test_logs_stay_off_the_console(everywhere, alone, project):
+@pytest.mark.thorough
+def test_logs_stay_off_the_console(correct, faults, project):
     in_process = project.tspec("run", HERE / "correct.yaml", "-j0", "-k", "add", "--cases", 1, "--backend", "xnnpack")
     assert in_process.status == 0
-    for outcome in (everywhere, alone, in_process):
+    for outcome in (correct, faults, in_process):
         assert outcome.stderr == ""
         assert not re.search(r"cpuinfo|torchao|torchvision|Warning|\[torch.onnx\]", outcome.stdout)
 

@@ -87,6 +87,7 @@ def test_it_says_what_it_cannot_locate(located):
     assert "The last op that it began was models.fragile.default" in crashed["message"]
 
 
+@pytest.mark.thorough
 def test_every_saved_spec_fails_from_another_folder(located, module_project, project):
     saved = sorted((module_project.folder / ".tspec").glob("*.yaml"))
     assert len(saved) == len(CULPRITS)
@@ -106,6 +107,7 @@ def test_the_script_of_a_submodule_fails_too(located, project):
     assert "AssertionError" in outcome.stderr
 
 
+@pytest.mark.thorough
 def test_a_fault_of_a_device(project):
     found = location(locate(project, HERE / "device.yaml"), "device")
     assert found["culprit"]["op"] == "aten.sigmoid.default"
