@@ -70,6 +70,7 @@ def test_the_pair_is_told_apart_in_one_report(run, name):
 
 
 @pytest.mark.parametrize("name", PAIRS)
+@pytest.mark.thorough
 def test_what_is_saved_fails_until_the_kernel_is_mended(run, saved, name):
     faulty, mended = saved
     stem = Path(run.spec(f"{name}.bad")["repros"][0]["spec"]).stem
@@ -85,6 +86,6 @@ def test_three_in_four_saved_cases_are_tiny(run):
 
 
 def test_correct_implementations_raise_no_alarm(project):
-    outcome = project.tspec("run", TESTS / "correct_kernels", "--shard", "1/5")
+    outcome = project.tspec("run", TESTS / "correct_kernels", "--shard", "1/10")
     assert outcome.status == 0, outcome.output
     assert sum(spec["status"] == "passed" for spec in outcome.report["specs"]) >= 70

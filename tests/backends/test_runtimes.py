@@ -99,6 +99,7 @@ def test_the_script_shows_the_fault_without_tspec(request, module_project, run, 
         ("no_gradients", "no gradients"),
     ],
 )
+@pytest.mark.thorough
 def test_a_refusal_is_skipped_with_its_reason(refusals, name, reason):
     cases = refusals.cases(name)
     assert {(case["status"], case["kind"]) for case in cases} == {("skipped", "unsupported")}

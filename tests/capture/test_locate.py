@@ -5,6 +5,8 @@ import jsonschema
 import pytest
 import yaml
 
+pytestmark = pytest.mark.thorough
+
 HERE = Path(__file__).parent
 SCHEMA = json.loads((HERE.parents[1] / "schemas/report.schema.json").read_bytes())
 
@@ -87,7 +89,6 @@ def test_it_says_what_it_cannot_locate(located):
     assert "The last op that it began was models.fragile.default" in crashed["message"]
 
 
-@pytest.mark.thorough
 def test_every_saved_spec_fails_from_another_folder(located, module_project, project):
     saved = sorted((module_project.folder / ".tspec").glob("*.yaml"))
     assert len(saved) == len(CULPRITS)
@@ -107,7 +108,6 @@ def test_the_script_of_a_submodule_fails_too(located, project):
     assert "AssertionError" in outcome.stderr
 
 
-@pytest.mark.thorough
 def test_a_fault_of_a_device(project):
     found = location(locate(project, HERE / "device.yaml"), "device")
     assert found["culprit"]["op"] == "aten.sigmoid.default"

@@ -110,7 +110,8 @@ def _notes(spec: Spec, results: Sequence[CaseResult]) -> Iterator[str]:
         yield f"guards waived: {', '.join(waived)}"
     refusals = Counter(result.message for result in results if result.kind == REFUSED_LAYOUT)
     if refusals:
-        yield f"refused a layout in {refusals.total()} cases, which passed contiguous. {refusals.most_common(1)[0][0]}"
+        cases = "1 case" if refusals.total() == 1 else f"{refusals.total():,} cases"
+        yield f"refused a layout in {cases}, which passed contiguous. {refusals.most_common(1)[0][0]}"
     for result in results:
         yield from result.notes
 
