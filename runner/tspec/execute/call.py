@@ -11,7 +11,7 @@ from tspec.data.layouts import geometry
 from tspec.execute.errors import SpecError
 from tspec.nesting import Position, leaves, map_leaves
 from tspec.spec.model import Output
-from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.rounding.precision import is_smooth
 from tspec.verdict.structure import label_of, labelled
 
 
@@ -91,7 +91,7 @@ class Call:
 
     def wants_gradient(self, path: str, tensor: Tensor) -> bool:
         grad = self.variant.grad
-        if not grad or not is_inexact(tensor) or tensor.itemsize == 1:
+        if not grad or not is_smooth(tensor):
             return False
         return grad is True or any(is_within(path, name) for name in grad)
 

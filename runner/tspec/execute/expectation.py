@@ -12,7 +12,7 @@ from tspec.execute.reference import ReferenceCall
 from tspec.execute.stand_in import expected_outcome
 from tspec.plan.phase import Phase
 from tspec.verdict.preprocess import as_tensor
-from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.rounding.precision import is_inexact, is_smooth, wide_dtype
 from tspec.verdict.rounding.yardstick import Yardstick
 from tspec.verdict.structure import is_comparable
 
@@ -69,6 +69,4 @@ def comparable(outcome: Outcome) -> dict[str, Tensor]:
 
 
 def _wide(values: Tensor) -> torch.dtype:
-    return (
-        torch.promote_types(values.dtype, torch.float64) if is_inexact(values) and values.itemsize > 1 else values.dtype
-    )
+    return wide_dtype(values.dtype) if is_smooth(values) else values.dtype
