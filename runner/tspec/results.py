@@ -65,6 +65,16 @@ class ErrorMap(NamedTuple):
     rows: tuple[bytes, ...]  # for each cell, the share that is wrong: 0 for none, up to 255 for all
 
 
+class Fault(NamedTuple):
+    """One thing that a check found wrong with the op."""
+
+    kind: str  # a key of KINDS
+    message: str
+    detail: str = ""  # tells apart faults of one kind: `gradient` for wrong values, or an exception's type and words
+    error_map: ErrorMap | None = None
+    is_cause: bool = False  # whether it accounts for the case's other faults, as a stray write does for wrong values
+
+
 class CaseResult(NamedTuple):
     id: str
     status: Status
@@ -81,6 +91,7 @@ class CaseResult(NamedTuple):
     refutes_zeros: frozenset[str] = frozenset()  # those of them for which all zeros would have failed
     error_map: ErrorMap | None = None  # made only while a failure is diagnosed
     metrics: Mapping[str, float] | None = None  # likewise: `l1`, `mse` and `snr_db` of the output with the lowest SNR
+    faults: tuple[Fault, ...] = ()  # each that a check found; the first gives the case its `kind`
 
 
 @dataclass(frozen=True)

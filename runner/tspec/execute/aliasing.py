@@ -8,7 +8,7 @@ from torch import Tensor
 from tspec.execute.attempts import Attempt
 from tspec.execute.call import Call, Outcome
 from tspec.execute.reference import ReferenceCall
-from tspec.verdict.fault import Fault
+from tspec.results import Fault
 
 
 def _memory(tensor: object) -> range:

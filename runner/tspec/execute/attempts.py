@@ -15,7 +15,7 @@ from tspec.execute.environment import synchronize
 from tspec.execute.errors import Skip, described
 from tspec.execute.poison import ZEROS, Poison, PoisonedAllocations
 from tspec.execute.subject import Subject
-from tspec.verdict.fault import Fault
+from tspec.results import Fault
 from tspec.verdict.structure import shape_fault
 
 

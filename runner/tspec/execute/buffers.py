@@ -10,7 +10,7 @@ from torch import Tensor
 from tspec.data.arguments import Operand
 from tspec.execute.poison import Poison
 from tspec.plan.binding import UPSTREAM
-from tspec.verdict.fault import Fault
+from tspec.results import Fault
 from tspec.verdict.preprocess import preprocess
 
 # In 8-byte words. The front keeps the tensor as aligned as torch's allocators do; the back takes a whole stray block.

@@ -20,7 +20,7 @@ from tspec.execute.subject import Subject
 from tspec.execute.targets import resolve
 from tspec.plan.binding import Binding
 from tspec.plan.phase import Phase
-from tspec.verdict.fault import Fault
+from tspec.results import Fault
 from tspec.verdict.rounding.precision import is_inexact
 
 _BEYOND_ROUNDING = 0.05  # an error that only a loose tolerance lets pass, and that may be poison
@@ -159,7 +159,7 @@ class CaseRun:
         # An op that ignores strides reads between the elements too, but the layout is the better clue.
         is_of_layout = cause.kind == "read_outside" and not all(map(is_contiguous, self.call.given))
         kind = fault.kind if is_of_layout else cause.kind
-        return Fault(kind, f"{fault.message}\n{cause.message}", fault.error_map)
+        return Fault(kind, f"{fault.message}\n{cause.message}", error_map=fault.error_map)
 
     def _repeat_fault(self, first: Attempt, judge: Judge, with_map: bool) -> Fault | None:
         if not (self.case.repeat or self.subject.backend.keeps_layouts):
@@ -180,7 +180,7 @@ class CaseRun:
         if cause is None and self.case.repeat and "state" not in self.waived and not rounding_explains:
             cause = repeats.state_fault(label)
         if cause and wrong:
-            return Fault(cause.kind, f"{wrong.message}\n{cause.message}", wrong.error_map)
+            return Fault(cause.kind, f"{wrong.message}\n{cause.message}", error_map=wrong.error_map)
         return cause or (wrong if self.case.repeat else None)
 
 

@@ -13,8 +13,8 @@ from tspec.execute.call import Call, Outcome, written_label
 from tspec.execute.errors import SpecError, described
 from tspec.execute.targets import resolve
 from tspec.nesting import leaves, map_leaves
+from tspec.results import Fault
 from tspec.spec.arguments import Target
-from tspec.verdict.fault import Fault
 from tspec.verdict.preprocess import as_tensor, preprocess
 from tspec.verdict.structure import is_comparable
 

@@ -11,8 +11,8 @@ from tspec.execute.call import Call, Outcome, written_label
 from tspec.execute.errors import SpecError
 from tspec.execute.output_rules import constrains, rule_fault
 from tspec.nesting import Position
+from tspec.results import Fault
 from tspec.spec.model import Output
-from tspec.verdict.fault import Fault
 from tspec.verdict.preprocess import as_tensor
 from tspec.verdict.structure import device_fault, dtype_fault, is_comparable, label_of, paired, structure_fault
 

@@ -13,10 +13,9 @@ from tspec.execute.forms import PLAIN_OBJECTS, Pairs, is_repeated, paired_output
 from tspec.execute.output_rules import constrains, with_ties_settled
 from tspec.execute.pairs import data_pair, in_one_dtype, rounding_of
 from tspec.execute.subject import Subject
-from tspec.results import Headroom
+from tspec.results import Fault, Headroom
 from tspec.spec.model import Output, Stated
 from tspec.verdict.comparison import fault_of
-from tspec.verdict.fault import Fault
 from tspec.verdict.rounding.auto import Judged, judge_auto, judge_stated
 from tspec.verdict.structure import is_comparable
 

@@ -5,8 +5,8 @@ from torch import Tensor
 
 from tspec.execute.call import Call
 from tspec.execute.errors import SpecError
+from tspec.results import Fault
 from tspec.spec.model import Output
-from tspec.verdict.fault import Fault
 from tspec.verdict.preprocess import preprocess
 from tspec.verdict.structure import dtype_fault, shape_fault, tensor_dim_has_index, tensor_has_rank_smaller_or_equal_to
 

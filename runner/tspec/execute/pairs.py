@@ -10,8 +10,8 @@ from tspec.data.arguments import literal_tensor
 from tspec.execute.call import Call
 from tspec.execute.output_rules import with_ties_settled
 from tspec.nesting import leaves
+from tspec.results import Fault
 from tspec.spec.model import EXACT, Output, Stated
-from tspec.verdict.fault import Fault
 from tspec.verdict.preprocess import as_tensor, preprocess
 from tspec.verdict.rounding.precision import FLOAT32_UNIT, is_inexact, working_slack
 from tspec.verdict.structure import paired

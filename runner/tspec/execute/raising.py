@@ -4,8 +4,8 @@ import re
 
 from tspec.execute.attempts import Attempt
 from tspec.execute.errors import described
+from tspec.results import Fault
 from tspec.spec.model import Raises
-from tspec.verdict.fault import Fault
 
 
 def type_name(raises: Raises) -> str:

@@ -8,7 +8,7 @@ from torch import Tensor
 from tspec.execute.attempts import FIRST, SECOND, Attempt, Caller, Conditions
 from tspec.execute.call import Call
 from tspec.execute.poison import ZEROS, Poison
-from tspec.verdict.fault import Fault
+from tspec.results import Fault
 from tspec.verdict.preprocess import as_tensor, preprocess
 from tspec.verdict.rounding.precision import is_inexact, slack_of
 from tspec.verdict.structure import is_comparable

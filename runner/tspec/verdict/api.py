@@ -1,8 +1,8 @@
 """The verdict's parts, for tests written by hand."""
 
+from tspec.results import Fault
 from tspec.spec.loading import parse_tolerance
 from tspec.verdict.comparison import fault_of
-from tspec.verdict.fault import Fault
 from tspec.verdict.preprocess import as_tensor, process_input_to_tensor
 from tspec.verdict.stated import compare
 from tspec.verdict.structure import (

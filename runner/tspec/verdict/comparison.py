@@ -8,8 +8,7 @@ import numpy
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tspec.results import ErrorMap, Headroom
-from tspec.verdict.fault import Fault
+from tspec.results import ErrorMap, Fault, Headroom
 
 _MAP_ROWS, _MAP_COLUMNS = 48, 96
 
@@ -39,7 +38,7 @@ def fault_of(label: str, actual: Tensor, miss: Miss, *, with_map: bool = False) 
         f"{label}: {miss.off:,} of {actual.numel():,} elements {verb} off ({miss.rule})\n"
         f"worst element {index}: got {got}, expected {expected}" + (f", allowed {miss.allowed}" if miss.allowed else "")
     )
-    return Fault("values", message, _error_map(label, tuple(actual.shape), miss.mask()) if with_map else None)
+    return Fault("values", message, "", _error_map(label, tuple(actual.shape), miss.mask()) if with_map else None)
 
 
 def _told_apart(first: Any, second: Any) -> tuple[str, str]:

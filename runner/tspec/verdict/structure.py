@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from tspec.nesting import Position, leaves
+from tspec.results import Fault
 from tspec.spec.dtypes import dtype_mismatch
-from tspec.verdict.fault import Fault
 from tspec.verdict.preprocess import as_tensor
 
 _COMPARABLE = (Tensor, bool, int, float, complex, numpy.ndarray, numpy.generic)
