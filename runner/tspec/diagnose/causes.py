@@ -11,6 +11,7 @@ from tspec.diagnose.shrinking import Shrinker
 from tspec.diagnose.trials import Trials
 from tspec.plan.case import Case
 from tspec.results import CaseResult, Cause, ErrorMap
+from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Spec
 
 _MOST_CAUSES = 5
@@ -68,6 +69,7 @@ class _Diagnosis:
         self.case, self.result = failure.case, failure.result
         self.passing: list[Case] = []
         self.always_fresh = False
+        self.exports = capabilities_of(self.case.backend).exports
         self.reproduced = self._shrink()
 
     def _fails(self, case: Case, *, fresh: bool = False) -> CaseResult | None:
@@ -80,7 +82,7 @@ class _Diagnosis:
     def _shrink(self) -> bool:
         """Returns whether the failure could be had again in a fresh process."""
         # A backend's fresh process costs seconds of imports, and a hang its whole timeout, so those go unconfirmed.
-        costly = self.case.backend != "eager" or self.result.kind == "timeout"
+        costly = self.exports or self.result.kind == "timeout"
         if not costly:
             if result := self._fails(self.case, fresh=True):
                 self.result = result
@@ -123,7 +125,7 @@ class _Diagnosis:
             if not self.case.layouts or failure.case.layouts
             if "special" not in self.case.patterns.values() or "special" in failure.case.patterns.values()
         ]
-        if self.case.layouts or self.always_fresh or own.backend != "eager":
+        if self.case.layouts or self.always_fresh or self.exports:
             return alike
         # A fault of layout may hide among those of a plain one. Expanding changes the values, so it proves nothing.
         odd = [failure for failure in alike if failure.case.layouts and "expanded" not in failure.case.layouts.values()]
@@ -146,7 +148,7 @@ class _Diagnosis:
         return self.trials.run(self.case._replace(repeat=False), fresh=True).status == "passed"
 
     def _error_map(self, explained: Sequence[Failure]) -> ErrorMap | None:
-        if self.symptom[0] != "values" or self.always_fresh or self.case.backend != "eager":
+        if self.symptom[0] != "values" or self.always_fresh or self.exports:
             return self.result.error_map
         # A case of some thousands of elements shows a pattern best.
         telling = min(

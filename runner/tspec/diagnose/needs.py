@@ -10,6 +10,7 @@ from tspec.plan.binding import UPSTREAM, Binding, choice_key, choices
 from tspec.plan.case import Case
 from tspec.plan.contents import describe_layout
 from tspec.spec.arguments import Constant, DimOf, Layout, OneOf, Order
+from tspec.spec.backends import capabilities_of
 from tspec.spec.model import DimRun, Variant
 
 _PATTERN_WORDS = {"ties": "has ties or zeros", "special": "has NaN or infinities", "shifted": "has a large mean"}
@@ -28,7 +29,7 @@ class Needs:
         """`case` is the shrunk one, `failed` are the run's, `passed` are the shrinker's, and `passes` tries another."""
         self.variant, self.case, self.passed, self.passes = variant, case, passed, passes
         self.failed = [case, *(other for other in failed if other.variant == case.variant)]
-        self.can_try = case.backend == "eager"  # each new trial would cost any other backend an export
+        self.can_try = not capabilities_of(case.backend).exports  # or each new trial would cost an export
 
     def __iter__(self) -> Iterator[str]:
         if self.case.earlier or self.case.repeat:

@@ -9,6 +9,7 @@ from tspec.diagnose.simplifications import Axis
 from tspec.plan.case import Case
 from tspec.plan.sizes import nearest
 from tspec.results import CaseResult
+from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Variant
 
 # Each new shape costs a backend an export.
@@ -30,6 +31,7 @@ class Shrinker:
         """`fails` gives a case's result if it fails in the same way. `end` is a time on the monotonic clock."""
         self.variant, self.case, self.result, self.fails, self.end = variant, case, result, fails, end
         self.passing: list[Case] = []
+        self._exports = capabilities_of(case.backend).exports
         self._seen = {repr(case)}
         self._shapes = {repr((case.dims, case.layouts))}
 
@@ -39,7 +41,7 @@ class Shrinker:
 
     def shrink(self) -> Self:
         self._drop_oddities()
-        if self.case.backend != "eager":
+        if self._exports:
             self._leap()
         while not self.is_spent:
             before = self.case
@@ -76,7 +78,7 @@ class Shrinker:
         if not simpler.is_allowed(self.variant, case):
             return False
         shape = repr((case.dims, case.layouts))
-        if case.backend != "eager" and shape not in self._shapes and len(self._shapes) > _EXPORTS:
+        if self._exports and shape not in self._shapes and len(self._shapes) > _EXPORTS:
             return False
         self._shapes.add(shape)
         passed = not self.is_spent
@@ -144,7 +146,7 @@ class Shrinker:
         if self.result.kind in ("crash", "timeout") and not case.patterns:
             return False
         # The parts between share the export of this shape, so they cost next to nothing.
-        between = range(size, spare, size) if case.backend != "eager" and spare < _MOST_PARTS * size else ()
+        between = range(size, spare, size) if self._exports and spare < _MOST_PARTS * size else ()
         if any(self._try(simpler.resized(case, axis, size, skipped)) for skipped in between):
             return True
         return self._try(simpler.resized(case, axis, size, spare), redraws=_REDRAWS if thorough else 0)

@@ -8,15 +8,13 @@ from tspec.plan.binding import UPSTREAM, Binding, Blank, Bounds
 from tspec.plan.errors import NotMadeYet, PlanError
 from tspec.plan.fits import can_take, fitting_patterns
 from tspec.spec.arguments import LAYOUTS, PATTERNS, Layout, Made, Order, Tensor
+from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Variant
 
 T = TypeVar("T")
 
 EVERY = "*"  # in a wish, stands for every tensor
 RANDOM = "random"  # in a wish, stands for any layout or pattern
-
-# An exported program is given contiguous inputs whatever their layout was.
-LAYOUT_BLIND_BACKENDS = ("onnxruntime", "executorch", "xnnpack")
 
 _ORDINARY_PATTERNS = ("normal", "negative", "ties")
 
@@ -39,7 +37,7 @@ class Contents:
 
     def layouts(self, binding: Binding) -> Iterator[tuple[str, tuple[Layout, ...]]]:
         """Each tensor's path, with the layouts that it can take in this case."""
-        if binding.case.backend in LAYOUT_BLIND_BACKENDS:
+        if not capabilities_of(binding.case.backend).keeps_layouts:
             return
         tensors = binding.blanks
         if self.variant.grad and not self.variant.upstream:

@@ -16,6 +16,7 @@ from tspec.plan.schedule import Step, Wish, eager_steps, export_patterns, export
 from tspec.plan.shapes import ShapeExplorer, Target, edge_targets
 from tspec.plan.sizes import Aim
 from tspec.spec.arguments import Layout, Made
+from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Variant
 
 EXPORT_BUDGET = 48
@@ -60,7 +61,7 @@ class Group:
         """None is the default budget."""
         if not self.explorers:
             return iter(())
-        return self._eager_cases(budget) if self.base.backend == "eager" else self._export_cases(budget)
+        return self._export_cases(budget) if capabilities_of(self.base.backend).exports else self._eager_cases(budget)
 
     def _survey(self, explorer: ShapeExplorer) -> bool:
         """Gathers the layouts and patterns that the combination can take, and says if anything in it is open."""

@@ -7,6 +7,7 @@ from tspec.plan.binding import Binding, active, choice_key
 from tspec.plan.case import Case
 from tspec.plan.contents import describe_layout
 from tspec.spec.arguments import Argument, Constant, DimOf, Layout, TorchConstant
+from tspec.spec.backends import capabilities_of
 from tspec.spec.model import DimRun
 
 _PLAIN_WORD = re.compile(r"[\w.+-]{1,23}")
@@ -14,7 +15,7 @@ _PLAIN_WORD = re.compile(r"[\w.+-]{1,23}")
 
 def describe_place(case: Case) -> str:
     """Where the case runs, which has no part in its data: `cpu`, or `cuda-compile`."""
-    return case.device if case.backend == "eager" else f"{case.device}-{case.backend.rpartition('/')[2]}"
+    return f"{case.device}-{case.backend.rpartition('/')[2]}" if capabilities_of(case.backend).wraps else case.device
 
 
 def describe_inputs(binding: Binding, layouts: Mapping[str, Layout], patterns: Mapping[str, str]) -> str:

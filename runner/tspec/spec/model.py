@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from tspec.spec.arguments import Argument, Layout, Target, Tensor
+from tspec.spec.backends import PLAIN_BACKEND
 from tspec.spec.expressions import Expression
 
 GUARDS = ("changed_input", "read_outside", "wrote_outside", "unwritten", "aliasing", "state")
@@ -132,7 +133,7 @@ class Variant:
     where: tuple[Expression, ...] = ()
     dtypes: tuple[str, ...] = ("float32",)
     devices: tuple[str, ...] = ("cpu",)
-    backends: tuple[str, ...] = ("eager",)  # a name, or `/absolute/file.py:fn`, or `pkg.mod:fn`
+    backends: tuple[str, ...] = (PLAIN_BACKEND,)  # a name, or `/absolute/file.py:fn`, or `pkg.mod:fn`
     layouts: tuple[Layout, ...] = ()
     patterns: tuple[str, ...] = ()  # `all` is stored as ("all",), since it names no pattern in particular
     tolerance: Tolerance = Tolerance()

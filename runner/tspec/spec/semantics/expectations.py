@@ -5,6 +5,7 @@ import re
 import warnings
 
 from tspec.spec.arguments import Target
+from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Mark, Output, Raises, Reference
 from tspec.spec.semantics.calls import read_init
 from tspec.spec.semantics.formulas import read_shape, read_when
@@ -53,7 +54,7 @@ def read_reference(spec: Node, op: Target, backends: tuple[str, ...], scope: Sco
 def _defaults_to_self(op: Target, backends: tuple[str, ...]) -> bool:
     """`self` cannot find a wrong formula, so it is assumed only where the formula is not what is in doubt."""
     is_torchs = op.file is None and (op.module or op.attribute).partition(".")[0] == "torch"
-    return is_torchs or "eager" not in backends
+    return is_torchs or all(capabilities_of(backend).wraps for backend in backends)
 
 
 def _has_evidence(spec: Node, *output_keys: str) -> bool:

@@ -1,13 +1,13 @@
 """Devices and backends, as far as they can be checked without torch."""
 
 import re
-from functools import cache
 
+from tspec.spec.backends import BUILT_IN, installed_backends
 from tspec.spec.semantics.targets import read_target
 from tspec.spec.syntax.nodes import Log, Node
 from tspec.spec.wording import nearest, quote, suggest
 
-BACKENDS = ("eager", "compile", "onnxruntime", "executorch", "xnnpack")
+BACKENDS = tuple(BUILT_IN)
 
 _DEVICE = re.compile(r"([a-z_]+[a-z0-9_]*)(:(?:0|[1-9][0-9]{0,2}))?")
 _DEVICE_TYPES = ("cpu", "cuda", "mps", "xpu", "auto", "hip", "hpu", "ipu", "lazy", "maia", "mtia", "musa", "npu", "xla")
@@ -47,13 +47,6 @@ def read_backend(node: Node, log: Log) -> str:
 
 
 def backend_mistake(name: str) -> str | None:
-    if name in BACKENDS or name in _installed_backends():
+    if name in BUILT_IN or name in installed_backends():
         return None
-    return f"unknown backend {quote(name)}{suggest(name, [*BACKENDS, *_installed_backends(), 'file.py:fn'])}"
-
-
-@cache
-def _installed_backends() -> tuple[str, ...]:
-    from importlib.metadata import entry_points  # slow to import, and few specs need it
-
-    return tuple(sorted(entry_points(group="tspec.backends").names))
+    return f"unknown backend {quote(name)}{suggest(name, [*BUILT_IN, *installed_backends(), 'file.py:fn'])}"

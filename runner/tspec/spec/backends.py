@@ -1,0 +1,74 @@
+"""What each backend can do, known without importing torch or running the user's code."""
+
+import ast
+import importlib.util
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Capabilities(NamedTuple):
+    wraps: bool = True  # false where the op is called as it is
+    exports: bool = False  # whether each new signature costs an export or a compilation
+    keeps_layouts: bool = True  # if not, it is given contiguous inputs, and the guards of memory are off
+    gradients: bool = True
+
+
+PLAIN_BACKEND = "eager"
+EXPORTER = Capabilities(exports=True, keeps_layouts=False, gradients=False)
+BUILT_IN = {
+    PLAIN_BACKEND: Capabilities(wraps=False),
+    "compile": Capabilities(exports=True),
+    "onnxruntime": EXPORTER,
+    "executorch": EXPORTER,
+    "xnnpack": EXPORTER,
+}
+
+# A function that cannot be read gets few shapes, in case each is costly, and all layouts, so that none is left out
+# unseen. The worker has the function itself, and skips the cases that it turns out not to support.
+_UNKNOWN = Capabilities(exports=True)
+
+
+@cache
+def installed_backends() -> dict[str, str]:
+    """The names that packages register, each with its `pkg.mod:fn`."""
+    from importlib.metadata import entry_points  # slow to import, and few specs need it
+
+    return {entry.name: f"{entry.module}:{entry.attr}" for entry in entry_points(group="tspec.backends")}
+
+
+@cache
+def capabilities_of(backend: str) -> Capabilities:
+    """`backend` is a built-in or registered name, `/absolute/file.py:fn` or `pkg.mod:fn`."""
+    if backend in BUILT_IN:
+        return BUILT_IN[backend]
+    source, _, name = (backend if ":" in backend else installed_backends().get(backend, "")).rpartition(":")
+    try:
+        return _read(ast.parse(Path(source if source.endswith(".py") else _file_of(source)).read_bytes()), name)
+    except (OSError, ValueError, SyntaxError):  # the worker reports why it does not import
+        return _UNKNOWN
+
+
+def _file_of(module: str) -> str:
+    """Goes down one package at a time, since `find_spec` on a dotted name would import the parents."""
+    top, *inner = module.split(".")
+    found = importlib.util.find_spec(top)
+    for name in inner:
+        found = found and PathFinder.find_spec(name, list(found.submodule_search_locations or ()))
+    return (found and found.origin) or ""
+
+
+def _read(module: ast.Module, name: str) -> Capabilities:
+    """Goes by the function's `def`, and by lines such as `fn.gradients = False` beside it."""
+    found = _UNKNOWN
+    for statement in module.body:
+        match statement:
+            case ast.FunctionDef(name=defined, args=parameters, decorator_list=[]) if defined == name:
+                takes_examples = len(parameters.posonlyargs + parameters.args) - len(parameters.defaults) > 1
+                called = {node.attr for node in ast.walk(statement) if isinstance(node, ast.Attribute)}
+                found = EXPORTER if takes_examples else Capabilities(exports=bool(called & {"compile", "export"}))
+            case ast.Assign(targets, ast.Constant(value)):
+                assigned = set(map(ast.unparse, targets))
+                found = found._replace(**{key: bool(value) for key in found._fields[1:] if f"{name}.{key}" in assigned})
+    return found
