@@ -1,20 +1,23 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The tested torch. Without the pin, pip may fetch a newer CUDA build of several GB.
+# Without the pin of torch, pip may fetch a newer CUDA build of several GB.
 INSTALL := $(BIN)/pip install --quiet --constraint .ci/constraints.txt
-PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+# The tests of a file or class share their runs of tspec, so they stay in one worker.
+PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadscope
+QUICK ?= tests/spec tests/plan tests/data tests/diagnose tests/report/test_console.py
 
-.PHONY: run test test-all lint wheel-test
+.PHONY: run test test-quick lint wheel-test
 
 run: $(VENV)/.installed
 	$(BIN)/tspec run specs/
 
 test: $(VENV)/.installed-dev
-	$(PYTEST) -m "not thorough"
+	$(PYTEST) --durations 15
 
-test-all: $(VENV)/.installed-dev
-	$(PYTEST)
+# For the edit loop. `make test-quick QUICK=tests/engine` names other tests.
+test-quick: $(VENV)/.installed-dev
+	$(PYTEST) --exitfirst --failed-first $(QUICK)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

@@ -34,25 +34,21 @@ def test_a_correct_op_passes(correct, name, backend):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("name", ["nested", "in_place", "out", "one_tensor_or_two"])
-@pytest.mark.thorough
 def test_a_form_of_call_is_carried(calls, name, backend):
     assert statuses(calls, name, backend) == {"passed"}
 
 
 @pytest.mark.parametrize("backend", BACKENDS[:3])
-@pytest.mark.thorough
 def test_scalars_that_compare_equal_do_not_share_an_export(calls, backend):
     assert statuses(calls, "scalars_that_compare_equal", backend) == {"passed"}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.thorough
 def test_a_changed_input_is_seen(calls, backend):
     cases = [case for case in calls.cases("changes_its_input") if case["backend"] == backend]
     assert {case["kind"] for case in cases} == {"changed_input"}
 
 
-@pytest.mark.thorough
 def test_the_ops_own_exception_is_no_refusal(calls):
     cases = calls.cases("always_raises")
     assert {(case["status"], case["kind"]) for case in cases} == {("failed", "exception")}
@@ -62,17 +58,14 @@ def test_the_ops_own_exception_is_no_refusal(calls):
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_real_fault_is_found_and_shrunk(faults, name):
     assert faults.kinds(name) == {"values"}
-    for repro in faults.spec(name)["repros"]:
-        assert all(len(shape) <= 2 and max(shape) <= 4 for shape in repro["shapes"].values())
+    shapes = [shape for repro in faults.spec(name)["repros"] for shape in repro["shapes"].values()]
+    assert shapes
+    assert all(len(shape) <= 2 and max(shape) <= 4 for shape in shapes)
 
 
 @pytest.mark.parametrize(
     ("run", "name"),
-    [
-        ("faults", "amax"),
-        *(pytest.param("faults", name, marks=pytest.mark.thorough) for name in FAULTS[:-1]),
-        pytest.param("particular", "wrong_gradients", marks=pytest.mark.thorough),
-    ],
+    [*(("faults", name) for name in FAULTS), ("particular", "wrong_gradients")],
 )
 def test_the_script_shows_the_fault_without_tspec(request, module_project, run, name):
     (repro, *_) = request.getfixturevalue(run).spec(name)["repros"]
@@ -99,7 +92,6 @@ def test_the_script_shows_the_fault_without_tspec(request, module_project, run, 
         ("no_gradients", "no gradients"),
     ],
 )
-@pytest.mark.thorough
 def test_a_refusal_is_skipped_with_its_reason(refusals, name, reason):
     cases = refusals.cases(name)
     assert {(case["status"], case["kind"]) for case in cases} == {("skipped", "unsupported")}
@@ -107,7 +99,6 @@ def test_a_refusal_is_skipped_with_its_reason(refusals, name, reason):
 
 
 @pytest.mark.parametrize("name", ["past_the_recompile_limit", "right_gradients", "custom_op", "complex"])
-@pytest.mark.thorough
 def test_what_one_backend_must_pass(particular, name):
     assert {case["status"] for case in particular.cases(name)} == {"passed"}
 
@@ -116,12 +107,10 @@ def test_what_one_backend_must_pass(particular, name):
     ("name", "kind"),
     [("wrong_gradients", "values"), ("wrong_dtype", "dtype"), ("internal_error", "exception"), ("crash", "crash")],
 )
-@pytest.mark.thorough
 def test_a_fault_is_not_taken_for_a_refusal(particular, name, kind):
     assert {(case["status"], case["kind"]) for case in particular.cases(name)} == {("failed", kind)}
 
 
-@pytest.mark.thorough
 def test_logs_stay_off_the_console(correct, faults, project):
     in_process = project.tspec("run", HERE / "correct.yaml", "-j0", "-k", "add", "--cases", 1, "--backend", "xnnpack")
     assert in_process.status == 0

@@ -1,9 +1,12 @@
 """Ops that crash, hang, print and poison their process, all in one run."""
 
+from pathlib import Path
+
 import pytest
 
 from small_specs import OPS, spec, statuses
 
+TOY = Path(__file__).parents[1] / "backends/toy_device.py"
 FAULTS = """
 aborts = at_3(os.abort)
 exits = at_3(lambda: libc.exit(0))
@@ -36,13 +39,10 @@ def floods(x):
     print("start", "x" * 1_000_000, "end", file=sys.stderr)
     return wrong_from_3(x)
 
-broken = []
-
 def sticks(x):
-    if broken or len(x) == 2:
-        broken.append(True)
-        raise RuntimeError("CUDA error: device-side assert triggered")
-    return x + x
+    if len(x) == 2:
+        torch.toy.fault()
+    return (x.to("toy") + x.to("toy")).cpu()
 
 poison = []
 
@@ -68,7 +68,8 @@ ONLY_THE_THIRD_FAILS = ["passed", "passed", "failed", "passed"]
 
 @pytest.fixture(scope="module")
 def outcome(module_project):
-    specs = {name: spec(name) for name in (*DEATHS, "prints", "floods", "sticks", "right")}
+    specs = {name: spec(name) for name in (*DEATHS, "prints", "floods", "right")}
+    specs["sticks"] = spec("sticks", **{"import": str(TOY)})
     specs |= {name: spec(name, timeout=1) for name in ("hangs", "hangs_deafly")}
     specs["always_hangs"] = spec("always_hangs", range(1, 41), timeout=0.3)
     specs["reference_crashes"] = spec("right", reference="ops.py:segfaults")
@@ -158,7 +159,7 @@ def test_one_spec_is_not_blamed_for_what_another_did_to_the_process(project):
     assert all("not in a fresh one" in " ".join(outcome.spec(name)["notes"]) for name in "13")
 
 
-def test_a_module_does_not_stand_in_for_its_namesake_in_another_folder(project):
+def test_a_module_does_not_stand_in_for_one_of_its_name_in_another_folder(project):
     ops = OPS + "\nfrom helper import FACTOR\n\ndef scales(x):\n    return x * FACTOR\n"
     for folder, factor in (("a", 2), ("b", 3)):
         files = {"ops.py": ops, "helper.py": f"FACTOR = {factor}", f"{folder}.yaml": spec("scales", [1])}

@@ -4,16 +4,13 @@ import contextlib
 from typing import Any
 
 import torch
-import torch._dynamo
-import torch._functorch.config
-import torch._inductor.config
 
-from tspec.backends.errors import Unsupported
+from tspec.backends.errors import BackendMissing, Unsupported
 from tspec.backends.signatures import Arguments, Op
+from tspec.torch_internals.inductor import compile_graph, has_cpp_compiler
 
-# The caches of graphs are off, since an entry would outlive a change to a custom op. Compiled C++ is still reused.
-INDUCTOR = {"fx_graph_cache": False, "compile_threads": 1, "fallback_random": True}
-AUTOGRAD = {"enable_autograd_cache": False, "force_non_lazy_backward_lowering": True, "donated_buffer": False}
+if not has_cpp_compiler():
+    raise BackendMissing("The backend compile needs a C++ compiler. Install one (apt install g++), or name one in CXX.")
 
 
 class Compiled(Exception):
@@ -26,8 +23,7 @@ def prepare(op: Op, arguments: Arguments) -> Op:
     def inductor(graph: torch.fx.GraphModule, examples: list[Any]) -> Op:
         if all(node.op in ("placeholder", "output") for node in graph.graph.nodes):
             return graph
-        with torch._inductor.config.patch(INDUCTOR), torch._functorch.config.patch(AUTOGRAD):
-            kernel = torch._dynamo.lookup_backend("inductor")(graph, examples)
+        kernel = compile_graph(graph, examples)
 
         def counted(*inputs: Any) -> Any:
             nonlocal runs

@@ -1,11 +1,11 @@
-"""A user's backend that takes example inputs, as tracers and exporters do."""
+"""Fits any call to a backend that takes a module and example tensors, as tracers and exporters do."""
 
 from collections.abc import Callable
 
 import torch
 
-from tspec.backends.flattening import dense_copy, tensors_of, with_tensors
-from tspec.backends.signatures import Arguments, Op
+from tspec.backends.signatures import Arguments, Op, dense_copy, tensors_of
+from tspec.torch_internals.pytrees import tree_map
 
 
 def with_examples(backend: Callable[..., Op], op: Op, arguments: Arguments) -> Op:
@@ -17,7 +17,8 @@ def with_examples(backend: Callable[..., Op], op: Op, arguments: Arguments) -> O
             self.op = op
 
         def forward(self, *tensors: torch.Tensor) -> object:
-            args, kwargs = with_tensors(arguments, tensors)
+            replacements = dict(zip(map(id, tensors_of(arguments)), tensors, strict=True))
+            args, kwargs = tree_map(lambda x: replacements.get(id(x), x), arguments)
             return self.op(*args, **kwargs)
 
     run = backend(Bound(), tuple(map(dense_copy, tensors_of(arguments))))

@@ -1,42 +1,42 @@
 """Runtimes take and return flat lists of tensors. This fits any call to that, through torch.export."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from tspec.backends.errors import Unsupported
-from tspec.backends.flattening import dense_copy, tensors_of, with_tensors
-from tspec.backends.signatures import Arguments, Op
+from tspec.backends.examples import with_examples
+from tspec.backends.signatures import Arguments, Op, dense_copy
+from tspec.torch_internals.pytrees import tree_flatten, tree_unflatten
 
-Runtime = Callable[[Sequence[torch.Tensor]], Sequence[torch.Tensor]]
+Tensors = Sequence[torch.Tensor]
+Runtime = Callable[[Tensors], Tensors]
 SCALARS = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
 
 
 def export(op: Op, arguments: Arguments, load: Callable[[ExportedProgram], Runtime]) -> Op:
-    examples = tensors_of(arguments)
+    return with_examples(partial(export_module, load), op, arguments)
+
+
+def export_module(load: Callable[[ExportedProgram], Runtime], bound: torch.nn.Module, examples: Tensors) -> Op:
     if any(x.device.type != "cpu" for x in examples):
         raise Unsupported("it runs only on the CPU")
     overwritten: list[int] = []
     traced: list[Any] = []
 
-    class Flat(torch.nn.Module):
+    class Flat(torch.nn.ModuleList):
         """Takes the call's tensors. Returns what the op computes, then the inputs that it overwrites."""
 
-        def __init__(self) -> None:
-            super().__init__()
-            self.op = op
-
         def forward(self, *tensors: torch.Tensor) -> list[Any]:
-            args, kwargs = with_tensors(arguments, tensors)
-            traced[:] = tree_flatten(self.op(*args, **kwargs))
+            traced[:] = tree_flatten(self[0](*tensors))
             results = [torch.scalar_tensor(x, dtype=SCALARS[type(x)]) if type(x) in SCALARS else x for x in traced[0]]
             return [x for x in results if isinstance(x, torch.Tensor)] + [tensors[i] for i in overwritten]
 
     def trace() -> ExportedProgram:
-        program = torch.export.export(Flat(), tuple(map(dense_copy, examples)), strict=False)
+        program = torch.export.export(Flat([bound]), tuple(map(dense_copy, examples)), strict=False)
         functional: ExportedProgram = program.run_decompositions({})  # only this form lists the overwritten inputs
         return functional
 
@@ -51,8 +51,7 @@ def export(op: Op, arguments: Arguments, load: Callable[[ExportedProgram], Runti
     runtime = load(program)
     leaves, nesting = traced
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        tensors = tensors_of((args, kwargs))
+    def call(*tensors: torch.Tensor) -> Any:
         outputs = iter(runtime([dense_copy(x) for x in tensors]))
         result = [
             next(outputs).item() if type(x) in SCALARS else next(outputs) if isinstance(x, torch.Tensor) else x

@@ -1,21 +1,22 @@
 """ONNX Runtime on the CPU, through torch.onnx."""
 
+import importlib
 import os
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.utils._pytree import tree_leaves
 
 from tspec.backends.exporting import Runtime, export
 from tspec.backends.signatures import Arguments, Op
+from tspec.torch_internals.pytrees import tree_leaves
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when onnxruntime is imported
+onnxruntime = importlib.import_module("onnxruntime")
+importlib.import_module("onnxscript")  # which torch.onnx would miss only in the middle of an export
 
 
 def start_session(model: str | bytes) -> Any:
-    import onnxruntime
-
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.log_severity_level = 4  # an error comes as an exception too

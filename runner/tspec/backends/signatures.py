@@ -1,15 +1,24 @@
-"""Calls that differ only in the values of their tensors share one export."""
+"""Takes a call apart into its tensors and the rest. Calls that differ only in the values of tensors share an export."""
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_flatten
+
+from tspec.torch_internals.pytrees import tree_flatten, tree_leaves
 
 Op = Callable[..., Any]
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 Prepare = Callable[[Op, Arguments], Op]
 KEPT_EXPORTS = 16
+
+
+def tensors_of(arguments: Arguments) -> list[torch.Tensor]:
+    return list({id(x): x for x in tree_leaves(arguments) if isinstance(x, torch.Tensor)}.values())
+
+
+def dense_copy(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().clone(memory_format=torch.contiguous_format)
 
 
 def signature(arguments: Arguments) -> str:

@@ -6,8 +6,6 @@ from collections import defaultdict
 from importlib import import_module
 from types import ModuleType
 
-from tspec.backends import errors
-
 
 def standalone(backend: ModuleType) -> str:
     """The module, after the tspec modules that it imports, with the other imports of them all merged at the top."""
@@ -17,17 +15,16 @@ def standalone(backend: ModuleType) -> str:
 
     def add(module: ModuleType) -> None:
         source = inspect.getsource(module)
-        imports = [node for node in ast.parse(source).body if isinstance(node, ast.Import | ast.ImportFrom)]
+        docstring, *statements = ast.parse(source).body
+        imports = [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
         for node in imports:
             if isinstance(node, ast.Import):
                 plain.add(ast.unparse(node))
-            elif (origin := str(node.module)) == errors.__name__:
-                bodies[errors] = inspect.getsource(errors.Unsupported)
-            elif origin.startswith("tspec."):
+            elif (origin := str(node.module)).startswith("tspec."):
                 add(import_module(origin))
             else:
                 names[origin].update(map(ast.unparse, node.names))
-        bodies[module] = "\n".join(source.splitlines()[imports[-1].end_lineno :])
+        bodies[module] = "\n".join(source.splitlines()[[docstring, *imports][-1].end_lineno :])
 
     add(backend)
     head = [*sorted(plain), *(f"from {origin} import {', '.join(sorted(names[origin]))}" for origin in sorted(names))]

@@ -7,14 +7,14 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from tspec.backends.errors import Unsupported
-from tspec.backends.flattening import tensors_of
 from tspec.backends.refusals import causes, find_refusal
-from tspec.backends.shortcuts import shortcuts
-from tspec.backends.signatures import Arguments, Op, Prepare
+from tspec.backends.signatures import Arguments, Op, Prepare, tensors_of
 from tspec.spec.dtypes import DTYPES
+from tspec.torch_internals.export_shortcuts import export_shortcuts
 
 OnExport = Callable[[bool], None]
 
@@ -49,31 +49,50 @@ def silenced() -> Iterator[None]:
             os.close(console)
 
 
-def supervised(name: str, prepare: Prepare, on_export: OnExport) -> Prepare:
-    def supervised_prepare(op: Op, arguments: Arguments) -> Op:
-        run: Op | Exception
+def supervised_built_in(name: str, prepare: Prepare, on_export: OnExport, op: Op, arguments: Arguments) -> Op:
+    def export() -> Op:
+        with exporting(on_export), silenced(), export_shortcuts():
+            return partial(_run_with_log, prepare(op, arguments))
+
+    return _explaining(export, partial(_explained, name, _scalar_types(arguments)))
+
+
+def supervised_users(backend: Op, on_export: OnExport, *arguments: object) -> Op:
+    def export() -> Op:
+        with exporting(on_export):
+            run: Op = backend(*arguments)
+        if not callable(run):
+            raise TypeError(f"The backend returned {type(run).__name__}, not a callable.")
+        return run
+
+    def explain(error: Exception) -> Exception:
+        declines = isinstance(error, NotImplementedError)  # which a backend can raise without importing tspec
+        return Unsupported(f"The backend does not support this call: {error}") if declines else error
+
+    return _explaining(export, explain)
+
+
+def _explaining(export: Callable[[], Op], explain: Callable[[Exception], Exception]) -> Op:
+    """The error of an export is raised by every call, so that it does not cost an export for each case."""
+    failure = None
+    try:
+        run = export()
+    except Exception as error:
+        failure = error
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if failure:
+            raise explain(failure)
         try:
-            with exporting(on_export), silenced(), shortcuts(name):
-                run = prepare(op, arguments)
+            return run(*args, **kwargs)
         except Exception as error:
-            run = error  # kept, so that it does not cost an export for each case
+            raise explain(error) from None
 
-        def call(*args: Any, **kwargs: Any) -> Any:
-            if isinstance(run, Exception):
-                raise _explained(name, run, (args, kwargs))
-            try:
-                return _run_for_reason(run, (args, kwargs))
-            except Exception as error:
-                raise _explained(name, error, (args, kwargs)) from None
-
-        return call
-
-    return supervised_prepare
+    return call
 
 
-def _run_for_reason(run: Op, arguments: Arguments) -> Any:
-    """A run is not silenced at first, or a crash would lose its last words. A bare error code is worth a second."""
-    args, kwargs = arguments
+def _run_with_log(run: Op, /, *args: Any, **kwargs: Any) -> Any:
+    """A crash would lose its last words if silenced. So only a bare error code gets a second run, for the log."""
     try:
         return run(*args, **kwargs)
     except RuntimeError as error:
@@ -83,10 +102,10 @@ def _run_for_reason(run: Op, arguments: Arguments) -> Any:
         return run(*args, **kwargs)
 
 
-def _explained(name: str, error: Exception, arguments: Arguments) -> Exception:
+def _explained(name: str, types: str, error: Exception) -> Exception:
     log = getattr(error, "__notes__", [])
     if reason := find_refusal(error, "\n".join(log)):
-        return Unsupported(f"{name} does not support this call{_scalar_types(arguments)}: {reason.rstrip('.')}.")
+        return Unsupported(f"{name} does not support this call{types}: {reason.rstrip('.')}.")
     *_, root = causes(error)  # the errors around it hold only advice
     message = "\n".join([f"{name} raised {type(root).__name__}: {root}", *log[:2]])
     return RuntimeError(message).with_traceback(root.__traceback__)

@@ -15,7 +15,8 @@ from tspec.backends.signatures import Arguments, Op
 
 def computing_ops(program: ExportedProgram) -> set[str]:
     """The names of its ops, but for those that only move data."""
-    names = {node.target._schema.name for node in program.graph.nodes if hasattr(node.target, "_schema")}
+    ops = [node.target for node in program.graph.nodes if hasattr(node.target, "overloadpacket")]
+    names = {op.name().partition(".")[0] for op in ops}
     return {name for name in names if not re.search(r"_copy$|clone", name)}
 
 

@@ -152,9 +152,9 @@ class Scheduler:
         used = {result.device for result in done.results if result.status in ("passed", "failed")} - {"auto"}
         if not self.versions or not used <= self.devices.keys():
             with suppress(Cancelled, WorkerLost):
-                if survey := slot.ask(spec, "survey", used):
-                    self.versions.update(survey.versions)
-                    self.devices.update(survey.devices)
+                versions, devices = slot.ask(spec, "survey", used) or ({}, {})
+                self.versions.update(versions)
+                self.devices.update(devices)
         return done
 
     def _collect(self, future: Future[Any]) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import pkgutil
-import re
 import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -11,16 +10,16 @@ from time import monotonic
 
 import torch
 
-from tspec.engine.worker import Batch, Survey, went_wrong
+from tspec.engine.worker import Batch, went_wrong
 from tspec.execute import environment
 from tspec.execute.executor import Executor
 from tspec.plan.case import Case
 from tspec.plan.phase import Phase
 from tspec.results import CaseResult, Repro
+from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Spec
 
 _SLICE_SECONDS = 0.25  # after this, the rest of a batch goes back, so that idle workers can share it
-_DEVICE_ERROR = re.compile(r"AcceleratorError|\b(CUDA|HIP|XPU|MPS) error|device-side assert|illegal memory access")
 
 
 class Observer:
@@ -63,16 +62,12 @@ class Service:
             starting(min(variant.timeout, batch.timeout))
             result = self._executor.run(case, detailed=batch.detailed)
             finished(result)
-            if result.status == "passed":
-                if variant.raises and not _responds(result.device):
-                    return True
-            elif went_wrong(result):
-                if _may_have_done_damage(result):
-                    return True
-                if batch.until_failure:
-                    break
-            # The cases of another backend stay together, since they share an export.
-            if monotonic() > end and case.backend == "eager":
+            if (variant.raises or went_wrong(result)) and _is_damaged(result):
+                return True
+            if batch.until_failure and went_wrong(result):
+                break
+            # Cases that share an export stay together.
+            if monotonic() > end and not capabilities_of(case.backend).exports:
                 break
         return False
 
@@ -88,25 +83,22 @@ class Service:
         """What the function of this `module:name` returns. The caller cannot import it, since it needs torch."""
         return pkgutil.resolve_name(function)(*arguments)
 
-    def survey(self, devices: Iterable[str]) -> Survey:
-        return Survey(environment.versions(), {name: environment.describe_device(name) for name in devices})
+    def survey(self, devices: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
+        """The versions of the packages, and a description of each device."""
+        return environment.versions(), {name: environment.describe_device(name) for name in devices}
 
     accelerators: Callable[[], list[str]] = staticmethod(environment.accelerators)
 
 
-def _may_have_done_damage(result: CaseResult) -> bool:
-    """A device's errors are sticky, and a write beside a tensor may have gone farther than the guard."""
-    if result.kind == "wrote_outside" or _DEVICE_ERROR.search(result.message):
+def _is_damaged(result: CaseResult) -> bool:
+    """A write beside a tensor may have gone farther than the guard, and a device's errors are sticky."""
+    if result.kind == "wrote_outside" or (result.kind == "exception" and result.device != "cpu"):
         return True
-    return (result.kind == "exception" and result.device != "cpu") or not _responds(result.device)
-
-
-def _responds(device: str) -> bool:
-    accelerator = None if device == "cpu" else torch.accelerator.current_accelerator(check_available=True)
-    if accelerator is None or accelerator.type != device.partition(":")[0]:
-        return True
+    # Even a case on the CPU may have used the accelerator.
+    accelerator = torch.accelerator.current_accelerator()
     try:
-        torch.accelerator.synchronize(device)
+        if accelerator and getattr(torch.get_device_module(accelerator), "is_initialized", bool)():
+            environment.synchronize(accelerator)
     except RuntimeError:
-        return False
-    return True
+        return True
+    return False

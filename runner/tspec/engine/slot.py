@@ -1,16 +1,18 @@
 """A place for one worker at a time. It replaces a worker that is spent, and keeps one spec from blaming another."""
 
+import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
 
 from tspec.diagnose.causes import Failure
 from tspec.engine.errors import Cancelled, EngineError
-from tspec.engine.namesakes import LocalModules
 from tspec.engine.worker import Batch, Worker, went_wrong
 from tspec.plan.case import Case
 from tspec.results import CaseResult
+from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Spec
 
 
@@ -37,15 +39,15 @@ class Slot:
         self._worker: Worker | None = None
         self._history: list[Case] = []  # the worker's cases of that spec
         self._others: list[str] = []  # the specs that it ran before
-        self._modules = LocalModules()
+        self._modules: dict[Path, set[str]] = {}  # those that its specs can import, by folder
 
     def run(self, spec: Spec, batch: Batch) -> Done:
         self._load(spec)
         history, start, others = self._history, len(self._history), self._others
-        wary = bool(others) and batch.cases[0].backend == "eager"
-        results = self._run(spec, batch._replace(until_failure=batch.until_failure or wary))
+        stop_early = bool(others) and not capabilities_of(batch.cases[0].backend).exports
+        results = self._run(spec, batch._replace(until_failure=batch.until_failure or stop_early))
         if others and results and went_wrong(results[-1]):
-            results[-1] = self._second_opinion(spec, batch, history[: start + len(results)], results[-1], others)
+            results[-1] = self._retry_in_fresh_worker(spec, batch, history[: start + len(results)], results[-1], others)
         failures = [
             Failure(batch.cases[index], result, _Prefix(history, start + index))
             for index, result in enumerate(results)
@@ -68,7 +70,7 @@ class Slot:
         if self._worker:
             self._worker.close()
         self._worker, self.spec, self._history, self._others = None, None, [], []
-        self._modules = LocalModules()
+        self._modules = {}
 
     def cancel(self) -> None:
         self.cancelled.set()
@@ -76,9 +78,8 @@ class Slot:
             worker.close()
 
     def _load(self, spec: Spec, attempts: int = 2) -> Worker:
-        if self.spec is not spec and self._modules.add(spec):
-            self.retire()
-            self._modules.add(spec)
+        if self.spec is not spec:
+            self._make_room_for_modules(spec)
         if self._worker is None and not self.cancelled.is_set():
             self._worker = self._open_worker(self.started)
         if self._worker is None or self.cancelled.is_set():
@@ -96,6 +97,16 @@ class Slot:
             self.started = True
         return self._worker
 
+    def _make_room_for_modules(self, spec: Spec) -> None:
+        """Two folders may each have a `helpers.py`, but a process has only one module of that name."""
+        targets = (t for v in spec.variants for t in (v.op, v.check, v.reference and v.reference.target) if t)
+        folders = {target.file.parent for target in targets if target.file}
+        new = {path: {found.name for found in pkgutil.iter_modules([str(path)])} for path in folders - {*self._modules}}
+        if any(names & earlier for names in new.values() for earlier in self._modules.values()):
+            self.retire()
+            return self._make_room_for_modules(spec)
+        self._modules |= new
+
     def _run(self, spec: Spec, batch: Batch) -> list[CaseResult]:
         results, spent = self._load(spec).run(batch)
         self._history += batch.cases[: len(results)]
@@ -103,11 +114,11 @@ class Slot:
             self.retire()
         return results
 
-    def _second_opinion(
+    def _retry_in_fresh_worker(
         self, spec: Spec, batch: Batch, cases: list[Case], result: CaseResult, others: list[str]
     ) -> CaseResult:
         """The last case went wrong after other specs ran in its process. A fresh one shows whether they did it."""
-        if result.kind == "timeout" or (result.kind != "crash" and result.backend != "eager"):
+        if result.kind == "timeout" or (result.kind != "crash" and capabilities_of(result.backend).exports):
             return result  # these take too long to run twice
         if self._worker and not any(map(went_wrong, self._run(spec, batch._replace(cases=cases[-1:])))):
             return result  # it comes and goes, so a pass elsewhere would prove nothing

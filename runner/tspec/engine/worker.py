@@ -1,6 +1,6 @@
 """What the engine asks of a worker, wherever that runs: in a process of its own, in this one, or on a cluster."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from tspec.plan.case import Case
@@ -20,11 +20,6 @@ class Ran(NamedTuple):
 
     results: list[CaseResult]
     spent: bool = False
-
-
-class Survey(NamedTuple):
-    versions: Mapping[str, str]
-    devices: Mapping[str, str]
 
 
 class Worker(Protocol):

@@ -4,16 +4,14 @@ import contextlib
 import functools
 import gc
 import pkgutil
+import sys
 from collections.abc import Iterator
 from unittest import mock
 
-# Functions of torch that build the same tables for every export, by the backend that calls them.
-_COMPOSITE_OPS = "torch._export.utils._materialize_cpp_cia_ops"
-_ONNX_FUNCTIONS = "torch.onnx._internal.exporter._registration.ONNXRegistry.from_torchlib"
-_REPEATED = {
-    "onnxruntime": [_COMPOSITE_OPS, _ONNX_FUNCTIONS],
-    "executorch": [_COMPOSITE_OPS],
-    "xnnpack": [_COMPOSITE_OPS],
+# Functions that build the same tables for every export, each with the package whose exports call it.
+REPEATED = {
+    "torch._export.utils._materialize_cpp_cia_ops": "torch",
+    "torch.onnx._internal.exporter._registration.ONNXRegistry.from_torchlib": "onnxscript",
 }
 
 
@@ -23,10 +21,10 @@ def _remembering(function: str) -> object:
 
 
 @contextlib.contextmanager
-def shortcuts(backend: str) -> Iterator[None]:
+def export_shortcuts() -> Iterator[None]:
     with contextlib.ExitStack() as restore:
-        for function in _REPEATED.get(backend, ()):
-            with contextlib.suppress(AttributeError, ImportError):  # they are private, so another torch may lack them
+        for function in (function for function, package in REPEATED.items() if package in sys.modules):
+            with contextlib.suppress(AttributeError, ImportError):  # another torch may lack it
                 restore.enter_context(mock.patch(function, _remembering(function)))
         if gc.isenabled():  # each full collection walks all of torch
             gc.disable()

@@ -1,0 +1,79 @@
+"""Finds a backend by its name: a built-in one, or a user's `fn(op)` or `fn(op, example_inputs)`."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+from tspec.backends import examples
+from tspec.backends.errors import BackendMissing, UnknownBackend
+from tspec.backends.signatures import Op, once_per_signature
+from tspec.backends.source import standalone
+from tspec.backends.supervision import OnExport, exporting, silenced, supervised_built_in, supervised_users
+from tspec.spec.backends import BUILT_IN, installed_backends
+
+
+@dataclass(frozen=True)
+class Backend:
+    wrap: Callable[[Op], Op]  # takes a function or a module, and gives a callable with the same parameters
+    script: str  # Python source that defines `wrap` without tspec
+    keeps_layouts: bool = True  # if not, it is given contiguous inputs, and the guards of memory are off
+    gradients: bool = True
+
+
+def load_backend(name: str, on_export: OnExport) -> Backend:
+    """A built-in backend, or one that a package registers as an entry point."""
+    if name in BUILT_IN:
+        return _built_in(name, on_export)
+    if not (target := installed_backends().get(name)):
+        known = ", ".join([*BUILT_IN, *sorted(installed_backends())])
+        raise UnknownBackend(f"There is no backend named {name!r}. There are {known} and file.py:fn.")
+    try:
+        with exporting(on_export):
+            return user_backend(pkgutil.resolve_name(target), on_export, target)
+    except ImportError as error:
+        raise BackendMissing(f"The backend {name} ({target}) does not import: {error}.") from error
+
+
+def _built_in(name: str, on_export: OnExport) -> Backend:
+    can = BUILT_IN[name]
+    if not can.wraps:
+        return Backend(lambda op: op, "def wrap(op):\n    return op\n")
+    try:
+        with exporting(on_export), silenced():
+            module = import_module(f"tspec.backends.{name}")
+    except ImportError as error:
+        install = f'Install it with: pip install "torch-tspec[{name}]"'
+        raise BackendMissing(f"The backend {name} does not import: {error}. {install}") from error
+    wrap = partial(once_per_signature, partial(supervised_built_in, name, module.prepare, on_export))
+    script = f"{standalone(module)}\n\ndef wrap(op):\n    return once_per_signature(prepare, op)\n"
+    return Backend(wrap, script, can.keeps_layouts, can.gradients)
+
+
+def user_backend(fn: Op, on_export: OnExport, name: str) -> Backend:
+    """`name` is the `file.py:fn` or `pkg.mod:fn` by which a saved script finds it."""
+    wrap: Op = partial(supervised_users, fn, on_export)
+    script = f"{_importing(name)}wrap = backend\n"
+    if exports := _takes_examples(fn):
+        wrap = partial(once_per_signature, partial(examples.with_examples, wrap))
+        script = f"{standalone(examples)}\n\n{_importing(name)}"
+        script += "wrap = partial(once_per_signature, partial(with_examples, backend))\n"
+    return Backend(wrap, script, getattr(fn, "keeps_layouts", not exports), getattr(fn, "gradients", not exports))
+
+
+def _importing(name: str) -> str:
+    """Source that binds `backend`. A file goes by its stem, so that it runs once though it may hold the op too."""
+    source, _, attribute = name.rpartition(":")
+    lines = ["import importlib", "import operator", "import sys", "from functools import partial", ""]
+    if source.endswith(".py"):
+        lines.append(f"sys.path.append({str(Path(source).parent)!r})")
+        source = Path(source).stem
+    return "\n".join([*lines, f"backend = operator.attrgetter({attribute!r})(importlib.import_module({source!r}))\n"])
+
+
+def _takes_examples(fn: Op) -> bool:
+    parameters = inspect.signature(fn).parameters.values()
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) > 1

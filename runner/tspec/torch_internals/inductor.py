@@ -1,0 +1,24 @@
+"""Inductor, as a compiler of single graphs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch._functorch.config
+import torch._inductor.config
+from torch._inductor.cpp_builder import get_cpp_compiler
+
+# The caches of graphs are off, since an entry would outlive a change to a custom op. Compiled C++ is still reused.
+INDUCTOR = {"fx_graph_cache": False, "compile_threads": 1, "fallback_random": True}
+AUTOGRAD = {"enable_autograd_cache": False, "force_non_lazy_backward_lowering": True, "donated_buffer": False}
+
+
+def compile_graph(graph: torch.fx.GraphModule, examples: list[Any]) -> Callable[..., Any]:
+    with torch._inductor.config.patch(INDUCTOR), torch._functorch.config.patch(AUTOGRAD):
+        return torch._dynamo.lookup_backend("inductor")(graph, examples)
+
+
+def has_cpp_compiler() -> bool:
+    try:
+        return bool(get_cpp_compiler())
+    except RuntimeError:
+        return False
