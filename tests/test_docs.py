@@ -58,7 +58,7 @@ def test_the_first_kernel_is_mended_as_its_page_says(project):
     assert project.run("pytest", "specs/").status == 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text()):
-        assert (page.parent / target).exists(), target
+def test_links_lead_somewhere():
+    link = re.compile(r"\]\((?!https?:)([^)#]+)[^)]*\)")
+    targets = [page.parent / target for page in PAGES for target in link.findall(page.read_text())]
+    assert targets and [target for target in targets if not target.exists()] == []

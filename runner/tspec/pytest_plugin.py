@@ -1,18 +1,18 @@
-"""Lets pytest collect specs. It is loaded in every pytest run, so it imports nothing until it meets one."""
+"""Lets pytest collect specs. It is loaded in every pytest run, so it imports nothing slow until it meets one."""
 
 from pathlib import Path
 
 import pytest
 
+from tspec.option_list import options_of
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("tspec_folders", "Names of the folders whose YAML files are specs.", type="args", default=["specs"])
-    option = parser.getgroup("tspec").addoption
-    option("--tspec-device", action="append", metavar="DEVICE", help="Replace the specs' devices.")
-    option("--tspec-backend", action="append", metavar="BACKEND", help="Replace the specs' backends.")
-    option("--tspec-seed", type=int, metavar="N", help="Replace the specs' seed.")
-    option("--tspec-cases", type=int, metavar="N", help="Replace the specs' budget of cases.")
-    option("--tspec-jobs", type=int, metavar="N", help="Use N workers. 0 runs in pytest's process, for a debugger.")
+    for option in options_of("pytest"):
+        takes = {"action": "append"} if option.type is list else {"type": option.type}
+        flag = f"--tspec-{option.name.replace('_', '-')}"
+        parser.getgroup("tspec").addoption(flag, metavar=option.metavar, help=option.help, **takes)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -45,3 +45,8 @@ def test_a_bad_option_is_a_value_error():
 def test_every_public_name_resolves():
     assert all(getattr(tspec, name) for name in tspec.__all__)
     assert not hasattr(tspec, "nonsense")
+
+
+def test_an_unknown_option_is_a_type_error():
+    with pytest.raises(TypeError, match="sede"):
+        tspec.run("specs", sede=3)

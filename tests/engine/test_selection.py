@@ -61,6 +61,7 @@ def test_list_prints_the_ids_that_run(suite, whole):
 )
 def test_selection(suite, whole, options, part):
     expected = [case_id for case_id in verdicts(whole.report) if part in case_id]
+    assert 0 < len(expected) < len(verdicts(whole.report))
     assert suite.tspec("list", "specs", *options).stdout.splitlines() == expected
 
 

@@ -79,7 +79,7 @@ def test_a_node_id_has_its_verdict_of_the_whole_run(suite, expected):
 def test_marks_and_keywords_select(suite, expected, option, part):
     lines = suite.run("pytest", "--collect-only", "-q", *option).stdout.splitlines()
     wanted = [name for name in expected if name.startswith(part) and ("N:3" in name or option[0] == "-m")]
-    assert [line.partition("::")[2] for line in lines if "::" in line] == wanted
+    assert wanted and [line.partition("::")[2] for line in lines if "::" in line] == wanted
 
 
 @pytest.mark.parametrize("options", [[], ["-n", "2"]])
@@ -113,12 +113,13 @@ def test_which_yaml_files_are_collected(project):
     assert collected("-o", "tspec_folders=checks") == {"checks/d"}
 
 
-def test_the_plugin_imports_nothing_for_a_project_without_specs(project):
+def test_the_plugin_imports_nothing_slow_for_a_project_without_specs(project):
     test = """
         import sys
 
         def test_it():
-            assert {name for name in sys.modules if name.startswith(("tspec.", "torch"))} == {"tspec.pytest_plugin"}
+            assert "tspec.pytest_plugin" in sys.modules
+            assert not {"torch", "yaml", "jsonschema", "rich", "typer", "tspec.plan"} & sys.modules.keys()
     """
     project.write({"test_it.py": test, "other.yaml": "a: 1"})
     assert project.run("pytest").status == 0

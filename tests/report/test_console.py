@@ -191,7 +191,7 @@ def test_a_closed_pipe_does_not_end_the_run():
 
 
 def test_a_log_imports_nothing_slow():
-    code = f"{SHOW.format('mixed')}; import sys, tspec.report.files; print(*sys.modules)"
+    code = f"{SHOW.format('mixed')}; import sys, tspec.destinations; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "rich.console" in modules
     assert not {"torch", "jinja2", "rich.progress"} & set(modules)

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from report import samples
-from tspec.report.html_report import render
+from tspec.report.formats.html import render
 from tspec.results import Report
 
 FLAGS = [
@@ -42,8 +42,7 @@ READER = """<script>(async () => {
 @pytest.fixture
 def browse(tmp_path):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("chromium is not on PATH")
+    assert chromium, "these tests need chromium on the PATH"
 
     def run(report, steps):
         page = tmp_path / "report.html"

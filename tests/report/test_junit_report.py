@@ -1,7 +1,7 @@
 from junitparser import Error, Failure, JUnitXml, Skipped
 
 from report import samples
-from tspec.report.junit_report import render
+from tspec.report.formats.junit import render
 from tspec.results import Report
 
 

@@ -1,18 +1,21 @@
 """The subcommands.
 
 Each is the function `command` of the module of that name. It imports what it needs when it is called, so that no
-subcommand pays for another.
+subcommand pays for another. Its `**given` receives the options that `tspec.option_list` declares for it.
 """
 
+import inspect
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import tspec
-from tspec.cli.output import complain
+from tspec.cli.common import complain
 from tspec.engine.errors import CallError, EngineError
+from tspec.option_list import options_of
 
 _COMMANDS = ("run", "locate", "validate", "list", "schema", "generate", "init", "record")
 
@@ -23,9 +26,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _add(name: str, command: Callable[..., None], settings: dict[str, bool] | None) -> None:
+    """Typer reads a command's options from its signature, so the declared ones take the place of `**given`."""
+    parameters = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+    for option in options_of(name):
+        declared = typer.Option(*option.flags.split(), metavar=option.metavar, help=option.help, readable=False)
+        kind = Annotated[(list[str] if option.type is list else option.type) | None, declared]  # type: ignore[valid-type]
+        parameters.append(inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    app.command(name, context_settings=settings)(command)
+
+
 for _name in _COMMANDS:
     _module = import_module(f"tspec.cli.{_name}")
-    app.command(_name, context_settings=getattr(_module, "SETTINGS", None))(_module.command)
+    _add(_name, _module.command, getattr(_module, "SETTINGS", None))
 
 
 def _print_version(asked: bool) -> None:

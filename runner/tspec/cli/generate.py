@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tspec.cli import parameters as p
-from tspec.cli.output import complain, say
+from tspec.cli.common import Paths, complain, say
 from tspec.engine.errors import CallError
 
 _HEADER = '"""Written by `tspec generate`.'
@@ -19,7 +18,7 @@ TSPEC_PATHS = {{paths!a}}
 
 
 def command(
-    paths: p.Paths,
+    paths: Paths,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The module, such as test_specs.py.")],
 ) -> None:
     """Write a pytest module whose tests are the specs' cases."""

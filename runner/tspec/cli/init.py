@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tspec.cli.output import say
+from tspec.cli.common import say
 from tspec.cli.schema import spec_schema
 from tspec.engine.errors import CallError
 

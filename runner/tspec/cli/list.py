@@ -2,31 +2,19 @@ from json import dumps
 
 import typer
 
-from tspec.cli import parameters as p
-from tspec.cli.output import complain, say
+from tspec.cli.common import Paths, complain, say
 from tspec.engine.errors import CallError
+from tspec.option_list import read_options
 
 
-def command(
-    context: typer.Context,
-    paths: p.Paths,
-    k: p.Keyword = None,
-    tag: p.Tag = None,
-    dtype: p.Dtype = None,
-    shard: p.Shard = None,
-    device: p.Device = None,
-    backend: p.Backend = None,
-    seed: p.Seed = None,
-    cases: p.Cases = None,
-    json: p.Json = None,
-) -> None:
+def command(paths: Paths, **given: object) -> None:
     """Print the case ids, one a line, without importing torch or the specs' code."""
     from tspec.destinations import checked
     from tspec.engine.selection import Plan, select
     from tspec.spec.loading import load_specs
 
-    options = p.options_of(context)
-    destination = json and checked("--json", json)
+    options = read_options(given)
+    destination = (json := options.reports.get("json")) and checked("--json", json)
     entries, any_invalid = [], False
     for found in select(load_specs(paths, options.overrides.backends), options):
         if isinstance(found, Plan):

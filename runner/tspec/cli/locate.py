@@ -3,29 +3,12 @@ from time import monotonic
 
 import typer
 
-from tspec.cli import parameters as p
+from tspec.cli.common import Paths, say
 from tspec.cli.interrupts import interruptible
-from tspec.cli.output import say
+from tspec.option_list import read_options
 
 
-def command(
-    context: typer.Context,
-    paths: p.Paths,
-    k: p.Keyword = None,
-    tag: p.Tag = None,
-    dtype: p.Dtype = None,
-    shard: p.Shard = None,
-    device: p.Device = None,
-    backend: p.Backend = None,
-    seed: p.Seed = None,
-    cases: p.Cases = None,
-    jobs: p.Jobs = None,
-    exit_first: p.ExitFirst = False,
-    json: p.Json = None,
-    junit: p.Junit = None,
-    html: p.Html = None,
-    verbose: p.Verbose = False,
-) -> None:
+def command(context: typer.Context, paths: Paths, **given: object) -> None:
     """Run specs, and name the first op of each failing one that goes wrong alone.
 
     A spec of that op is saved under .tspec/. The exit status is that of `run`.
@@ -38,11 +21,11 @@ def command(
     from tspec.results import Report
 
     started = monotonic()
-    options = p.options_of(context)
-    destinations = Destinations(json=json, junit=junit, html=html)
-    console, report = ConsoleReporter(verbose, options.rerun_options), Report(())
+    options = read_options(given)
+    destinations = Destinations(options.reports)
+    console, report = ConsoleReporter(options.verbose, options.rerun_options), Report(())
     try:
-        with interruptible(in_process=jobs == 0):
+        with interruptible(in_process=options.jobs == 0):
             with console:
                 report = run_specs(paths, replace(options, diagnose=False), console, context.obj)
             report = locate_failures(report, paths, options, LocationPrinter(say))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tspec.cli.output import complain, say
+from tspec.cli.common import complain, say
 from tspec.engine.errors import CallError
 
 SETTINGS = {"allow_interspersed_args": False}  # what follows the script is the script's, `-o` and `--help` too

@@ -1,28 +1,11 @@
 import typer
 
-from tspec.cli import parameters as p
+from tspec.cli.common import Paths
 from tspec.cli.interrupts import interruptible
+from tspec.option_list import read_options
 
 
-def command(
-    context: typer.Context,
-    paths: p.Paths,
-    k: p.Keyword = None,
-    tag: p.Tag = None,
-    dtype: p.Dtype = None,
-    shard: p.Shard = None,
-    device: p.Device = None,
-    backend: p.Backend = None,
-    seed: p.Seed = None,
-    cases: p.Cases = None,
-    jobs: p.Jobs = None,
-    exit_first: p.ExitFirst = False,
-    scheduler: p.Scheduler = None,
-    json: p.Json = None,
-    junit: p.Junit = None,
-    html: p.Html = None,
-    verbose: p.Verbose = False,
-) -> None:
+def command(context: typer.Context, paths: Paths, **given: object) -> None:
     """Run specs. This executes the code that they name.
 
     The exit status is 2 if a spec or the call is at fault, or nothing passed or failed; else 1 if a case failed.
@@ -32,11 +15,11 @@ def command(
     from tspec.report.console import ConsoleReporter
     from tspec.results import Report
 
-    options = p.options_of(context)
-    destinations = Destinations(json=json, junit=junit, html=html)
-    with ConsoleReporter(verbose, options.rerun_options) as console:
+    options = read_options(given)
+    destinations = Destinations(options.reports)
+    with ConsoleReporter(options.verbose, options.rerun_options) as console:
         try:
-            with interruptible(in_process=jobs == 0):
+            with interruptible(in_process=options.jobs == 0):
                 report = run_specs(paths, options, console, context.obj)
         except KeyboardInterrupt:  # before the first spec was read
             report = Report((), interrupted=True)

@@ -1,10 +1,10 @@
 import typer
 
-from tspec.cli import parameters as p
-from tspec.cli.output import say
+from tspec.cli.common import Paths, say
+from tspec.option_list import read_options
 
 
-def command(paths: p.Paths, json: p.Json = None) -> None:
+def command(paths: Paths, **given: object) -> None:
     """Check specs, without importing torch or the code that they name."""
     from tspec.destinations import Destinations
     from tspec.engine.selection import validate
@@ -12,7 +12,7 @@ def command(paths: p.Paths, json: p.Json = None) -> None:
     from tspec.results import Report
     from tspec.spec.loading import load_specs
 
-    destinations = Destinations(json=json)
+    destinations = Destinations(read_options(given).reports)
     report = destinations.write(Report(tuple(map(validate, load_specs(paths)))))
     mistakes = [spec.message for spec in report.specs if spec.status == "error"]
     # A mistake in a file that many specs extend is said once.

@@ -19,7 +19,7 @@ class Hangs:
         self._common = self._common & _traits(case) if self.count else _traits(case)
         self.count += 1
 
-    def foresee(self, case: Case) -> bool:
+    def is_likely(self, case: Case) -> bool:
         return self.count >= _MOST or (self.count >= _ENOUGH_FOR_A_PATTERN and self._common <= _traits(case))
 
 

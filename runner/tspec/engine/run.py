@@ -12,7 +12,7 @@ from tspec.engine.isolation.template import Template
 from tspec.engine.options import Options
 from tspec.engine.pools import open_pool
 from tspec.engine.scheduler import Scheduler
-from tspec.engine.selection import insist_on_overrides, select
+from tspec.engine.selection import absent_as_error, select
 from tspec.results import Report, SpecResult
 from tspec.spec.loading import load_specs
 
@@ -25,7 +25,7 @@ def run_specs(paths: Iterable[Path], options: Options, listener: Listener, templ
 
     def conclude(results: Iterable[SpecResult]) -> None:
         for result in results:
-            specs.append(insist_on_overrides(result, options))
+            specs.append(absent_as_error(result, options))
             listener.concluded(specs[-1])
 
     pool = open_pool(options, template)

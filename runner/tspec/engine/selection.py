@@ -10,6 +10,7 @@ from tspec.plan.case import Case
 from tspec.plan.cases import apply_overrides, check_plan, plan_cases
 from tspec.plan.errors import PlanError
 from tspec.results import SpecResult
+from tspec.spec.backends import capabilities_of
 from tspec.spec.model import InvalidSpec, Problem, Spec
 
 
@@ -26,7 +27,7 @@ def select(specs: Iterable[Spec | InvalidSpec], options: Options) -> Iterator[Pl
         if isinstance(spec, InvalidSpec):
             yield validate(spec)
             continue
-        tagged = [not options.tags or not set(options.tags).isdisjoint(variant.tags) for variant in spec.variants]
+        tagged = [not options.tag or not set(options.tag).isdisjoint(variant.tags) for variant in spec.variants]
         if not any(tagged):
             continue
         try:
@@ -38,8 +39,8 @@ def select(specs: Iterable[Spec | InvalidSpec], options: Options) -> Iterator[Pl
         chosen = [
             case
             for case in (_in_shard(cases, options.shard, places) if options.shard else cases)
-            if tagged[case.variant] and options.keyword in case.id
-            if not options.dtypes or case.dtype in options.dtypes
+            if tagged[case.variant] and options.k in case.id
+            if not options.dtype or case.dtype in options.dtype
         ]
         if chosen:
             yield narrowed(Plan(spec, cases, []), chosen)
@@ -65,7 +66,7 @@ def validate(spec: Spec | InvalidSpec) -> SpecResult:
     return SpecResult(spec.name, spec.path, spec.line, own_status="passed")
 
 
-def insist_on_overrides(spec: SpecResult, options: Options) -> SpecResult:
+def absent_as_error(spec: SpecResult, options: Options) -> SpecResult:
     """An absent device or backend that the call named is an error, so that a broken machine cannot go green."""
     named = {"no_device": options.overrides.devices, "no_backend": options.overrides.backends}
     if not any(named.values()):
@@ -76,13 +77,13 @@ def insist_on_overrides(spec: SpecResult, options: Options) -> SpecResult:
 
 def export_of(case: Case) -> object:
     """Equal for the cases that share an export, and so should run in one worker."""
-    if case.backend == "eager":
+    if not capabilities_of(case.backend).exports:
         return case.id
     return case.variant, case.dtype, case.device, case.backend, case.dims, case.picks
 
 
 def _in_shard(cases: list[Case], shard: Shard, places: Iterator[int]) -> Iterator[Case]:
-    """Cases are dealt round like cards, and the deal goes on from one spec to the next, so shards are even."""
+    """The shards take cases in turn. `places` counts on from one spec to the next, so that the shards are even."""
     for _, together in groupby(cases, export_of):
         if next(places) % shard.of == shard.number - 1:
             yield from together

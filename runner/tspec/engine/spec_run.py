@@ -5,16 +5,17 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from tspec.diagnose.causes import Failure
+from tspec.engine.extra_cases import ExtraCases
 from tspec.engine.hangs import Hangs
 from tspec.engine.memory import Needs
 from tspec.engine.selection import Plan, export_of
 from tspec.engine.slot import Done
 from tspec.engine.trials import Diagnosis
-from tspec.engine.witnesses import Witnesses
 from tspec.engine.worker import result_of
 from tspec.plan.case import Case
 from tspec.plan.outcome import apply_xfail, conclude
 from tspec.results import CaseResult, SpecResult
+from tspec.spec.backends import capabilities_of
 
 _FIRST_BATCH, _LARGEST_BATCH = 256, 2048
 
@@ -22,7 +23,7 @@ _FIRST_BATCH, _LARGEST_BATCH = 256, 2048
 class SpecRun:
     def __init__(self, plan: Plan) -> None:
         self.spec, self._cases, self._complete = plan.spec, plan.cases, not plan.unselected
-        self._witnesses = Witnesses(*plan)
+        self._extra = ExtraCases(*plan)
         self.waiting: dict[str, deque[Case]] = {}  # by device; no queue is empty
         self.needs = Needs(self.spec)
         self.jobs = 0  # how many slots work on it now
@@ -31,7 +32,7 @@ class SpecRun:
         self._failures: list[Failure] = []
         self._hangs = Hangs()
         self._next_size = _FIRST_BATCH
-        for case in self._cases + self._witnesses.cases:
+        for case in self._cases + self._extra.cases:
             if case.device not in self.waiting:
                 self.waiting[case.device] = deque()
             self.waiting[case.device].append(case)
@@ -51,15 +52,15 @@ class SpecRun:
         return [next((failure.case.device for failure in self._failures if failure.case.device != "cpu"), "cpu")]
 
     def take(self, device: str, shares: int) -> list[Case]:
-        """The next batch: cases that share an export, or a share of the eager ones. Those left over will come back."""
+        """The next batch: cases that share an export, or a share of those that need none."""
         queue = self.waiting[device]
         taken = [queue.popleft()]
-        if taken[0].backend == "eager":
-            size = min(self._next_size, -(-len(queue) // shares))
-            while len(taken) < size and queue[0].backend == "eager":
+        if capabilities_of(taken[0].backend).exports:
+            while queue and export_of(queue[0]) == export_of(taken[0]):
                 taken.append(queue.popleft())
         else:
-            while queue and export_of(queue[0]) == export_of(taken[0]):
+            size = min(self._next_size, -(-len(queue) // shares))
+            while len(taken) < size and queue[0].backend == taken[0].backend:
                 taken.append(queue.popleft())
         if not queue:
             del self.waiting[device]
@@ -78,12 +79,12 @@ class SpecRun:
         self._next_size = min(2 * len(results) + 8, _LARGEST_BATCH)
         if results and results[-1].kind == "timeout":
             self._hangs.add(batch[len(results) - 1])
-        if done.failures and self._witnesses.cases:
+        if done.failures and self._extra.cases:
             for failure in done.failures:
-                self._witnesses.saw_fail(failure.case)
-            self.drop("", self._witnesses.is_needless)
+                self._extra.saw_fail(failure.case)
+            self.drop("", self._extra.is_needless)
         reason = "Not run, since other cases of this spec timed out."
-        return self._selected(results) + (self.drop(reason, self._hangs.foresee) if self._hangs.count else [])
+        return self._selected(results) + (self.drop(reason, self._hangs.is_likely) if self._hangs.count else [])
 
     def drop(self, reason: str, chosen: Callable[[Case], bool] = lambda case: True) -> list[CaseResult]:
         """Gives up waiting cases."""
@@ -107,9 +108,9 @@ class SpecRun:
 
     def conclusion(self) -> SpecResult:
         reason = "The run stopped before this case finished."
-        cases = self._cases + self._witnesses.cases
+        cases = self._cases + self._extra.cases
         results = [self._results.get(case.id) or result_of(case, "skipped", "not_run", reason) for case in cases]
-        if self._witnesses.cases:
+        if self._extra.cases:
             results = apply_xfail(self.spec, cases, results)[: len(self._cases)]
         complete = self._complete and not any(result.kind == "not_run" for result in results)
         causes, notes = self.diagnosis or Diagnosis()
@@ -117,7 +118,7 @@ class SpecRun:
         return replace(concluded, notes=(*concluded.notes, *notes))
 
     def _selected(self, results: list[CaseResult]) -> list[CaseResult]:
-        return [result for result in results if result.id not in self._witnesses.ids]
+        return [result for result in results if result.id not in self._extra.ids]
 
     def _unexpected(self, failures: Sequence[Failure]) -> list[Failure]:
         marked = apply_xfail(self.spec, [each.case for each in failures], [each.result for each in failures])

@@ -13,10 +13,11 @@ import pytest
 from tspec.engine.errors import CallError, EngineError
 from tspec.engine.events import Silent
 from tspec.engine.isolation.template import Template
-from tspec.engine.options import Options, read_options
+from tspec.engine.options import Options
 from tspec.engine.pools import open_pool, usable_cores
 from tspec.engine.scheduler import Scheduler
-from tspec.engine.selection import Plan, insist_on_overrides
+from tspec.engine.selection import Plan, absent_as_error
+from tspec.option_list import options_of, read_options
 from tspec.results import SpecResult
 
 _RUNNER = pytest.StashKey["Runner"]()
@@ -78,13 +79,13 @@ class Runner:
                 self._breakdown = str(error)
         if place not in self._concluded:
             raise EngineError(self._breakdown)
-        return insist_on_overrides(self._concluded[place], self.options)
+        return absent_as_error(self._concluded[place], self.options)
 
 
 def _options(config: pytest.Config) -> Options:
-    given = {name: config.getoption(f"tspec_{name}", None) for name in ("device", "backend", "seed", "cases", "jobs")}
+    given = {option.name: config.getoption(f"tspec_{option.name}", None) for option in options_of("pytest")}
     try:
-        options = read_options(**given)
+        options = read_options(given)
     except CallError as error:
         raise pytest.Collector.CollectError(f"tspec: {error}") from None
     processes = getattr(config, "workerinput", {}).get("workercount", 1)

@@ -11,17 +11,18 @@ from typing import Self
 from rich.console import Console
 from rich.text import Text
 
-from tspec.report.annotations import annotation
 from tspec.report.escaping import inert, one_line, printable
-from tspec.report.findings import Row, findings_of
+from tspec.report.findings import Finding, Row, findings_of
 from tspec.report.progress import ProgressBar, ProgressLines
-from tspec.report.summary import Excuse, environment, excuses, run_faults, skip_counts, status_counts
-from tspec.report.text import lay_out, wrapped
+from tspec.report.summary import SkipReason, environment, run_faults, skip_counts, skip_reasons, status_counts
+from tspec.report.text import block, lay_out, wrapped
 from tspec.report.wording import HEADROOM_TITLES, count, headroom_figures, tally
 from tspec.results import CaseResult, Report, SpecResult, Status
 
 _COLOURS = {"failed": "red", "error": "magenta", "passed": "green", "xfailed": "yellow", "skipped": "yellow"}
 _BRIEF = 5  # how many entries of a long list are shown without -v
+_IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
+_IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
 
 class _Stdout(Console):
@@ -71,14 +72,14 @@ class ConsoleReporter:
             rows = [*finding.rows, *details] if finding is shown[-1] else finding.rows
             lines = self._heading(finding.status, f"{name}: {finding.title}") + self._rows(rows)
             if os.getenv("GITHUB_ACTIONS") == "true":
-                lines.append(Text(annotation(spec, finding)))
+                lines.append(Text(_annotation(spec, finding)))
             self._print(lines, apart=True)
 
     def finish(self, report: Report) -> None:
         self._progress.stop()
         lines = [] if self._verbose else self._note_lines(report)
-        for heading, group in groupby(excuses(report.specs), key=lambda excuse: excuse.heading):
-            lines += self._excuse_lines(one_line(heading), list(group))
+        for heading, group in groupby(skip_reasons(report.specs), key=lambda skip: skip.heading):
+            lines += self._skip_lines(one_line(heading), list(group))
         if self._verbose:
             lines += self._rows(Row(one_line(name), one_line(value)) for name, value in environment(report).items())
         if len(report.specs) > _BRIEF:  # their blocks may have scrolled away
@@ -101,14 +102,12 @@ class ConsoleReporter:
             rows[_BRIEF:] = [Row("", f"and {count(len(rows) - _BRIEF, 'more note')}; -v shows them")]
         return [Text("notes"), *self._rows(rows)] if rows else []
 
-    def _excuse_lines(self, heading: str, group: list[Excuse]) -> list[Text]:
+    def _skip_lines(self, heading: str, group: list[SkipReason]) -> list[Text]:
         shown = group if self._verbose else group[:_BRIEF]
-        rows = [
-            Row("", one_line(f"{excuse.cases:,} in {self._names(excuse.specs)}: {excuse.reason}")) for excuse in shown
-        ]
+        rows = [Row("", one_line(f"{skip.cases:,} in {self._names(skip.specs)}: {skip.reason}")) for skip in shown]
         if len(group) > len(shown):
             rows.append(Row("", f"and {count(len(group) - len(shown), 'more reason')}; -v shows them"))
-        cases = count(sum(excuse.cases for excuse in group), "case")
+        cases = count(sum(skip.cases for skip in group), "case")
         return [Text(f"{cases} {heading}", _COLOURS["skipped"]), *self._rows(rows)]
 
     def _recap(self, report: Report, status: Status, heading: str) -> list[Text]:
@@ -151,3 +150,13 @@ def _totals(report: Report) -> str:
     unsupported = skip_counts(report)["unsupported"]
     apart = f" ({unsupported:,} unsupported)" if unsupported else ""
     return f"{tally(report.summary) or 'no cases'}{apart} in {count(len(report.specs), 'spec')}, {report.seconds:.1f} s"
+
+
+def _annotation(spec: SpecResult, finding: Finding) -> str:
+    """The workflow command by which GitHub Actions shows a finding at its spec's line."""
+    # GitHub looks a file up from the repository's root, which need not be the working folder.
+    root = os.path.join(os.environ.get("GITHUB_WORKSPACE") or os.getcwd(), "")
+    file = os.path.abspath(spec.path).removeprefix(root)
+    properties = {"file": file, "line": str(spec.line), "title": f"{spec.name}: {finding.title}"}
+    listed = ",".join(f"{key}={one_line(value).translate(_IN_PROPERTY)}" for key, value in properties.items())
+    return f"::error {listed}::{block(finding.title, finding.rows).translate(_IN_MESSAGE)}"

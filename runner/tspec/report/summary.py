@@ -9,7 +9,7 @@ from tspec.report.wording import first_line
 from tspec.results import SKIPS, STATUSES, Report, SpecResult, Status
 
 
-class Excuse(NamedTuple):
+class SkipReason(NamedTuple):
     """Why some cases neither passed nor failed."""
 
     heading: str
@@ -18,7 +18,7 @@ class Excuse(NamedTuple):
     specs: tuple[str, ...]
 
 
-def excuses(specs: Iterable[SpecResult]) -> list[Excuse]:
+def skip_reasons(specs: Iterable[SpecResult]) -> list[SkipReason]:
     """One for each reason to skip a case or to expect its failure. Those of one heading are adjacent."""
     counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for spec in specs:
@@ -28,8 +28,8 @@ def excuses(specs: Iterable[SpecResult]) -> list[Excuse]:
             case = group[0]
             heading = "xfailed" if case.status == "xfailed" else f"skipped ({SKIPS.get(case.kind, case.kind)})"
             counts[heading, first_line(case.message)][spec.name] += len(group)
-    found = [Excuse(*why, by_spec.total(), tuple(by_spec)) for why, by_spec in counts.items()]
-    return sorted(found, key=lambda excuse: (excuse.heading, -excuse.cases))
+    found = [SkipReason(*why, by_spec.total(), tuple(by_spec)) for why, by_spec in counts.items()]
+    return sorted(found, key=lambda skip: (skip.heading, -skip.cases))
 
 
 def skip_counts(report: Report) -> dict[str, int]:

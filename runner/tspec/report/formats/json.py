@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from tspec.report.findings import findings_of
-from tspec.report.summary import excuses, run_faults, skip_counts
+from tspec.report.summary import run_faults, skip_counts, skip_reasons
 from tspec.results import CaseResult, Cause, Headroom, Location, Part, Report, Repro, SpecResult
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -30,6 +30,7 @@ def _report(report: Report) -> dict[str, Any]:
         "seed": report.seed,
         "versions": dict(report.versions),
         "devices": dict(report.devices),
+        "rerun_options": report.rerun_options,
         "specs": [_spec(spec) for spec in report.specs],
     }
 
@@ -40,6 +41,7 @@ def _spec(spec: SpecResult) -> dict[str, Any]:
         "path": str(spec.path),
         "line": spec.line,
         "status": spec.status,
+        "own_status": spec.own_status,
         "message": _message(spec),
         "notes": spec.notes,
         "patterns": spec.patterns,
@@ -56,7 +58,7 @@ def _message(spec: SpecResult) -> str:
     if spec.message or spec.status == "passed":
         return spec.message
     faults = [f"{finding.title}: {finding.message}" for finding in findings_of(spec)]
-    return "\n".join(faults or (f"{excuse.heading}: {excuse.reason}" for excuse in excuses([spec])))
+    return "\n".join(faults or (f"{skip.heading}: {skip.reason}" for skip in skip_reasons([spec])))
 
 
 def _case(case: CaseResult) -> dict[str, Any]:
@@ -73,9 +75,12 @@ def _case(case: CaseResult) -> dict[str, Any]:
 
 
 def _cause(cause: Cause) -> dict[str, Any]:
+    drawn = cause.error_map or cause.smallest.error_map
     return {
         "kind": cause.kind,
         "message": cause.smallest.message,
+        "printed": cause.smallest.printed,
+        "error_map": drawn and drawn._asdict() | {"rows": [row.hex() for row in drawn.rows]},
         "needs": cause.needs,
         "repro": _repro(cause.repro) if cause.repro else None,
         "case_ids": cause.case_ids,
@@ -83,7 +88,7 @@ def _cause(cause: Cause) -> dict[str, Any]:
 
 
 def _repro(repro: Repro) -> dict[str, Any]:
-    return {"spec": str(repro.spec), "script": str(repro.script), "shapes": dict(repro.shapes), "call": repro.call}
+    return vars(repro) | {"spec": str(repro.spec), "script": str(repro.script), "shapes": dict(repro.shapes)}
 
 
 def _location(location: Location) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from tspec.plan.marks import matching
 from tspec.spec.model import Mark, Spec
 
 
-class Witnesses:
+class ExtraCases:
     """The unselected cases of the `xfail` entries of selected ones. They run, unreported, until the entry fails."""
 
     def __init__(self, spec: Spec, selected: Sequence[Case], unselected: Sequence[Case]) -> None:
