@@ -28,7 +28,7 @@ def _spec(found: Entry) -> SpecResult:
     for dtype, worst in found["headroom"].items():  # the file has only the worst of each dtype, so one case takes it
         index = next(index for index, case in enumerate(cases) if case.dtype == dtype and case.status != "xfailed")
         figures = (worst[name] for name in ("ulps", "allowance_used", "rtol"))
-        cases[index] = cases[index]._replace(headroom=Headroom(*(math.inf if n is None else n for n in figures)))
+        cases[index] = cases[index]._replace(headroom=Headroom(*map(_figure, figures)))
     in_0_1 = _OWN_IN_0_1.get(" ".join(found["message"].split()[:3])) if cases else found["status"]
     own_status = found.get("own_status", in_0_1)
     return SpecResult(
@@ -74,5 +74,9 @@ def _location(found: Entry) -> Location:
 
 
 def _part(found: Entry) -> Part:
-    metrics = {key: math.inf if found[key] is None else found[key] for key in ("l1", "mse", "snr_db") if key in found}
+    metrics = {key: _figure(figure) for key, figure in found.items() if key in ("l1", "mse", "snr_db")}
     return Part(found["number"], found["op"], found["module"], _case(found)._replace(metrics=metrics or None))
+
+
+def _figure(found: float | None) -> float:
+    return math.inf if found is None else found
