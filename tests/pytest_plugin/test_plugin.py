@@ -119,7 +119,7 @@ def test_the_plugin_imports_nothing_slow_for_a_project_without_specs(project):
 
         def test_it():
             assert "tspec.pytest_plugin" in sys.modules
-            assert not {"torch", "yaml", "jsonschema", "typer", "tspec.plan"} & sys.modules.keys()
+            assert not {"torch", "yaml", "jsonschema", "rich", "typer", "tspec.plan"} & sys.modules.keys()
     """
     project.write({"test_it.py": test, "other.yaml": "a: 1"})
-    assert project.run("pytest").status == 0
+    assert project.run("pytest", "-p", "tspec", env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}).status == 0
