@@ -9,6 +9,7 @@ from tspec.report import summary, wording
 from tspec.report.escaping import one_line, printable
 from tspec.report.findings import Finding, findings_of, short_path
 from tspec.results import STATUSES, Report, SpecResult, Status
+from tspec.spec.backends import PLAIN_BACKEND
 from tspec.spec.dtypes import DTYPES
 
 _MOST_FINDINGS = 50  # of one spec; the list of cases has the messages of the rest
@@ -55,7 +56,7 @@ def render(report: Report) -> str:
 
 def _column_order(column: Column) -> tuple[object, ...]:
     backend, device, dtype = column
-    return backend != "eager", backend, device != "cpu", device, _DTYPE_ORDER.get(dtype, len(DTYPES)), dtype
+    return backend != PLAIN_BACKEND, backend, device != "cpu", device, _DTYPE_ORDER.get(dtype, len(DTYPES)), dtype
 
 
 def _matrix_row(spec: SpecResult, columns: list[Column], report: Report) -> MatrixRow:
