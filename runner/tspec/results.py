@@ -6,29 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tspec.check_list import KINDS as KINDS
+
 Status = Literal["failed", "error", "passed", "xfailed", "skipped"]
 STATUSES: tuple[Status, ...] = ("failed", "error", "passed", "xfailed", "skipped")  # in order of precedence
-
-# What each kind of failure is called in a heading.
-KINDS = {
-    "structure": "wrong structure",
-    "shape": "wrong shape",
-    "dtype": "wrong dtype",
-    "device": "wrong device",
-    "values": "wrong values",
-    "gradient": "no gradient",
-    "exception": "raised an exception",
-    "no_exception": "did not raise",
-    "check": "failed its check",
-    "crash": "crashed",
-    "timeout": "timed out",
-    "changed_input": "changed an input",
-    "read_outside": "read beside a tensor",
-    "wrote_outside": "wrote beside a tensor",
-    "unwritten": "left output unwritten",
-    "aliasing": "returned shared memory",
-    "state": "depends on an earlier call",
-}
 
 # Why a case was skipped: its `kind`.
 SKIPS = {
@@ -72,7 +53,13 @@ class Fault(NamedTuple):
     message: str
     detail: str = ""  # tells apart faults of one kind: `gradient` for wrong values, or an exception's type and words
     error_map: ErrorMap | None = None
-    is_cause: bool = False  # whether it accounts for the case's other faults, as a stray write does for wrong values
+    is_cause: bool = False  # whether it accounts for the case's other faults, as unwritten memory does for wrong values
+    check: str = ""  # the name of the check that found it
+    worst: str = ""  # of wrong values: `[0]: got inf, expected 1024, allowed 2`
+
+    @property
+    def text(self) -> str:
+        return f"{self.message}\nworst element {self.worst}" if self.worst else self.message
 
 
 class CaseResult(NamedTuple):

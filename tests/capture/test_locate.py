@@ -5,8 +5,6 @@ import jsonschema
 import pytest
 import yaml
 
-pytestmark = pytest.mark.thorough
-
 HERE = Path(__file__).parent
 SCHEMA = json.loads((HERE.parents[1] / "schemas/report.schema.json").read_bytes())
 

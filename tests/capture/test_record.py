@@ -93,7 +93,6 @@ def test_written_tensors_have_their_roles(recorded):
     assert calls(recorded["native_batch_norm"])[0]["running_mean"]["role"] == "inout"
 
 
-@pytest.mark.thorough
 def test_every_form_of_op_name(project):
     project.write(FILES)
     forms = {

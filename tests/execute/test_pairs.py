@@ -143,7 +143,6 @@ def test_the_spec_is_blamed(right, name):
 
 
 @pytest.mark.parametrize("name", PAIRS)
-@pytest.mark.thorough
 def test_the_saved_spec_fails_until_the_op_is_mended(wrong, saved, saved_specs, name):
     assert saved[name], wrong[name]["notes"]
     for repro in saved[name]:
@@ -154,7 +153,6 @@ def test_the_saved_spec_fails_until_the_op_is_mended(wrong, saved, saved_specs, 
 
 
 @pytest.mark.parametrize("name", PAIRS)
-@pytest.mark.thorough
 def test_the_saved_script_fails_until_the_op_is_mended(folder, saved, saved_scripts, name):
     assert saved[name]
     for repro in saved[name]:

@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch._ops import OpOverload
 
 from tspec.data.layouts import geometry
 from tspec.nesting import leaves, map_leaves
 from tspec.spec.arguments import Role, Strides
+from tspec.torch_internals.dispatcher import OpOverload, is_wrapped_by_functorch, schema_of
 from tspec.verdict.rounding.precision import is_inexact
 
 Function = Callable[..., Any]
@@ -33,7 +33,7 @@ class CapturedCall:
     def __init__(self, op: str, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         """`op` names the function as a spec would."""
         self.op, self.function = op, function
-        self.schema = function._schema if isinstance(function, OpOverload) else None
+        self.schema = schema_of(function) if isinstance(function, OpOverload) else None
         self.snapshots: list[Snapshot] = []
         self.originals: dict[Snapshot, Tensor] = {}  # until the call is made
         self._args, self._kwargs = args, kwargs
@@ -113,7 +113,7 @@ def tensors_in(value: Any) -> list[Tensor]:
 def is_plain(tensor: Tensor) -> bool:
     """Whether a spec can describe it: it is dense, holds values, and is of no subclass that computes in its own way."""
     is_dense = tensor.layout == torch.strided and not (tensor.is_meta or tensor.is_quantized or tensor.is_nested)
-    is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+    is_wrapped = is_wrapped_by_functorch(tensor)
     return is_dense and not is_wrapped and type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__
 
 

@@ -3,30 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from torch._ops import OpOverload
 from torch.overrides import TorchFunctionMode, resolve_name
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from tspec.capture.calls import Function
-from tspec.verdict.rounding.float64 import minding_conjugates
+from tspec.torch_internals.dispatcher import Op, OpModeOutsideDynamo
 
 Handler = Callable[[str, Function, Sequence[Any], Mapping[str, Any]], Any]  # gets the op's name as a spec writes it
 
 
-class OpCalls(TorchDispatchMode):
+class OpCalls(OpModeOutsideDynamo):
     """The ops of ATen and of custom libraries, those of a backward pass too."""
-
-    supports_higher_order_operators = True
 
     def __init__(self, handler: Handler) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._handler = handler
 
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if not isinstance(op, OpOverload):
-            return op(*args, **kwargs or {})
-        with minding_conjugates():
-            return self._handler(f"torch.ops.{op}", op, args, kwargs or {})
+    def handle(self, op: Op, args: Any, kwargs: Any) -> Any:
+        return self._handler(f"torch.ops.{op}", op, args, kwargs)
 
 
 class FunctionCalls(TorchFunctionMode):

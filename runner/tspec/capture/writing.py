@@ -11,9 +11,9 @@ from torch import Tensor
 
 from tspec.capture.calls import Snapshot
 from tspec.data.layouts import geometry
-from tspec.execute.saving.folder import dtype_name, plain_numbers
-from tspec.execute.saving.spec_text import NoLiteral, OneLine, scalar_literal, yaml_text
 from tspec.nesting import map_leaves
+from tspec.saving.folder import dtype_name, plain_numbers
+from tspec.saving.spec_text import NoLiteral, OneLine, scalar_literal, yaml_text
 from tspec.spec.arguments import Order
 from tspec.spec.dtypes import DTYPES
 

@@ -9,8 +9,8 @@ from functools import cache
 
 import torch
 
+from tspec.calls.errors import Skip, SpecError, first_line
 from tspec.data.arguments import torch_device
-from tspec.execute.errors import Skip, SpecError, first_line
 
 _RUNTIMES = ("torch-tspec", "numpy", "triton", "onnxruntime", "executorch")
 
@@ -64,12 +64,6 @@ def present_device(name: str) -> torch.device:
         except Exception as error:
             raise Skip("no_device", f"There is no {name} device here ({first_line(error)[:120]}).") from None
     return device
-
-
-def synchronize(device: torch.device) -> None:
-    """An error in a kernel shows only once the device has finished it."""
-    if device.type != "cpu" and (wait := getattr(getattr(torch, device.type, None), "synchronize", None)):
-        wait(device) if device.type in ("cuda", "xpu") else wait()
 
 
 def allow_tf32(allowed: bool) -> None:

@@ -3,33 +3,36 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 from pathlib import Path
 from time import perf_counter
 
 from torch import Tensor
-from torch._ops import OpOverload
 
 from tspec.backends import Backend
+from tspec.calls.call import Call
+from tspec.calls.context import CaseContext
+from tspec.calls.errors import Skip, SpecError, described
+from tspec.calls.refusals import without_unnamed_layouts
+from tspec.calls.subject import Subject, find_backend, import_requirements, init_values
+from tspec.calls.targets import resolve
+from tspec.checks import MODULES
 from tspec.data.arguments import Arguments
 from tspec.data.draw import Infeasible
 from tspec.execute import environment
-from tspec.execute.call import Call
-from tspec.execute.case_run import CaseRun
-from tspec.execute.errors import Skip, SpecError, described
+from tspec.execute.case_run import run_case
 from tspec.execute.evidence import Evidence
-from tspec.execute.judge import Verdict
-from tspec.execute.refusals import without_unnamed_layouts
-from tspec.execute.subject import Subject, find_backend, import_requirements, init_values
-from tspec.execute.targets import resolve
 from tspec.nesting import leaves
 from tspec.plan.case import Case
 from tspec.plan.errors import PlanError
 from tspec.plan.marks import matching
 from tspec.plan.phase import Phase
-from tspec.results import REFUSED_LAYOUT, CaseResult, Repro, Status
+from tspec.results import REFUSED_LAYOUT, CaseResult, Fault, Headroom, Repro, Status
+from tspec.saving.regression import save_regression
+from tspec.spec.backends import capabilities_of
 from tspec.spec.expressions import ExpressionError
 from tspec.spec.model import Spec
+from tspec.torch_internals.dispatcher import OpOverload
 from tspec.verdict.stated import measure
 
 
@@ -54,16 +57,12 @@ class Executor:
         try:
             self.on_phase(Phase.SETUP)
             case = self._admitted(case)
-            verdict = (run := self._prepare(case)).verdict(with_map=detailed)
-            raised = verdict.fault if verdict.fault and verdict.fault.kind == "exception" else None
-            plain = raised and without_unnamed_layouts(run.variant, case)
-            if plain:
-                verdict = (run := self._prepare(plain)).verdict(with_map=detailed)
-            result = self._result(run.call, verdict, perf_counter() - start)
-            if detailed and verdict.pairs:
-                measured = (measure(*pair) for pair in verdict.pairs.values())
-                result = result._replace(metrics=min(measured, key=lambda metrics: metrics["snr_db"]))
-            if raised and not verdict.fault:
+            faults = run_case(context := self._prepare(case, detailed))
+            raised = faults[0] if faults and faults[0].kind == "exception" else None
+            if plain := raised and without_unnamed_layouts(context.variant, case):
+                faults = run_case(context := self._prepare(plain, detailed))
+            result = self._result(context, faults, perf_counter() - start)
+            if raised and not faults:
                 return result._replace(kind=REFUSED_LAYOUT, message=raised.message.partition("\n")[0])
             return result
         except Skip as skip:
@@ -79,11 +78,9 @@ class Executor:
         return CaseResult(case.id, status, case.dtype, case.device, case.backend, kind, message, perf_counter() - start)
 
     def save(self, case: Case, result: CaseResult, folder: Path) -> Repro:
-        from tspec.execute.saving.regression import save_regression  # most runs never need its imports
+        return save_regression(self.spec, self.prepare(case), result, folder, MODULES)
 
-        return save_regression(self.spec, self.prepare(case), result, folder)
-
-    def prepare(self, case: Case) -> CaseRun:
+    def prepare(self, case: Case) -> CaseContext:
         """The case's op and arguments, with nothing run yet."""
         return self._prepare(self._admitted(case))
 
@@ -100,7 +97,7 @@ class Executor:
             raise Skip("marked", marks[0].reason)
         return case
 
-    def _prepare(self, case: Case) -> CaseRun:
+    def _prepare(self, case: Case, detailed: bool = False) -> CaseContext:
         variant = self.spec.variants[case.variant]
         device = environment.present_device(case.device)
         if case.backend not in self._backends:
@@ -108,10 +105,12 @@ class Executor:
         backend = self._backends[case.backend]
         if variant.grad and not backend.gradients:
             raise Skip("unsupported", f"{case.backend} computes no gradients.")
-        if variant.raises and case.backend != "eager":
+        if case.layouts and not backend.keeps_layouts:
+            raise Skip("unsupported", f"{case.backend} takes only contiguous inputs.")
+        if variant.raises and capabilities_of(case.backend).wraps:
             raise Skip("unsupported", "`raises` runs in eager only: torch would raise before any runtime is asked.")
         arguments = Arguments(variant, case, resolve)
-        key: object = case[1:5]
+        key: object = case.variant, case.dtype, case.device, case.backend
         if variant.init or (variant.reference and variant.reference.init):
             inits = (
                 init_values(arguments, "init", variant.init),
@@ -120,26 +119,29 @@ class Executor:
             key = (key, [case.seed if isinstance(leaf, Tensor) else repr(leaf) for _, leaf in leaves(inits)])
         if self._subject is None or self._subject[0] != key:
             self._subject = (key, Subject(arguments, backend, device, self.on_phase))
-        return CaseRun(self._subject[1], Call(arguments))
+        return CaseContext(self._subject[1], Call(arguments), detailed=detailed)
 
     def _on_export(self, exporting: bool) -> None:
         self.on_phase(Phase.EXPORT if exporting else Phase.OP)
 
-    def _result(self, call: Call, verdict: Verdict, seconds: float) -> CaseResult:
-        case, fault = call.case, verdict.fault
-        nonzero, refuted = self._evidence.of(call, verdict)
+    def _result(self, context: CaseContext, faults: list[Fault], seconds: float) -> CaseResult:
+        case, judged = context.planned, context.judged.values()
+        nonzero, refuted = self._evidence.of(context)
+        measured = (measure(each.actual, each.expected) for each in judged if context.detailed)
         return CaseResult(
             case.id,
-            "failed" if fault else "passed",
+            "failed" if faults else "passed",
             case.dtype,
             case.device,
             case.backend,
-            kind=fault.kind if fault else "",
-            message=fault.message if fault else "",
+            kind=faults[0].kind if faults else "",
+            message="\n".join(fault.text for fault in context.faults),
             seconds=seconds,
-            headroom=verdict.headroom,
-            notes=verdict.notes,
+            headroom=reduce(Headroom.merged, (each.comparison.headroom for each in judged)) if judged else None,
+            notes=tuple(dict.fromkeys(context.notes)),
             nonzero=nonzero,
             refutes_zeros=refuted,
-            error_map=fault.error_map if fault else None,
+            error_map=next((fault.error_map for fault in faults if fault.error_map), None),
+            metrics=min(measured, key=lambda metrics: metrics["snr_db"], default=None),
+            faults=tuple(faults),
         )

@@ -1,1 +1,4 @@
 """The only place that uses private parts of torch. Each has a test, which shows when a release of torch changes it."""
+
+# How a saved script imports what it uses of them, by name.
+SCRIPT_IMPORTS = {name: f"from torch.utils._pytree import {name}" for name in ("tree_leaves", "tree_map_only")}

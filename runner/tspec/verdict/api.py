@@ -26,7 +26,7 @@ def assert_close(actual: object, expected: object, tolerance: object) -> None:
     """
     __tracebackhide__ = True
     if fault := _first_fault(actual, expected, tolerance):
-        raise AssertionError(fault.message)
+        raise AssertionError(fault.text)
 
 
 def _first_fault(actual: object, expected: object, tolerance: object) -> Fault | None:

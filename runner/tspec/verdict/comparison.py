@@ -1,7 +1,7 @@
 """The outcome of comparing one output's values, and its wording."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy
@@ -30,15 +30,29 @@ class Comparison(NamedTuple):
     miss: Miss | None = None
 
 
+class Judged(NamedTuple):
+    actual: Tensor
+    expected: Tensor
+    comparison: Comparison
+    refutes_zeros: Callable[[], bool]  # whether an output of all zeros would have failed
+
+
+def first_fault(judged: Mapping[str, Judged], gradients: Collection[str] = (), *, with_map: bool) -> Fault | None:
+    for label, each in judged.items():
+        if miss := each.comparison.miss:
+            fault = fault_of(label, each.actual, miss, with_map=with_map)
+            return fault._replace(detail="gradient") if label in gradients else fault
+    return None
+
+
 def fault_of(label: str, actual: Tensor, miss: Miss, *, with_map: bool = False) -> Fault:
     index = [int(at) for at in numpy.unravel_index(miss.worst, actual.shape)]
     got, expected = _told_apart(miss.got, miss.expected)
     verb = "is" if miss.off == 1 else "are"
-    message = (
-        f"{label}: {miss.off:,} of {actual.numel():,} elements {verb} off ({miss.rule})\n"
-        f"worst element {index}: got {got}, expected {expected}" + (f", allowed {miss.allowed}" if miss.allowed else "")
-    )
-    return Fault("values", message, "", _error_map(label, tuple(actual.shape), miss.mask()) if with_map else None)
+    message = f"{label}: {miss.off:,} of {actual.numel():,} elements {verb} off ({miss.rule})"
+    worst = f"{index}: got {got}, expected {expected}" + (f", allowed {miss.allowed}" if miss.allowed else "")
+    error_map = _error_map(label, tuple(actual.shape), miss.mask()) if with_map else None
+    return Fault("values", message, error_map=error_map, worst=worst)
 
 
 def _told_apart(first: Any, second: Any) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""The one place where values are detached, moved to the CPU and converted for comparison."""
+"""Detaches values, moves them to the CPU, and converts them to the type in which they are compared."""
 
 import numpy
 import torch
@@ -55,3 +55,11 @@ def process_input_to_tensor(value: object) -> Tensor:
     """
     tensor = as_tensor(value)
     return preprocess(torch.view_as_real(preprocess(tensor)) if tensor.is_complex() else tensor, torch.float32)
+
+
+def same_values(first: Tensor, second: Tensor) -> bool:
+    """NaN is the same as NaN."""
+    if (first.shape, first.dtype) != (second.shape, second.dtype):
+        return False
+    one, other = (preprocess(each, None if each.itemsize == 1 else each.dtype) for each in (first, second))
+    return torch.equal(one, other) or bool(((one == other) | (one.isnan() & other.isnan())).all())

@@ -8,7 +8,7 @@ import numpy
 from torch import Tensor
 
 from tspec.spec.model import EXACT, Stated
-from tspec.verdict.comparison import Comparison
+from tspec.verdict.comparison import Comparison, Judged
 from tspec.verdict.distances import Chunk, by_chunk
 from tspec.verdict.elementwise import compare_elements
 
@@ -80,3 +80,11 @@ def compare(actual: Tensor, expected: Tensor, tolerance: Stated, *, headroom: bo
     # No element has an allowance that it passed, so all that differ are to blame.
     miss = miss or compare_elements(actual, expected, EXACT, headroom=False).miss
     return Comparison(near, miss and miss._replace(allowed="", rule="; ".join(broken)))
+
+
+def judge_stated(actual: Tensor, expected: Tensor, tolerance: Stated = EXACT) -> Judged:
+    def refutes_zeros() -> bool:
+        zeros = expected.new_zeros(()).expand(expected.shape)
+        return compare(zeros, expected, tolerance, headroom=False).miss is not None
+
+    return Judged(actual, expected, compare(actual, expected, tolerance), refutes_zeros)

@@ -12,11 +12,12 @@ from tspec.results import Fault
 from tspec.spec.dtypes import dtype_mismatch
 from tspec.verdict.preprocess import as_tensor
 
-_COMPARABLE = (Tensor, bool, int, float, complex, numpy.ndarray, numpy.generic)
+# What an op may return that is compared with `==`. The tuple is an empty container.
+PLAIN_OBJECTS = (str, bytes, torch.dtype, torch.layout, torch.memory_format, type(None), tuple)
 
 
 def is_comparable(leaf: object) -> bool:
-    return isinstance(leaf, _COMPARABLE)
+    return isinstance(leaf, (Tensor, int, float, complex, numpy.ndarray, numpy.generic))
 
 
 def label_of(position: Position) -> str:

@@ -9,7 +9,7 @@ from torch import Tensor
 from tspec.verdict.comparison import Miss
 from tspec.verdict.preprocess import preprocess
 from tspec.verdict.rounding.precision import MARGIN, is_inexact, slack_of, wide_dtype
-from tspec.verdict.rounding.yardstick import Yardstick
+from tspec.verdict.rounding.reference_runs import ReferenceRuns
 
 _NEGLIGIBLE = 1e-100  # float64 has no wider range to be measured in, so its references underflow on the way
 
@@ -49,10 +49,10 @@ class Interval(NamedTuple):
 
 
 class Allowance:
-    def __init__(self, label: str, actual: Tensor, reference: Tensor | None, yardstick: Yardstick) -> None:
+    def __init__(self, label: str, actual: Tensor, reference: Tensor | None, runs: ReferenceRuns) -> None:
         """`reference` is an independent reference's own result, in the output's dtype."""
-        exact = yardstick.exact.values[label]
-        self.dtype, self.mixed = actual.dtype, is_inexact(actual) and yardstick.is_mixed(label)
+        exact = runs.exact.values[label]
+        self.dtype, self.mixed = actual.dtype, is_inexact(actual) and runs.is_mixed(label)
         self.got, self.exact = _wide(actual), _wide(exact)
         self._shown = (self.got, self.exact) if is_inexact(actual) else (actual, exact)  # float64 rounds an int64
         self.deviation = torch.zeros(actual.shape, dtype=torch.float64)
@@ -61,8 +61,8 @@ class Allowance:
         self.slopes: tuple[Tensor, Tensor] | None = None
         self.error = (self.got - self.exact).abs().nan_to_num_(math.inf, math.inf)
         if is_inexact(actual):
-            slack = yardstick.slack(actual)
-            if yardstick.exact.origins[label].rounded or not yardstick.exact.origins[label].from_inputs:
+            slack = runs.slack(actual)
+            if runs.exact.origins[label].rounded or not runs.exact.origins[label].from_inputs:
                 slack = max(slack, slack_of(actual.dtype))
             self.base = self._final_rounding(slack)
             self._settle_non_finite()

@@ -1,19 +1,18 @@
 """Judges outputs under `auto`, with no more work than it takes to be sure."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
 from tspec.spec.model import EXACT, Stated
-from tspec.verdict.comparison import Comparison
+from tspec.verdict.comparison import Comparison, Judged
 from tspec.verdict.rounding.allowance import Allowance, Interval, has_repeats
 from tspec.verdict.rounding.kinks import broad_directions, excuse_kinks, look_at_slopes
 from tspec.verdict.rounding.precision import is_inexact, is_smooth
-from tspec.verdict.rounding.yardstick import Yardstick
-from tspec.verdict.stated import compare
+from tspec.verdict.rounding.reference_runs import ReferenceRuns
+from tspec.verdict.stated import judge_stated
 
 # An output that uses less than this share of a narrower allowance needs no wider one worked out.
 _COMFORTABLE = 0.7
@@ -24,56 +23,45 @@ _NO_OVERFLOW = 1e100
 _SAMPLES_TO_SEE_A_JUMP = 12
 
 
-class Judged(NamedTuple):
-    comparison: Comparison
-    refutes_zeros: Callable[[], bool]
-
-
-def judge_stated(actual: Tensor, expected: Tensor, tolerance: Stated) -> Judged:
-    def refutes_zeros() -> bool:
-        zeros = expected.new_zeros(()).expand(expected.shape)
-        return compare(zeros, expected, tolerance, headroom=False).miss is not None
-
-    return Judged(compare(actual, expected, tolerance), refutes_zeros)
-
-
 def judge_auto(
-    pairs: Mapping[str, tuple[Tensor, Tensor]], yardstick: Yardstick, *, independent: bool, gradients: Mapping[str, str]
+    pairs: Mapping[str, tuple[Tensor, Tensor]], runs: ReferenceRuns, *, independent: bool, gradients: Mapping[str, str]
 ) -> dict[str, Judged]:
     """`pairs` are the actual and expected outputs by label, and `gradients` the input path of each such label."""
-    judged = {label: judge_stated(*pair, _few_roundings(pair[0], yardstick)) for label, pair in pairs.items()}
+    judged = {label: judge_stated(*pair, _few_roundings(pair[0], runs)) for label, pair in pairs.items()}
     unsure = {label: pair for label, pair in pairs.items() if judged[label].comparison.headroom.used > _COMFORTABLE}
-    doubtful = _first_allowances(unsure, yardstick, independent, gradients)
+    doubtful = _first_allowances(unsure, runs, independent, gradients)
     if doubtful:
-        _sample_noise(doubtful, yardstick)
+        _sample_noise(doubtful, runs)
         for label, allowance in doubtful.items():
-            if _is_choice(allowance) and has_repeats(allowance.got).any() and _never_repeats(label, yardstick):
+            if _is_choice(allowance) and has_repeats(allowance.got).any() and _never_repeats(label, runs):
                 allowance.forbid_repeats()
         wrong = {label: allowance for label, allowance in doubtful.items() if allowance.shares().max() > 1}
-        if wrong and yardstick.is_lost_to_rounding():
+        if wrong and runs.is_lost_to_rounding():
             for allowance in wrong.values():
                 allowance.excuse(allowance.shares() > 1)
         elif wrong and wrong.keys() <= gradients.keys():
-            excuse_kinks(wrong, gradients, yardstick)
+            excuse_kinks(wrong, gradients, runs)
     for label, allowance in doubtful.items():
         used, near = float(allowance.shares().max()), judged[label].comparison.headroom
         if used < near.used or near.used > 1:
-            judged[label] = Judged(Comparison(near._replace(used=used), allowance.miss()), allowance.refutes_zeros)
+            judged[label] = Judged(
+                *pairs[label], Comparison(near._replace(used=used), allowance.miss()), allowance.refutes_zeros
+            )
     return judged
 
 
 def allowances_of(
-    expected: Mapping[str, Tensor], yardstick: Yardstick, *, independent: bool, gradients: Mapping[str, str]
+    expected: Mapping[str, Tensor], runs: ReferenceRuns, *, independent: bool, gradients: Mapping[str, str]
 ) -> dict[str, Interval]:
     """The exact value of each output and the error allowed around it, whatever the op gave: for a saved script."""
     pairs = {label: (values, values) for label, values in expected.items()}
-    allowances = _first_allowances(pairs, yardstick, independent, gradients)
+    allowances = _first_allowances(pairs, runs, independent, gradients)
     for sample in range(_SAMPLES_TO_SEE_A_JUMP):
-        _widen(allowances, yardstick, sample)
-    for directions in broad_directions(yardstick.inputs) if gradients else ():
-        look_at_slopes({label: allowances[label] for label in gradients if label in allowances}, yardstick, directions)
+        _widen(allowances, runs, sample)
+    for directions in broad_directions(runs.inputs) if gradients else ():
+        look_at_slopes({label: allowances[label] for label in gradients if label in allowances}, runs, directions)
     return {
-        label: allowance.interval(distinct=_is_choice(allowance) and _never_repeats(label, yardstick))
+        label: allowance.interval(distinct=_is_choice(allowance) and _never_repeats(label, runs))
         for label, allowance in allowances.items()
     }
 
@@ -84,33 +72,33 @@ def _is_choice(allowance: Allowance) -> bool:
     return is_index and allowance.got.shape[-1] > 1 and bool(allowance.deviation.any())
 
 
-def _never_repeats(label: str, yardstick: Yardstick) -> bool:
+def _never_repeats(label: str, runs: ReferenceRuns) -> bool:
     """The indices of a sort or a top-k differ even where all inputs are equal. Those of each row's argmax do not."""
-    runs = (yardstick.exact.values, yardstick.on_equal_inputs(), *map(yardstick.noisy, range(_FEWEST_SAMPLES)))
-    return all(label in outputs and not has_repeats(outputs[label]).any() for outputs in runs)
+    results = (runs.exact.values, runs.on_equal_inputs(), *map(runs.noisy, range(_FEWEST_SAMPLES)))
+    return all(label in outputs and not has_repeats(outputs[label]).any() for outputs in results)
 
 
-def _few_roundings(output: Tensor, yardstick: Yardstick) -> Stated:
+def _few_roundings(output: Tensor, runs: ReferenceRuns) -> Stated:
     if not is_smooth(output):
         return EXACT
-    return Stated(rtol=yardstick.slack(output), atol=torch.finfo(output.dtype).tiny)
+    return Stated(rtol=runs.slack(output), atol=torch.finfo(output.dtype).tiny)
 
 
 def _first_allowances(
-    pairs: Mapping[str, tuple[Tensor, Tensor]], yardstick: Yardstick, independent: bool, gradients: Mapping[str, str]
+    pairs: Mapping[str, tuple[Tensor, Tensor]], runs: ReferenceRuns, independent: bool, gradients: Mapping[str, str]
 ) -> dict[str, Allowance]:
     """What one exact run allows, before any noise."""
     allowances = {
-        label: Allowance(label, actual, expected if independent else None, yardstick)
+        label: Allowance(label, actual, expected if independent else None, runs)
         for label, (actual, expected) in pairs.items()
     }
     for label in allowances.keys() & gradients.keys():
-        for output, upstream in yardstick.upstream.items():
-            slack = yardstick.slack(upstream)
-            allowances[label].allow_for_saved_result(yardstick.outputs[output], upstream, slack)
-    if not all(allowance.exact.isfinite().all() for allowance in allowances.values()) and yardstick.has_finite_inputs:
+        for output, upstream in runs.upstream.items():
+            slack = runs.slack(upstream)
+            allowances[label].allow_for_saved_result(runs.outputs[output], upstream, slack)
+    if not all(allowance.exact.isfinite().all() for allowance in allowances.values()) and runs.has_finite_inputs:
         # A textbook reference such as `log(1 + exp(x))` leaves even float64's range where a good kernel does not.
-        for label, values in yardstick.saturated().items():
+        for label, values in runs.saturated().items():
             if (allowance := allowances.get(label)) and is_inexact(values):
                 changed = ~torch.isclose(values.cpu().to(allowance.exact.dtype), allowance.exact, atol=1e-200)
                 allowance.excuse(changed & (values.cpu().abs() < _NO_OVERFLOW))
@@ -119,7 +107,7 @@ def _first_allowances(
     return allowances
 
 
-def _sample_noise(allowances: Mapping[str, Allowance], yardstick: Yardstick) -> None:
+def _sample_noise(allowances: Mapping[str, Allowance], runs: ReferenceRuns) -> None:
     """Samples only widen an allowance, so a pass is final at once, and a failure when more would hardly help."""
     counts, elements = [], sum(allowance.got.numel() for allowance in allowances.values())
     for sample in range(_MOST_SAMPLES):
@@ -128,9 +116,9 @@ def _sample_noise(allowances: Mapping[str, Allowance], yardstick: Yardstick) -> 
         if worst <= (_COMFORTABLE if sample < _SAMPLES_TO_REFINE else 1):
             return
         counts.append(sum(int((share > 1).sum()) for share in shares))
-        if _is_hopeless(worst, counts, elements, yardstick.saw_jump):
+        if _is_hopeless(worst, counts, elements, runs.saw_jump):
             return
-        _widen(allowances, yardstick, sample)
+        _widen(allowances, runs, sample)
 
 
 def _is_hopeless(worst: float, counts: list[int], elements: int, saw_jump: bool) -> bool:
@@ -145,7 +133,7 @@ def _is_hopeless(worst: float, counts: list[int], elements: int, saw_jump: bool)
     return samples * math.log10(4 * worst) > 7 + math.log10(elements / off)
 
 
-def _widen(allowances: Mapping[str, Allowance], yardstick: Yardstick, sample: int) -> None:
-    for label, noisy in yardstick.noisy(sample).items():
+def _widen(allowances: Mapping[str, Allowance], runs: ReferenceRuns, sample: int) -> None:
+    for label, noisy in runs.noisy(sample).items():
         if label in allowances:
             allowances[label].widen(noisy)

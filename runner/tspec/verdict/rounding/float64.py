@@ -1,20 +1,17 @@
 """Runs a reference in float64 throughout, whatever it casts to on the way, and traces where each value came from."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch._C import DispatchKey, _SetExcludeDispatchKeyGuard
-from torch._ops import OpOverload
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from tspec.nesting import map_leaves
-from tspec.verdict.rounding.operators import Traits, character_of, traits_of
+from tspec.torch_internals.dispatcher import Op, OpMode
+from tspec.verdict.rounding.operators import Traits, kind_of, traits_of
 from tspec.verdict.rounding.precision import SINGLE, slack_of, wide_dtype
-from tspec.verdict.rounding.step import WIDE, Character, Step, tensors_in
+from tspec.verdict.rounding.step import WIDE, Step, StepKind, tensors_in
 
 
 class Origin(NamedTuple):
@@ -41,17 +38,7 @@ def origin_of(tensor: Tensor) -> Origin:
     return notes_on(tensor).get("origin") or Origin()
 
 
-@contextmanager
-def minding_conjugates() -> Iterator[None]:
-    """Inside a dispatch mode, torch's ops would ignore that a tensor is a lazy conjugate or negative."""
-    with (
-        _SetExcludeDispatchKeyGuard(DispatchKey.Conjugate, False),
-        _SetExcludeDispatchKeyGuard(DispatchKey.Negative, False),
-    ):
-        yield
-
-
-class Float64(TorchDispatchMode):
+class Float64(OpMode):
     def __init__(self, inputs: Sequence[Input]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         for given in inputs:
@@ -61,15 +48,7 @@ class Float64(TorchDispatchMode):
         self.widened = {torch.float32, torch.complex64, *(own for own in self.dtypes if own.itemsize > 1)} - {*WIDE}
         self.constants = Origin(min(SINGLE, max(map(slack_of, self.dtypes), default=SINGLE)))
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # skipping it would import it, which takes a second
-
-    def __torch_dispatch__(self, op: "OpOverload[Any, Any]", types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        with minding_conjugates():
-            return self._dispatch(op, args, kwargs or {})
-
-    def _dispatch(self, op: "OpOverload[Any, Any]", args: Any, kwargs: Any) -> Any:
+    def handle(self, op: Op, args: Any, kwargs: Any) -> Any:
         traits = traits_of(op)
         if op is torch.ops.aten.view.dtype and args[0].dtype in WIDE and args[1] not in WIDE:
             raise NotImplementedError("the bits of a float32 or narrower value have no float64 counterpart")
@@ -104,9 +83,9 @@ class Float64(TorchDispatchMode):
 
     def take(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
         if not origin.mixed and not (traits.pointwise and origin.rounded):
-            character = character_of(step, traits)
-            if character.rounds:
-                origin = origin._replace(mixed=character == Character.MIXING, rounded=True)
+            kind = kind_of(step, traits)
+            if kind.rounds:
+                origin = origin._replace(mixed=kind == StepKind.MIXING, rounded=True)
         return step.run(), origin
 
     def _take_seeded(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:

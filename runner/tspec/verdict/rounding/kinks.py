@@ -6,26 +6,26 @@ import torch
 from torch import Tensor
 
 from tspec.verdict.rounding.allowance import Allowance
-from tspec.verdict.rounding.yardstick import Tensors, Yardstick
+from tspec.verdict.rounding.reference_runs import ReferenceRuns, Tensors
 
-_WITNESSES = 12
+_TRIED_ALONE = 12
 
 
-def excuse_kinks(gradients: Mapping[str, Allowance], paths: Mapping[str, str], yardstick: Yardstick) -> None:
+def excuse_kinks(gradients: Mapping[str, Allowance], paths: Mapping[str, str], runs: ReferenceRuns) -> None:
     """Widens each gradient's allowance to its one-sided values. `paths` gives the input that each label belongs to."""
 
     def wrong() -> int:
         return sum(int((allowance.shares() > 1).sum()) for allowance in gradients.values())
 
     at_first = wrong()
-    for tried, directions in enumerate(broad_directions(yardstick.inputs)):
-        look_at_slopes(gradients, yardstick, directions)
+    for tried, directions in enumerate(broad_directions(runs.inputs)):
+        look_at_slopes(gradients, runs, directions)
         if not wrong():
             return
         if tried == 3 and wrong() == at_first:
             break
     # Among n tied elements each needs a direction of its own, so the worst few stand for the rest.
-    for _ in range(_WITNESSES):
+    for _ in range(_TRIED_ALONE):
         label, allowance = max(gradients.items(), key=lambda item: float(item[1].shares().max()))
         shares = allowance.shares()
         if shares.max() <= 1:
@@ -33,15 +33,15 @@ def excuse_kinks(gradients: Mapping[str, Allowance], paths: Mapping[str, str], y
         alone = torch.zeros(shares.shape, dtype=torch.float64)
         alone.view(-1)[at := int(shares.argmax())] = 1
         for sign in (1, -1):
-            look_at_slopes(gradients, yardstick, {paths[label]: sign * alone})
+            look_at_slopes(gradients, runs, {paths[label]: sign * alone})
         if allowance.shares().reshape(-1)[at] > 1:
             return
     for allowance in gradients.values():
         allowance.error = allowance.error.masked_fill((allowance.shares() > 1) & allowance.got.isfinite(), 0)
 
 
-def look_at_slopes(gradients: Mapping[str, Allowance], yardstick: Yardstick, directions: Tensors) -> None:
-    for label, one_sided in yardstick.nudged(directions).items():
+def look_at_slopes(gradients: Mapping[str, Allowance], runs: ReferenceRuns, directions: Tensors) -> None:
+    for label, one_sided in runs.nudged(directions).items():
         if label in gradients:
             gradients[label].admit_slope(one_sided)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tspec.verdict.rounding.float64 import notes_on, origin_of
 from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, is_inexact, is_smooth, wide_dtype
-from tspec.verdict.rounding.step import WIDE, Character, Step
+from tspec.verdict.rounding.step import WIDE, Step, StepKind
 
 _POOL = 1 << 17
 _FLOAT32_MAX = torch.finfo(torch.float32).max
@@ -56,7 +56,7 @@ class Noise:
         values = torch.view_as_complex(values.view(-1, 2)) if tensor.is_complex() else values
         return values.view(tensor.shape) if tensor.is_cpu else values.view(tensor.shape).to(tensor.device)
 
-    def disturb(self, step: Step, character: Character, slack: float, *, two_sided: bool, rounds: bool = True) -> Any:
+    def disturb(self, step: Step, kind: StepKind, slack: float, *, two_sided: bool, rounds: bool = True) -> Any:
         """Takes the step, then moves its outputs as errors in its operands and its own rounding would.
 
         Unless it `rounds`, only the inputs among its operands err, and a float32 sum.
@@ -64,7 +64,7 @@ class Noise:
         originals = [operand.clone() for operand in step.operands] if step.mutates else step.operands
         result = step.run()
         outputs = step.outputs(result)
-        terms = max(map(step.terms, filter(Tensor.numel, outputs)), default=0) if character == Character.MIXING else 0
+        terms = max(map(step.terms, filter(Tensor.numel, outputs)), default=0) if kind == StepKind.MIXING else 0
         # A float32 sum of n terms errs like sqrt(n) roundings in any order, and like n where its terms are alike.
         unit = FLOAT32_UNIT * min(1, slack / SINGLE)
         summing = 2 * math.sqrt(terms) * unit

@@ -5,21 +5,19 @@ from torch import Tensor
 
 from tspec.verdict.rounding.noise import Noise
 from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, is_smooth
-from tspec.verdict.rounding.step import Character, Step
+from tspec.verdict.rounding.step import Step, StepKind
 
 
-def disturb_whole(step: Step, character: Character, slack: float, noise: Noise) -> list[Tensor]:
+def disturb_whole(step: Step, kind: StepKind, slack: float, noise: Noise) -> list[Tensor]:
     outputs: list[Tensor] = step.run()
-    if character.rounds:
-        if character == Character.MIXING and slack >= SINGLE:
+    if kind.rounds:
+        if kind == StepKind.MIXING and slack >= SINGLE:
             slack += 6 * FLOAT32_UNIT * _longest_resampled(step.operands[0], outputs[0])
-        outputs = noise.disturb(step, character, slack, two_sided=True)
-    if character == Character.STEPPING or not all(map(is_smooth, outputs)):
+        outputs = noise.disturb(step, kind, slack, two_sided=True)
+    if kind == StepKind.STEPPING or not all(map(is_smooth, outputs)):
         noise.saw_jump = True
         jumped = step.rerun(_moved(step, outputs, slack, noise))
-        outputs = [
-            own if character.rounds and is_smooth(own) else other for own, other in zip(outputs, jumped, strict=True)
-        ]
+        outputs = [own if kind.rounds and is_smooth(own) else other for own, other in zip(outputs, jumped, strict=True)]
     return outputs
 
 

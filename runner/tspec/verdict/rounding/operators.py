@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch._decomp import decomposition_table
-from torch._ops import OpOverload
 
 from tspec.nesting import leaves, map_leaves
-from tspec.verdict.rounding.step import WIDE, Character, Step, tensors_in
+from tspec.torch_internals.dispatcher import Op, decomposition_table, is_composite, schema_of
+from tspec.verdict.rounding.step import WIDE, Step, StepKind, tensors_in
 
 _MOST_REMEMBERED = 10_000
-_characters: dict[object, Character] = {}
+_kinds: dict[object, StepKind] = {}
 
 
 class Traits(NamedTuple):
@@ -29,16 +28,18 @@ class Traits(NamedTuple):
 
 
 @cache
-def traits_of(op: "OpOverload[Any, Any]") -> Traits:
-    schema = op._schema
+def traits_of(op: Op) -> Traits:
+    schema = schema_of(op)
     allocates = any(argument.name == "pin_memory" for argument in schema.arguments)
     in_place = not schema.returns or any(returned.alias_info for returned in schema.returns)
     has_options = any(argument.kwarg_only and argument.name not in ("alpha", "dtype") for argument in schema.arguments)
-    is_primitive = op.namespace == "prims" or (hasattr(torch.ops.prims, op._opname) and not has_options)
+    is_primitive = op.namespace == "prims" or (
+        hasattr(torch.ops.prims, schema.name.partition("::")[2]) and not has_options
+    )
     return Traits(
         kernel=getattr(op, "impl_aten", None) or op,  # a primitive's own wrapper imports Dynamo, which takes a second
         decomposition=None if is_primitive or allocates or in_place else decomposition_table.get(op),
-        is_composite=torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "CompositeImplicitAutograd"),
+        is_composite=is_composite(op),
         is_irreducible=not (is_primitive or in_place or op in decomposition_table),
         is_view=op.is_view or torch.Tag.inplace_view in op.tags,
         allocates=allocates,
@@ -48,27 +49,27 @@ def traits_of(op: "OpOverload[Any, Any]") -> Traits:
     )
 
 
-def character_of(step: Step, traits: Traits) -> Character:
+def kind_of(step: Step, traits: Traits) -> StepKind:
     if traits.allocates:
         dtype = step.kwargs.get("dtype")
         if not step.operands and sum(type(number) is float for number in step.args) > 1:
-            return Character.MIXING  # start + i * step errs at the scale of the whole range
-        return Character.SELECTING if dtype is None or dtype in WIDE else Character.STEPPING
+            return StepKind.MIXING  # start + i * step errs at the scale of the whole range
+        return StepKind.SELECTING if dtype is None or dtype in WIDE else StepKind.STEPPING
     key = (step.function, *(_signature(leaf, traits) for _, leaf in leaves((step.args, step.kwargs))))
-    if key not in _characters:
-        if len(_characters) > _MOST_REMEMBERED:
-            _characters.clear()
-        _characters[key] = _tried(step, traits)
-    return _characters[key]
+    if key not in _kinds:
+        if len(_kinds) > _MOST_REMEMBERED:
+            _kinds.clear()
+        _kinds[key] = _tried(step, traits)
+    return _kinds[key]
 
 
-def _tried(step: Step, traits: Traits) -> Character:
+def _tried(step: Step, traits: Traits) -> StepKind:
     if traits.pointwise:
-        return _small_twin(step).character(pointwise=True)
-    character = step.character()
+        return _small_twin(step).kind(pointwise=True)
+    kind = step.kind()
     # A convolution with one tap looks elementwise, but a kernel takes it as it takes any other.
-    is_contraction = character.rounds and traits.is_irreducible and len(step.operands) > 1
-    return Character.MIXING if is_contraction else character
+    is_contraction = kind.rounds and traits.is_irreducible and len(step.operands) > 1
+    return StepKind.MIXING if is_contraction else kind
 
 
 def _signature(leaf: Any, traits: Traits) -> object:
@@ -78,7 +79,7 @@ def _signature(leaf: Any, traits: Traits) -> object:
 
 
 def _small_twin(step: Step) -> Step:
-    """The same pointwise call on a few elements, which is enough to tell its character at any shape."""
+    """The same pointwise call on a few elements, which is enough to tell its kind at any shape."""
 
     def small(leaf: Any) -> Any:
         if not isinstance(leaf, Tensor):

@@ -1,4 +1,4 @@
-"""How much error each precision is granted. These few numbers are all that `auto` is tuned by."""
+"""The kinds of dtype, and how much error one step is granted in each."""
 
 from collections.abc import Iterable
 

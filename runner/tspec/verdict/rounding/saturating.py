@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from tspec.verdict.rounding.float64 import Float64, Origin
-from tspec.verdict.rounding.operators import Traits, character_of
+from tspec.verdict.rounding.operators import Traits, kind_of
 from tspec.verdict.rounding.step import Step, tensors_in
 
 _LARGEST, _SMALLEST = 1e300, 1e-300
@@ -14,7 +14,7 @@ _ASIDE = 1e-6
 
 class Saturating(Float64):
     def take(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
-        if not step.operands or not character_of(step, traits).rounds:
+        if not step.operands or not kind_of(step, traits).rounds:
             return step.run(), origin
         # A pole or a true zero goes away a little to the side. An overflow or an underflow stays.
         aside = step.rerun([operand * (1 - _ASIDE) + _ASIDE / 3 for operand in step.operands])

@@ -18,7 +18,7 @@ WIDE = (torch.float64, torch.complex128)
 _TAG, _OPERAND_BITS, _TAG_MASK = 0x52E1, 1, 0xFFFF
 
 
-class Character(enum.Enum):
+class StepKind(enum.Enum):
     SELECTING = enum.auto()  # only moves, copies or picks values, so it never rounds
     STEPPING = enum.auto()  # gives whole numbers, truth values or indices
     ELEMENTWISE = enum.auto()  # rounds each output on its own
@@ -26,7 +26,7 @@ class Character(enum.Enum):
 
     @property
     def rounds(self) -> bool:
-        return self in (Character.ELEMENTWISE, Character.MIXING)
+        return self in (StepKind.ELEMENTWISE, StepKind.MIXING)
 
 
 def tensors_in(value: Any) -> list[Tensor]:
@@ -71,7 +71,7 @@ class Step:
         """An op that returns nothing leaves its results in its first argument."""
         return tensors_in(self.args[0] if result is None and self.mutates else result)
 
-    def character(self, *, pointwise: bool = False) -> Character:
+    def kind(self, *, pointwise: bool = False) -> StepKind:
         """Runs it on generic values whose last bits are a tag. What it only selects still has the tag."""
         generator = torch.Generator().manual_seed(0)
         probes = [_tagged(operand, index > 0, generator) for index, operand in enumerate(self.operands)]
@@ -79,16 +79,16 @@ class Step:
             outputs = self.rerun([probe.clone() for probe in probes] if self.mutates else probes)
             floats = [_as_real(output) for output in outputs if is_smooth(output)]
             if not floats:
-                return Character.STEPPING
+                return StepKind.STEPPING
             if all(output.dtype == torch.float64 for output in floats) and (
-                exact := self._exact_character(floats, pointwise)
+                exact := self._exact_kind(floats, pointwise)
             ):
-                return Character.STEPPING if len(floats) < len(outputs) else exact
-            return Character.ELEMENTWISE if pointwise or self._is_elementwise(probes, outputs[0]) else Character.MIXING
+                return StepKind.STEPPING if len(floats) < len(outputs) else exact
+            return StepKind.ELEMENTWISE if pointwise or self._is_elementwise(probes, outputs[0]) else StepKind.MIXING
         except Exception:  # such as a factorisation that the generic values do not suit
-            return Character.ELEMENTWISE if pointwise else Character.MIXING
+            return StepKind.ELEMENTWISE if pointwise else StepKind.MIXING
 
-    def _exact_character(self, outputs: list[Tensor], pointwise: bool) -> Character | None:
+    def _exact_kind(self, outputs: list[Tensor], pointwise: bool) -> StepKind | None:
         constants = [leaf for _, leaf in leaves((self.args, self.kwargs)) if type(leaf) is float]
         selected: set[int] = set()
         for output in outputs:
@@ -102,7 +102,7 @@ class Step:
             selected.update(operand for operand in (0, 1) if (tags == (_TAG << _OPERAND_BITS | operand)).any())
         # An operand that is never selected may say where to look, as a grid of coordinates does.
         steers = not pointwise and len(self.operands) == 2 and len(selected) == 1
-        return Character.SELECTING if selected and not steers else Character.STEPPING
+        return StepKind.SELECTING if selected and not steers else StepKind.STEPPING
 
     def _is_elementwise(self, probes: list[Tensor], output: Tensor) -> bool:
         if not probes or output.numel() != max(probe.numel() for probe in probes):

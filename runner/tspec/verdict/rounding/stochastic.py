@@ -9,9 +9,9 @@ from torch import Tensor
 from tspec.nesting import leaves, map_leaves
 from tspec.verdict.rounding.float64 import Float64, Input, Origin
 from tspec.verdict.rounding.noise import Noise, known_error, note_error
-from tspec.verdict.rounding.operators import Traits, character_of
+from tspec.verdict.rounding.operators import Traits, kind_of
 from tspec.verdict.rounding.precision import is_inexact
-from tspec.verdict.rounding.step import WIDE, Character, Step, tensors_in
+from tspec.verdict.rounding.step import WIDE, Step, StepKind, tensors_in
 
 
 class Stochastic(Float64):
@@ -21,22 +21,22 @@ class Stochastic(Float64):
         self.noise, self.trusted = noise, trusted
 
     def take(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
-        character = character_of(step, traits)
-        if character != Character.SELECTING and (result := self._in_parts(step, traits)) is not None:
+        kind = kind_of(step, traits)
+        if kind != StepKind.SELECTING and (result := self._in_parts(step, traits)) is not None:
             return result, origin._replace(rounded=True)
-        if not character.rounds:
-            return self._exact_step(step, traits, character, origin), origin
+        if not kind.rounds:
+            return self._exact_step(step, traits, kind, origin), origin
         if traits.pointwise:  # it rounds large integers on their way in
             tensors = tensors_in((step.args, step.kwargs))
             step.operands = [tensor for tensor in tensors if tensor.dtype in (*WIDE, torch.int32, torch.int64)]
-        two_sided = character == Character.ELEMENTWISE
-        result = self.noise.disturb(step, character, origin.slack, two_sided=two_sided, rounds=self.trusted)
+        two_sided = kind == StepKind.ELEMENTWISE
+        result = self.noise.disturb(step, kind, origin.slack, two_sided=two_sided, rounds=self.trusted)
         return result, origin._replace(rounded=True)
 
-    def _exact_step(self, step: Step, traits: Traits, character: Character, origin: Origin) -> Any:
+    def _exact_step(self, step: Step, traits: Traits, kind: StepKind, origin: Origin) -> Any:
         # Picking by a comparison of its own, as the backward of a ReLU does, is a jump. Picking by a mask is not.
         compares = traits.pointwise and len(step.operands) > 1 and len(step.operands) == len(tensors_in(step.args))
-        self.noise.saw_jump |= origin.rounded and bool(step.operands) and (character == Character.STEPPING or compares)
+        self.noise.saw_jump |= origin.rounded and bool(step.operands) and (kind == StepKind.STEPPING or compares)
         if not (traits.pointwise and origin.from_inputs and self.dtypes):
             return step.run()
         # A threshold such as 0.3 is itself rounded, to the dtype of what it is compared with or to float32.

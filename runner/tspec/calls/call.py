@@ -1,0 +1,177 @@
+"""One call's arguments, and the steps of a call that the op and the reference have in common."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from tspec.calls.errors import SpecError
+from tspec.data.arguments import Arguments, Operand
+from tspec.data.layouts import geometry
+from tspec.nesting import Position, leaves, map_leaves
+from tspec.spec.model import Output
+from tspec.verdict.preprocess import as_tensor, preprocess
+from tspec.verdict.rounding.precision import is_inexact, is_smooth, slack_of
+from tspec.verdict.structure import is_comparable, label_of, labelled
+
+
+class Outcome(NamedTuple):
+    result: Any
+    outputs: dict[str, Any]  # by label: the result's leaves, then written inputs, buffers and gradients
+    returned: tuple[str, ...] = ()  # the labels of the result's leaves
+
+    def is_also_returned(self, label: str) -> bool:
+        """A written input that the op also returns is judged as the result."""
+        return label not in self.returned and any(self.outputs[label] is self.outputs[each] for each in self.returned)
+
+    def copy(self) -> "Outcome":
+        """With outputs that no later call can overwrite."""
+        outputs = map_leaves(lambda leaf: leaf.detach().clone() if isinstance(leaf, Tensor) else leaf, self.outputs)
+        return self._replace(outputs=outputs)
+
+
+def written_label(path: str) -> str:
+    return f"Written input {path}"
+
+
+def buffer_label(name: str) -> str:
+    return f"Buffer {name}"
+
+
+def gradient_label(path: str) -> str:
+    return f"Gradient of {path}"
+
+
+class Call:
+    def __init__(self, arguments: Arguments) -> None:
+        self.arguments, self.variant, self.case = arguments, arguments.variant, arguments.case
+        self.inputs, self.kwargs = arguments.passed(self.variant.inputs), arguments.passed(self.variant.kwargs)
+        self.operands = self.operands_in((*self.inputs.values(), *self.kwargs.values()))
+        self.written = [operand for operand in self.operands if operand.role in ("inout", "out")]
+        # Of torch's global generator. It follows from what a saved regression holds, so that it draws the same.
+        self.seed = self.variant.seed + sum(operand.values.numel() for operand in self.operands)
+        # The reference's first backward pass sets these three.
+        self.upstream: dict[str, Operand] = {}  # by the label of its output
+        self.positions: dict[str, Position] = {}  # where in the result each of those outputs is
+        self.gradients: dict[str, str] = {}  # the input or parameter that each belongs to, by the gradient's label
+
+    @property
+    def given(self) -> list[Operand]:
+        """Every tensor that the op gets, in its backward pass too."""
+        return [*self.operands, *self.upstream.values()]
+
+    def operands_in(self, values: Any) -> list[Operand]:
+        known = self.arguments.operands
+        return list({id(leaf): known[id(leaf)] for _, leaf in leaves(values) if id(leaf) in known}.values())
+
+    def substituted(
+        self, args: Iterable[Any], kwargs: Mapping[str, Any], tensors: Mapping[str, Tensor]
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """The arguments, with each operand replaced by the tensor of its path."""
+        known = self.arguments.operands
+
+        def substitute(leaf: Any) -> Any:
+            return tensors[known[id(leaf)].path] if id(leaf) in known else leaf
+
+        named = {name: map_leaves(substitute, value) for name, value in kwargs.items()}
+        return [map_leaves(substitute, value) for value in args], named
+
+    def outcome(self, result: Any, tensors: Mapping[str, Tensor]) -> Outcome:
+        written = {operand.path: tensors[operand.path] for operand in self.written if operand.path in tensors}
+        if result is None and written:
+            result = tuple(written.values()) if len(written) > 1 else next(iter(written.values()))
+        outputs = {"Output 0": result} if isinstance(result, Tensor) else labelled(result)
+        returned = tuple(outputs)
+        for path, tensor in written.items():
+            outputs[written_label(path)] = tensor
+        return Outcome(result, outputs, returned)
+
+    def rules(self, result: Any) -> dict[str, Output]:
+        """The spec's `outputs` entry for each label. Entries go by the result's own items, or else by its leaves."""
+        rules = self.variant.outputs
+        if not rules:
+            return {}
+        positions = [position for position, _ in leaves(result)]
+        items = list(dict.fromkeys(position[:1] for position in positions))
+        if len(rules) > len(items):
+            return dict(zip(map(label_of, positions), rules, strict=False))
+        by_item = dict(zip(items, rules, strict=False))
+        return {label_of(position): by_item[position[:1]] for position in positions if position[:1] in by_item}
+
+    def differing_output(self, first: Outcome, second: Outcome) -> str | None:
+        """The label of an output that differs by more than another order of additions explains."""
+        ignored = [label for label, rule in self.rules(first.result).items() if rule.ignore]
+        for label, output in first.outputs.items():
+            if label not in ignored and is_comparable(output) and _differ(output, second.outputs.get(label)):
+                return label
+        return None
+
+    def wants_gradient(self, path: str, tensor: Tensor) -> bool:
+        grad = self.variant.grad
+        if not grad or not is_smooth(tensor):
+            return False
+        return grad is True or any(is_within(path, name) for name in grad)
+
+    def track(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Puts tensors that require gradients in place of those that should. Returns the leaves, by path."""
+        torch.set_grad_enabled(True)  # a file written for inference may have turned it off as it was imported
+        tracked = {}
+        for path, _, _, role in self.operands:
+            if path in tensors and role != "out" and self.wants_gradient(path, tensor := tensors[path]):
+                if role == "in":
+                    tensors[path] = tracked[path] = tensor.detach().requires_grad_()
+                else:  # autograd lets nothing write to a leaf
+                    tracked[path] = tensor.detach().clone().requires_grad_()
+                    tensors[path] = tensor.detach().copy_(tracked[path])
+        return tracked
+
+    def draw_upstream(self, expected: Outcome, tracked: Mapping[str, Tensor]) -> None:
+        rules = self.rules(expected.result)
+        self.positions = {
+            label: position
+            for position, leaf in leaves(expected.result)
+            if isinstance(leaf, Tensor) and leaf.requires_grad
+            if (label := label_of(position)) not in rules or not rules[label].ignore
+        }
+        if not self.positions and all(tensor.numel() for tensor in tracked.values()):
+            raise SpecError("`grad` asks for gradients, but no output of the reference has one.")
+        for index, label in enumerate(self.positions):
+            self.upstream[label] = self.arguments.upstream(index, expected.outputs[label])
+            self.gradients = {gradient_label(path): path for path in tracked}
+
+    def add_gradients(
+        self, outcome: Outcome, tracked: Mapping[str, Tensor], place: Callable[[Operand], Tensor]
+    ) -> None:
+        """`place` makes the tensor to pass for an upstream gradient."""
+        flowing = [label for label in self.upstream if outcome.outputs[label].requires_grad]
+        outputs, upstream = [outcome.outputs[label] for label in flowing], [place(self.upstream[at]) for at in flowing]
+        gradients = torch.autograd.grad(outputs, list(tracked.values()), upstream, allow_unused=True) if flowing else ()
+        found = dict(zip(tracked, gradients, strict=False))
+        for label, path in self.gradients.items():
+            gradient = found.get(path)
+            outcome.outputs[label] = torch.zeros_like(tracked[path]) if gradient is None else gradient
+
+
+def _differ(first: Any, second: Any) -> bool:
+    if not is_comparable(second):
+        return True
+    first, second = as_tensor(first), as_tensor(second)
+    if first.shape != second.shape or first.dtype != second.dtype:
+        return True
+    one, other = preprocess(first), preprocess(second)
+    if torch.equal(one, other):
+        return False
+    if not is_inexact(first):
+        return True
+    scale = float(one.abs().nan_to_num(0, 0, 0).max())
+    return not torch.allclose(one, other, rtol=0, atol=4 * slack_of(first.dtype) * scale, equal_nan=True)
+
+
+def is_contiguous(operand: Operand) -> bool:
+    return operand.geometry == geometry("contiguous", tuple(operand.values.shape))
+
+
+def is_within(path: str, name: str) -> bool:
+    """Whether the path is that name, or is of an item or a parameter of what has that name."""
+    return f"{path}.".startswith(f"{name}.")

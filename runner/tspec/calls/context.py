@@ -1,0 +1,105 @@
+"""One case while it runs: what is expected, what the op did, and what the checks have found so far."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from torch import Tensor
+
+from tspec.calls.attempts import Attempt, Caller
+from tspec.calls.call import Call, Outcome
+from tspec.calls.errors import Skip, SpecError
+from tspec.calls.reference.domain import expectation_in_domain
+from tspec.calls.reference.expectation import Expectation
+from tspec.calls.subject import Subject
+from tspec.calls.targets import resolve, takes_expected
+from tspec.data.arguments import Arguments
+from tspec.data.draw import Infeasible
+from tspec.plan.binding import Binding
+from tspec.results import Fault
+from tspec.spec.model import Output, Stated
+from tspec.verdict.comparison import Judged
+from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.structure import PLAIN_OBJECTS
+
+
+class CaseContext:
+    attempt: Attempt  # the call that is being checked
+
+    def __init__(self, subject: Subject, call: Call, *, detailed: bool = False) -> None:
+        """With `detailed`, a fault in values comes with its error map."""
+        self.subject, self.call, self.detailed = subject, call, detailed
+        self.variant, self.planned = call.variant, call.case
+        self.caller = Caller(subject)
+        self.expected: Expectation | None = None
+        self.previous: Outcome | None = None  # while a second call is checked, a copy of what the first one gave
+        self.differing: str | None = None  # and the label of an output in which the two differ
+        self.pairs: dict[str, tuple[Tensor, Tensor]] | None = None  # actual and expected, once their form is right
+        self.judged: dict[str, Judged] = {}  # each comparison of values, by label
+        self.faults: list[Fault] = []
+        self.notes: list[str] = []  # limits of what was checked
+
+    def run_reference(self) -> None:
+        if self.variant.reference and not self.variant.raises:
+            self.expected = expectation_in_domain(self.subject, self.call)
+        elif self.variant.grad and not self.variant.raises:
+            raise SpecError("`grad` compares gradients with the reference's, but this spec has no reference.")
+
+    def earlier_calls(self, *, with_reference: bool = True) -> Iterator[Call]:
+        """The calls that are made first and not judged.
+
+        The reference runs on them too, for two reasons. It tells the shapes of their upstream gradients. And it raises
+        on an integer divisor of zero, which would crash a correct kernel, so that such a call is left out.
+        """
+        variant = self.variant
+        for arguments in self._earlier_arguments():
+            with suppress(Infeasible, Skip):
+                call = Call(arguments)
+                is_needed = variant.grad or not all(is_inexact(operand.values) for operand in call.operands)
+                if with_reference and is_needed and variant.reference and not variant.raises:
+                    with suppress(SpecError):
+                        expectation_in_domain(self.subject, call)
+                yield call
+
+    def _earlier_arguments(self) -> Iterator[Arguments]:
+        variant, case = self.variant, self.planned
+        for before in variant.before:
+            stated = replace(variant, inputs=before.inputs, kwargs=before.kwargs, upstream=before.upstream)
+            binding = Binding(stated, case)
+            binding.bind_all()
+            layouts = {path: tensor.layouts[0] for path, (tensor, _) in binding.blanks.items() if tensor.layouts}
+            yield Arguments(stated, case._replace(layouts=layouts), resolve)
+        for other in case.earlier:
+            yield Arguments(variant, other, resolve)
+        if case.repeat and not (variant.before or variant.raises or "state" in variant.waived_guards):
+            yield Arguments(variant, case._replace(seed=case.seed ^ 0x5A5A), resolve)
+
+    @cached_property
+    def rules(self) -> dict[str, Output]:
+        """The spec's `outputs` by label. The reference's order counts, since the op may give a mapping in any."""
+        return self.call.rules((self.expected or self.attempt).outcome.result)
+
+    def tolerance(self, rule: Output | None = None) -> Stated | None:
+        """None is `auto`."""
+        return ((rule and rule.tolerance) or self.variant.tolerance).of(self.planned.dtype)
+
+    def ignores(self, label: str) -> bool:
+        return label in self.rules and self.rules[label].ignore
+
+    def left_to_check(self) -> tuple[str, ...]:
+        """The outputs that the spec's `check` decides on alone, since it has taken over the reference's result."""
+        check, expected = self.variant.check, self.expected
+        if check and expected and not self.variant.outputs:
+            return expected.outcome.returned if takes_expected(check) or not expected.reference.stated.target else ()
+        return ()
+
+    def uncompared(self) -> list[str]:
+        """The outputs whose values were compared with nothing, though the spec does not ignore them."""
+        outcome = self.attempt.outcome
+        return [
+            label
+            for label, output in outcome.outputs.items()
+            if label not in self.judged and not isinstance(output, PLAIN_OBJECTS)
+            if not outcome.is_also_returned(label) and not self.ignores(label)
+        ]

@@ -1,0 +1,96 @@
+"""Makes the `nn.Module`s of a spec, with the same parameters and buffers for the op and the reference."""
+
+import copy
+import inspect
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tspec.calls.errors import SpecError, described
+from tspec.data.stored import read_file
+from tspec.spec.model import Variant
+
+State = dict[str, Tensor]
+
+
+def makes_module(target: Any, init: Mapping[str, Any] | None) -> bool:
+    """Whether the target is a module, its class, or a factory that can take `init`."""
+    if isinstance(target, nn.Module) or (isinstance(target, type) and issubclass(target, nn.Module)):
+        return True
+    try:
+        return init is not None and bool(inspect.signature(target).bind(**init))
+    except (TypeError, ValueError):
+        return False
+
+
+def build_module(target: Any, init: Mapping[str, Any], variant: Variant, dtype: torch.dtype) -> nn.Module:
+    torch.default_generator.manual_seed(variant.seed)
+    try:
+        module = copy.deepcopy(target) if isinstance(target, nn.Module) else target(**init)
+    except Exception as error:
+        raise SpecError(f"The module could not be made from `init`: {described(error)}") from None
+    if not isinstance(module, nn.Module):
+        raise SpecError(
+            f"With `init` or `module`, the op must make an nn.Module, but it made a {type(module).__name__}."
+        )
+    module.train(variant.module.mode == "train").cpu()
+    if dtype.is_complex or (dtype.is_floating_point and dtype.itemsize > 1):
+        module.to(dtype)
+    return module if variant.grad else module.requires_grad_(False)
+
+
+def state_of(module: nn.Module) -> State:
+    """Parameters and stored buffers. A tied parameter comes once, under its first name."""
+    stored = module.state_dict().keys()
+    return {**dict(module.named_parameters()), **{name: t for name, t in module.named_buffers() if name in stored}}
+
+
+def initial_state(module: nn.Module, variant: Variant) -> State:
+    state = {name: tensor.detach().clone() for name, tensor in state_of(module).items()}
+    source = variant.module.parameters
+    if isinstance(source, Path):
+        stored = read_file(source)
+        assert isinstance(stored, dict)
+        check_matching(stored, state, f"{source.name} and the module")
+        return {name: stored[name].to(tensor.dtype) for name, tensor in state.items()}
+    if source == "random":
+        generator = torch.Generator().manual_seed(variant.seed)
+        parameters = dict(module.named_parameters())
+        for name, tensor in state.items():
+            if tensor.numel() and (tensor.is_floating_point() or tensor.is_complex()):
+                _randomise(tensor, name in parameters, generator)
+    return state
+
+
+def _randomise(tensor: Tensor, is_parameter: bool, generator: torch.Generator) -> None:
+    """Default zeros and ones would hide a dropped bias or scale. A buffer that holds a table keeps it."""
+    noise = torch.randn(tensor.shape, dtype=torch.complex64 if tensor.is_complex() else None, generator=generator)
+    if is_parameter and tensor.dim() > 1:
+        tensor.copy_(noise / math.sqrt(tensor[0].numel()))
+    elif (tensor == 1).all():
+        tensor.copy_((0.3 * noise).exp())
+    elif is_parameter or (tensor == 0).all():
+        tensor.copy_(tensor + 0.3 * noise)
+
+
+def check_matching(first: Mapping[str, Tensor], second: Mapping[str, Tensor], subject: str) -> None:
+    shapes = [{f"{name} {list(tensor.shape)}" for name, tensor in state.items()} for state in (first, second)]
+    if shapes[0] != shapes[1]:
+        only = [", ".join(sorted(own - other)[:5]) or "nothing" for own, other in (shapes, shapes[::-1])]
+        raise SpecError(
+            f"{subject} do not have the same parameters and buffers: only the first has {only[0]}, and only the"
+            f" second {only[1]}."
+        )
+
+
+def load_state(module: nn.Module, state: State) -> None:
+    with torch.no_grad():
+        for name, tensor in state_of(module).items():
+            if name in state and tensor.shape == state[name].shape:
+                tensor.copy_(state[name])
+            elif name in state:  # a call has made it grow, as a cache does
+                tensor.data = state[name].to(tensor.device, copy=True)

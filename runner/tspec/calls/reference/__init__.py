@@ -1,0 +1,1 @@
+"""Runs the reference, and says what it expects of the op."""

@@ -1,0 +1,74 @@
+"""What the reference says that the op should give, and how exactly."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from tspec.calls.call import Outcome
+from tspec.calls.poison import ZEROS, PoisonedAllocations
+from tspec.calls.reference.other_dtypes import expected_outcome
+from tspec.calls.reference.reference_call import ReferenceCall
+from tspec.plan.phase import Phase
+from tspec.verdict.preprocess import as_tensor
+from tspec.verdict.rounding.precision import is_inexact, is_smooth, wide_dtype
+from tspec.verdict.rounding.reference_runs import ReferenceRuns
+from tspec.verdict.structure import is_comparable
+
+
+class Expectation:
+    def __init__(self, reference: ReferenceCall) -> None:
+        """Runs the reference, and raises what it does."""
+        self.reference = reference
+        if "unwritten" in reference.call.variant.waived_guards:
+            with PoisonedAllocations(ZEROS, reference.device):
+                self.outcome = expected_outcome(reference)
+        else:
+            self.outcome = expected_outcome(reference)
+
+    @cached_property
+    def runs(self) -> ReferenceRuns:
+        reference, call = self.reference, self.reference.call
+        only_written = {operand.path for operand in call.written if operand.role == "out"}
+        floating = {
+            path: values.to(reference.device)
+            for path, values in reference.values.items()
+            if is_inexact(values) and path not in only_written
+        }
+        upstream = {label: operand.values for label, operand in call.upstream.items()}
+        # The steps of one of torch's ops are its definition. Those of a user's op are what is under test.
+        trusted = not reference.subject.is_own_reference or str(call.variant.op).startswith("torch.")
+        return ReferenceRuns(
+            floating, self._run_with, comparable(self.outcome), upstream, call.variant.allow_tf32, trusted
+        )
+
+    def _run_with(self, replaced: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        reference = self.reference
+        reference.subject.on_phase(Phase.REFERENCE)  # restarts the clock, since many runs of a large model are no hang
+        is_wide = any(tensor.dtype.to_real() == torch.float64 for tensor in replaced.values())
+        rest = {
+            path: values.to(reference.device, _wide(values) if is_wide else None, copy=True)
+            for path, values in reference.values.items()
+            if path not in replaced
+        }
+        return comparable(reference.run(rest | dict(replaced)))
+
+    @cached_property
+    def from_float64(self) -> dict[str, Tensor] | None:
+        """Where the op is its own reference, what is expected is its float64 result, rounded."""
+        if not self.reference.subject.is_own_reference:
+            return None
+        own = self.runs.outputs
+        floats = [tensor for tensor in (*self.runs.inputs.values(), *own.values()) if is_inexact(tensor)]
+        if all(tensor.dtype.to_real().itemsize == 8 for tensor in floats) or not self.runs.exact.is_wide:
+            return None
+        return {label: values.to(own[label].dtype) for label, values in self.runs.exact.values.items()}
+
+
+def comparable(outcome: Outcome) -> dict[str, Tensor]:
+    return {label: as_tensor(leaf).detach() for label, leaf in outcome.outputs.items() if is_comparable(leaf)}
+
+
+def _wide(values: Tensor) -> torch.dtype:
+    return wide_dtype(values.dtype) if is_smooth(values) else values.dtype

@@ -1,0 +1,72 @@
+"""The reference's result in the case's dtypes, also where it has to be computed in others."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.calls.call import Outcome
+from tspec.calls.reference.reference_call import ReferenceCall
+from tspec.nesting import map_leaves
+from tspec.verdict.rounding.precision import is_inexact
+
+
+def expected_outcome(reference: ReferenceCall) -> Outcome:
+    """Raises what the reference does."""
+    stated: torch.dtype | None = getattr(torch, reference.stated.dtype) if reference.stated.dtype else None
+    try:
+        own = reference.run(reference.copies())
+    except Exception as error:
+        dtypes = _floats_in(stated, reference) if stated else _with_kernels(reference, error)
+        if not dtypes:
+            raise
+        return _cast_back(reference, dtypes, {})
+    return _cast_back(reference, _floats_in(stated, reference), own.outputs) if stated else own
+
+
+def _floats_in(dtype: torch.dtype, reference: ReferenceCall) -> dict[str, torch.dtype]:
+    floats = {path: values for path, values in reference.values.items() if is_inexact(values)}
+    return {path: dtype.to_complex() if values.is_complex() else dtype for path, values in floats.items()}
+
+
+def _with_kernels(reference: ReferenceCall, error: Exception) -> dict[str, torch.dtype]:
+    """A dtype that the CPU has kernels for, in place of each that it may have none for."""
+    values, dtype = reference.values, reference.subject.dtype
+    if isinstance(error, NotImplementedError) and not (dtype.is_floating_point or dtype.is_complex):
+        # Float32 would round the wider integers. And where the op is the reference, it has only said no.
+        paths = [] if reference.subject.is_own_reference else [path for path in values if values[path].dtype == dtype]
+        return dict.fromkeys(paths, torch.float64)
+    wider = _floats_in(torch.float32, reference)
+    return {path: wide for path, wide in wider.items() if values[path].itemsize < wide.itemsize}
+
+
+def _cast_back(reference: ReferenceCall, dtypes: Mapping[str, torch.dtype], own: Mapping[str, Any]) -> Outcome:
+    """A run with these dtypes, cast to those of the `own` run, or else to those of the inputs."""
+    outcome, call = reference.run(reference.copies(dtypes)), reference.call
+    given = [reference.values[path].dtype for path in dtypes]
+    usual = reference.subject.dtype if reference.subject.dtype in given or not given else given[0]
+    computed_in = {dtype.to_real() for dtype in dtypes.values()}
+
+    def cast(label: str, output: Tensor) -> Tensor:
+        if label in call.gradients:
+            return output.to(reference.values[call.gradients[label]].dtype)
+        own_dtype = getattr(own.get(label), "dtype", None)
+        # A reference that widens its own inputs to float64 does not mean that the op should.
+        if own_dtype is not None and not (own_dtype.to_real() == torch.float64 and torch.float64 in computed_in):
+            return output.to(own_dtype)
+        if output.dtype.to_real() not in computed_in:
+            return output
+        if not (usual.is_floating_point or usual.is_complex):
+            return output.long().to(usual)  # which wraps around as integers do
+        return output.to(torch.promote_types(usual, torch.complex32) if output.is_complex() else usual.to_real())
+
+    casts = {
+        id(output): cast(label, output.detach())
+        for label, output in outcome.outputs.items()
+        if isinstance(output, Tensor) and is_inexact(output)
+    }
+    for label, operand in call.upstream.items():
+        call.upstream[label] = operand._replace(values=operand.values.to(casts[id(outcome.outputs[label])].dtype))
+    result, outputs = map_leaves(lambda leaf: casts.get(id(leaf), leaf), (outcome.result, outcome.outputs))
+    return Outcome(result, outputs, outcome.returned)

@@ -1,0 +1,136 @@
+"""Calls the reference, on its own copies of a call's values."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tspec.calls.buffers import Buffer
+from tspec.calls.call import Call, Outcome, buffer_label, written_label
+from tspec.calls.poison import ZEROS
+from tspec.calls.subject import Subject
+from tspec.data.arguments import seed_global_generators
+from tspec.nesting import map_leaves
+from tspec.torch_internals.dispatcher import version_of
+from tspec.verdict.preprocess import same_values
+
+_CPU = torch.device("cpu")
+
+
+class _Parameter(str):
+    """The name of a module's parameter among the arguments of a reference that is a function."""
+
+
+class ReferenceCall:
+    """The reference, bound to the values of one call."""
+
+    def __init__(self, subject: Subject, call: Call) -> None:
+        assert call.variant.reference
+        self.subject, self.call, self.stated = subject, call, call.variant.reference
+        self.function = subject.reference
+        self.device = subject.device if self.stated.same_device else _CPU
+        self.args, self.kwargs = self._arguments()
+        takes_all = not call.written and self.stated.takes is None
+        self.operands = call.operands if takes_all else call.operands_in((self.args, self.kwargs))
+        self.values = {operand.path: operand.values for operand in self.operands} | subject.state
+        self._stand_ins: dict[str, str] | None = None
+
+    def _arguments(self) -> tuple[list[Any], dict[str, Any]]:
+        call, takes = self.call, self.stated.takes
+        if takes is None:
+            args, kwargs = list(call.inputs.values()), call.kwargs
+            if call.written and self.stated.target:
+                args = [value for value in args if not self._is_out(value)]
+                kwargs = {name: value for name, value in kwargs.items() if not self._is_out(value)}
+        else:
+            state = self.subject.state
+            given = {name: _Parameter(name) if name in state else call.arguments.look_up(name) for name in takes}
+            kwargs = {}
+            while given and (name := next(reversed(given))) in call.kwargs and _accepts(self.function, name):
+                kwargs[name] = given.pop(name)
+            args = list(given.values())
+        if self.subject.device != self.device:
+            args, kwargs = map_leaves(lambda leaf: _CPU if self._is_case_device(leaf) else leaf, (args, kwargs))
+        return args, kwargs
+
+    def _is_out(self, value: Any) -> bool:
+        operands = self.call.operands_in(value)
+        return bool(operands) and all(operand.role == "out" for operand in operands)
+
+    def _is_case_device(self, leaf: Any) -> bool:
+        return isinstance(leaf, str | torch.device) and str(leaf).partition(":")[0] == self.subject.device.type
+
+    def copies(self, dtypes: Mapping[str, torch.dtype] | None = None) -> dict[str, Tensor]:
+        """Fresh contiguous tensors, each in the dtype that is given for its path, or in its own."""
+        return {
+            path: values.to(
+                self.device, dtypes.get(path) if dtypes else None, copy=True, memory_format=torch.contiguous_format
+            )
+            for path, values in self.values.items()
+        }
+
+    def run(self, tensors: dict[str, Tensor]) -> Outcome:
+        call, subject = self.call, self.subject
+        tracked = call.track(tensors) if call.variant.grad else {}
+        for name in subject.tracked_parameters(call):
+            tracked[name] = tensors[name].requires_grad_()
+        args, kwargs = call.substituted(self.args, self.kwargs, tensors)
+        if self.stated.takes:
+            args = [tensors[value] if isinstance(value, _Parameter) else value for value in args]
+        versions = {each.path: version_of(tensors[each.path]) for each in call.written if each.path in tensors}
+        seed_global_generators(call.seed, self.device)
+        if isinstance(self.function, nn.Module):
+            state = {name: tensors[name] for name in subject.state}
+            result = torch.func.functional_call(self.function, state, tuple(args), kwargs)
+            tensors |= state  # which has any buffer that the module replaced
+        else:
+            result = self.function(*args, **kwargs)
+        outcome = call.outcome(result, tensors)
+        if call.written and self.stated.target:
+            self._stand_in_for_written(outcome, tensors, versions)
+        for name in subject.compared_buffers:
+            outcome.outputs[buffer_label(name)] = tensors[name]
+        if tracked:
+            if not call.upstream:
+                call.draw_upstream(outcome, tracked)
+            call.add_gradients(outcome, tracked, lambda operand: operand.values.to(self.device, copy=True))
+        return outcome
+
+    def _stand_in_for_written(
+        self, outcome: Outcome, tensors: Mapping[str, Tensor], versions: Mapping[str, int]
+    ) -> None:
+        """Where the reference returns what the op writes, its results stand for the written tensors, in order."""
+        if self._stand_ins is None:
+            written = self.call.written if len(outcome.returned) == len(self.call.written) else []
+            self._stand_ins = {
+                written_label(operand.path): label
+                for operand, label in zip(written, outcome.returned, strict=False)
+                if getattr(outcome.outputs[label], "shape", None) == operand.values.shape
+                if operand.path not in tensors or not self._wrote(operand.path, tensors[operand.path], versions)
+            }
+        outcome.outputs.update({written: outcome.outputs[label] for written, label in self._stand_ins.items()})
+
+    def _wrote(self, path: str, tensor: Tensor, versions: Mapping[str, int]) -> bool:
+        """A write may leave the values as they were, and one through NumPy leaves the version so."""
+        return version_of(tensor) > versions[path] or not same_values(tensor, self.values[path].to(tensor.dtype))
+
+    def changed_state(self) -> set[str]:
+        """The parameters and buffers that the reference changes, as an embedding with `max_norm` does."""
+        self.run(tensors := self.copies())
+        return {name for name, before in self.subject.state.items() if not same_values(tensors[name], before)}
+
+    def on_same_layouts(self) -> tuple[Outcome, dict[str, Tensor]]:
+        """A run on tensors with the op's strides, to see whether it returns views of them."""
+        moved = (operand._replace(values=operand.values.to(self.device)) for operand in self.operands)
+        tensors = self.copies() | {operand.path: Buffer(operand, ZEROS).tensor for operand in moved}
+        return self.run(dict(tensors)), tensors
+
+
+def _accepts(function: Any, keyword: str) -> bool:
+    try:
+        parameters = inspect.signature(function.forward if isinstance(function, nn.Module) else function).parameters
+    except ValueError:
+        return True
+    return keyword in parameters or any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values())

@@ -1,0 +1,151 @@
+"""What a case calls: the op on its backend and device, and the reference."""
+
+import importlib.util
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from tspec.backends import Backend, load_backend, user_backend
+from tspec.backends.errors import BackendMissing, UnknownBackend
+from tspec.calls import modules
+from tspec.calls.call import Call, is_within
+from tspec.calls.errors import Skip, SpecError
+from tspec.calls.targets import import_source, resolve
+from tspec.data.arguments import Arguments
+from tspec.plan.phase import Phase
+from tspec.spec.arguments import Target
+from tspec.spec.backends import capabilities_of
+from tspec.spec.model import Variant
+from tspec.verdict.preprocess import same_values
+
+
+def import_requirements(variant: Variant) -> None:
+    for name in variant.requires:
+        try:
+            found = importlib.util.find_spec(name)
+        except ImportError:
+            found = None
+        if not found:
+            raise Skip("no_package", f"The module {name} is not installed.")
+    for source in variant.imports:
+        import_source(source)
+
+
+def find_backend(name: str, on_export: Callable[[bool], None]) -> Backend:
+    source, _, attribute = name.rpartition(":")
+    try:
+        if not source:
+            return load_backend(name, on_export)
+        target = Target(attribute, Path(source)) if source.endswith(".py") else Target(attribute, module=source)
+        return user_backend(resolve(target), on_export, name)
+    except BackendMissing as error:
+        raise Skip("no_backend", str(error)) from None
+    except UnknownBackend as error:
+        raise SpecError(str(error)) from None
+
+
+def init_values(arguments: Arguments, prefix: str, declared: Any) -> dict[str, Any] | None:
+    return None if declared is None else {name: arguments.argument(f"{prefix}.{name}") for name in declared}
+
+
+class Subject:
+    """One is made for each variant, dtype, device and backend, and again whenever a module's `init` changes."""
+
+    def __init__(
+        self, arguments: Arguments, backend: Backend, device: torch.device, on_phase: Callable[[Phase], None]
+    ) -> None:
+        self.variant = variant = arguments.variant
+        self.on_phase = on_phase
+        self.backend, self.device, self.dtype = backend, device, getattr(torch, arguments.case.dtype)
+        self.is_wrapped = capabilities_of(arguments.case.backend).wraps
+        self.init = init_values(arguments, "init", variant.init)
+        own_init = init_values(arguments, "reference", variant.reference and variant.reference.init)
+        self.reference_init = self.init if own_init is None else own_init
+        self.target = resolve(variant.op)
+        self.is_instance = isinstance(self.target, nn.Module)
+        self.module: nn.Module | None = None
+        self.state: modules.State = {}
+        if self.init is not None or modules.makes_module(self.target, None):
+            self.module = modules.build_module(self.target, self.init or {}, variant, self.dtype)
+            self.state = modules.initial_state(self.module, variant)
+            modules.load_state(self.module, self.state)
+            self.module.to(device)
+        self._is_changed = False
+        self._check_grad_names(arguments)
+        self.op = backend.wrap(self.target if self.module is None else self.module)
+
+    def _check_grad_names(self, arguments: Arguments) -> None:
+        """The loader cannot know a module's parameters, and a misspelt one would go untested."""
+        for name in self.variant.grad if isinstance(self.variant.grad, tuple) and self.module is not None else ():
+            passed = [*arguments.passed(self.variant.inputs), *arguments.passed(self.variant.kwargs)]
+            if not any(is_within(path, name) for path in (*passed, *self.state)):
+                known = ", ".join([*passed, *self.state][:12])
+                raise SpecError(f"`grad` names {name}, which is no input or parameter. There are {known}.")
+
+    @cached_property
+    def reference(self) -> Callable[..., Any]:
+        stated = self.variant.reference
+        assert stated
+        target: Callable[..., Any] = resolve(stated.target) if stated.target else self.target
+        is_own_module = target is self.target and self.module is not None
+        if not is_own_module and not modules.makes_module(target, self.reference_init):
+            if self.state and not stated.takes:
+                raise SpecError(
+                    "The op has parameters, but its reference is not a module. Make it one, or pass them to it by name"
+                    f" with `takes`: {', '.join(list(self.state)[:6])}."
+                )
+            return target
+        module = modules.build_module(target, self.reference_init or {}, self.variant, self.dtype)
+        modules.check_matching(self.state, modules.state_of(module), "The op and the reference")
+        return module.to(self.device) if stated.same_device else module
+
+    @cached_property
+    def is_own_reference(self) -> bool:
+        """Whether the reference would run the very code under test, and so says nothing about its rounding."""
+        stated = self.variant.reference
+        if not stated or self.is_wrapped or not (stated.same_device or self.device.type == "cpu"):
+            return False
+        return stated.target is None or (resolve(stated.target) is self.target and stated.init is None)
+
+    @cached_property
+    def compared_buffers(self) -> list[str]:
+        """In training, a module's buffers are among its outputs."""
+        stated = self.variant.reference
+        if self.module is None or not self.module.training or not stated:
+            return []
+        known = self.state if isinstance(self.reference, nn.Module) else stated.takes or ()
+        return [name for name, _ in self.module.named_buffers() if name in known]
+
+    @cached_property
+    def changing_buffers(self) -> set[str]:
+        """Those that are no input of a call: in training, and where no reference says which ones change."""
+        if self.module is None or (self.variant.reference and not self.module.training):
+            return set()
+        return {name for name, _ in self.module.named_buffers()}
+
+    def tracked_parameters(self, call: Call) -> dict[str, nn.Parameter]:
+        if self.module is None or not call.variant.grad:
+            return {}
+        parameters = self.module.named_parameters()
+        return {
+            name: tensor for name, tensor in parameters if tensor.requires_grad and call.wants_gradient(name, tensor)
+        }
+
+    def changed_state(self) -> list[str]:
+        """The parameters and buffers that the last call changed. Values tell, since a kernel leaves no other trace."""
+        if self.module is None:
+            return []
+        now = modules.state_of(self.module)
+        changed = [name for name, before in self.state.items() if not same_values(now.get(name, before), before)]
+        self._is_changed = bool(changed)
+        return changed
+
+    def reset(self) -> None:
+        """Undoes what `changed_state` found."""
+        if self.module is not None and self._is_changed:
+            modules.load_state(self.module, self.state)
+            self._is_changed = False

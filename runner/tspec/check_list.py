@@ -1,0 +1,34 @@
+"""The one list of checks, with their kinds of fault. It is read from the files in `checks/`, without running them.
+
+Those files import torch, while specs are validated and reports are written without it.
+"""
+
+import ast
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+
+class CheckInfo(NamedTuple):
+    """What a check's file states about it, as `INFO = CheckInfo(...)` with literal keyword arguments."""
+
+    order: int  # a case takes its kind from the first check that finds a fault, unless a later fault is its cause
+    kinds: Mapping[str, str]  # each kind of fault, with its heading in a report
+    is_guard: bool = False  # a guard holds whatever the tolerance, and a spec may waive each of its kinds
+    # It runs only if the op returned a `result`, whose `form` is right, or on a backend that `keeps_layouts`.
+    needs: tuple[Literal["result", "form", "keeps_layouts"], ...] = ("result",)
+    explains: tuple[str, ...] = ()  # the kinds as which its fault may first show
+
+
+def _info_of(file: Path) -> CheckInfo:
+    for statement in ast.parse(file.read_bytes()).body:
+        match statement:
+            case ast.Assign([ast.Name("INFO")], ast.Call(keywords=keywords)):
+                return CheckInfo(**{str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords})
+    raise ImportError(f"The check {file.name} has no INFO.")
+
+
+_FOUND = {file.stem: _info_of(file) for file in sorted(Path(__file__).with_name("checks").glob("[!_]*.py"))}
+CHECKS = dict(sorted(_FOUND.items(), key=lambda item: item[1].order))
+KINDS = {kind: heading for info in CHECKS.values() for kind, heading in info.kinds.items()}
+GUARDS = tuple(kind for info in CHECKS.values() if info.is_guard for kind in info.kinds)

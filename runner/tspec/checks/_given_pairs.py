@@ -1,0 +1,51 @@
+"""Pairs that no reference stands behind: an output and its expected `data`, or what a check returns."""
+
+import math
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from tspec.calls.call import Call
+from tspec.results import Fault
+from tspec.spec.model import EXACT, Stated
+from tspec.verdict.preprocess import preprocess
+from tspec.verdict.rounding.precision import FLOAT32_UNIT, is_inexact, working_slack
+from tspec.verdict.structure import paired
+
+
+class Rounding(NamedTuple):
+    """What `auto` means with no reference to run: rounding at the scale of the whole tensor."""
+
+    slack: float
+    scale_of_zeros: float = 0.0  # zeros, such as a residual, have no scale of their own
+
+    def tolerance(self, expected: Tensor) -> Stated:
+        if not is_inexact(expected) or not expected.numel():
+            return EXACT
+        return Stated(rtol=0, atol=self.slack * (_largest(expected) or self.scale_of_zeros))
+
+
+def rounding_of(call: Call, dtype: torch.dtype, *, of_check: bool) -> Rounding:
+    """A check computes both sides of its pairs, and may sum over a whole input to do so."""
+    inputs = [operand.values for operand in call.operands if is_inexact(operand.values) and operand.values.numel()]
+    slack = max(working_slack(inputs, dtype), working_slack([], dtype))
+    terms = max((tensor.numel() for tensor in inputs), default=1) if of_check else 0
+    return Rounding(2 * slack + 2 * math.sqrt(terms) * min(FLOAT32_UNIT, slack), max(map(_largest, inputs), default=0))
+
+
+def in_one_dtype(label: str, actual: Any, expected: Any) -> tuple[Tensor, Tensor] | Fault:
+    """Of two floats, the narrower decides how exact the pair can be."""
+    if isinstance(actual, Tensor) and isinstance(expected, Tensor) and actual.dtype != expected.dtype:
+        if actual.is_floating_point() and expected.is_floating_point():
+            common = max(actual.dtype, expected.dtype, key=lambda dtype: torch.finfo(dtype).eps)
+        elif actual.is_complex() and expected.is_complex():
+            common = min(actual.dtype, expected.dtype, key=lambda dtype: dtype.itemsize)
+        else:
+            common = torch.promote_types(actual.dtype, expected.dtype)
+        actual, expected = actual.to(common), expected.to(common)
+    return paired(label, actual, expected)
+
+
+def _largest(tensor: Tensor) -> float:
+    return float(preprocess(tensor).abs().nan_to_num(0, 0, 0).max())

@@ -1,0 +1,88 @@
+"""No result shares memory with an input, unless the reference's does, or with the result of an earlier call."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.calls.call import Outcome
+from tspec.calls.context import CaseContext
+from tspec.check_list import CheckInfo
+from tspec.results import Fault
+from tspec.saving.script import Script
+
+INFO = CheckInfo(
+    order=90, kinds={"aliasing": "returned shared memory"}, is_guard=True, needs=("result", "keeps_layouts")
+)
+
+
+def run(case: CaseContext) -> Fault | None:
+    *earlier, last = attempts = case.caller.attempts
+    if views := views_of(last.outcome, last.tensors):
+        for label, path in _forbidden_views(case, views):
+            shared = f"{label} shares memory with the input {path}, and the reference's does not."
+            return Fault("aliasing", f"{shared} Writing to one changes the other.")
+    if not earlier:
+        return None
+    module = case.subject.module  # a view of its own tensors is the same in every call
+    given = [] if module is None else [*module.parameters(), *module.buffers()]
+    given += [tensor for attempt in attempts for tensor in attempt.tensors.values()]
+    taken = [output for attempt in earlier for output in attempt.outcome.outputs.values()]
+    for label, output in last.outcome.outputs.items():
+        if shares_memory(output, taken) and not shares_memory(output, given):
+            return Fault("aliasing", f"{label} is in the memory of an earlier call's result, and so overwrote it.")
+    return None
+
+
+def shares_memory(value: Any, others: list[Any]) -> bool:
+    """Addresses are compared, since two storages can overlap, as when one has been through NumPy."""
+
+    def addresses(tensor: Any) -> range:
+        if not isinstance(tensor, Tensor) or tensor.layout != torch.strided or not tensor.numel():
+            return range(0)
+        try:
+            start = (storage := tensor.untyped_storage()).data_ptr()
+        except RuntimeError:
+            return range(0)
+        return range(start, start + storage.nbytes() if start else 0)
+
+    own = addresses(value)
+    return any(own.start < other.stop and other.start < own.stop for other in map(addresses, others))
+
+
+def views_of(outcome: Outcome, tensors: Mapping[str, Tensor]) -> set[tuple[str, str]]:
+    """Labels and paths. A gradient may well be the upstream gradient itself, so only the result counts."""
+    results = {label: outcome.outputs[label] for label in outcome.returned}
+    return {(label, path) for label in results for path in tensors if shares_memory(results[label], [tensors[path]])}
+
+
+def _forbidden_views(case: CaseContext, views: set[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Those of an `in` tensor that the reference's result does not have."""
+    unchanging = {operand.path for operand in case.call.operands if operand.role == "in"}
+    views = {(label, path) for label, path in views if path in unchanging}
+    if not views or not case.expected or case.subject.is_own_reference:
+        return []
+    try:
+        return sorted(views - views_of(*case.expected.reference.on_same_layouts()))
+    except Exception:  # a reference that cannot take this layout says nothing about it
+        return []
+
+
+def script(script: Script) -> None:
+    case, variable = script.case, script.text.variable
+    labels = case.expected.outcome.returned if case.expected else ()
+    for label, path in _forbidden_views(case, {(label, each.path) for label in labels for each in case.call.operands}):
+        name = variable(path)
+        script.after_call(
+            f"assert not shares_memory({script.sources[label]}, [{name}]), 'it returned memory of {name}'"
+        )
+    if script.earlier or script.calls_twice:
+        given = ", ".join(variable(operand.path) for operand in case.call.given)
+        script.start.append("kept = []")
+        script.after_earlier_call.append(f"kept += {script.results()}")
+        script.after_call(f"for got in {script.results()}:")
+        script.after_call(
+            f"    assert shares_memory(got, [{given}]) or not shares_memory(got, kept), 'it reused a result'"
+        )
+        script.after_call(f"kept += {script.results()}")

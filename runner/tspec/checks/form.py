@@ -1,0 +1,168 @@
+"""All that comes before values: the result's structure, and each output's shape, dtype and device."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+import numpy
+import torch
+from torch import Tensor
+
+from tspec.calls.call import Call, written_label
+from tspec.calls.context import CaseContext
+from tspec.calls.errors import SpecError
+from tspec.check_list import CheckInfo
+from tspec.nesting import Position
+from tspec.results import Fault
+from tspec.saving.script import Script, holds
+from tspec.spec.model import Output
+from tspec.verdict.preprocess import as_tensor
+from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.structure import (
+    device_fault,
+    dtype_fault,
+    is_comparable,
+    label_of,
+    outline,
+    paired,
+    shape_fault,
+    structure_fault,
+    tensor_has_rank_smaller_or_equal_to,
+)
+
+INFO = CheckInfo(
+    order=40,
+    kinds={"structure": "wrong structure", "shape": "wrong shape", "dtype": "wrong dtype", "device": "wrong device"},
+)
+
+_INDEX_DTYPES = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
+
+
+def run(case: CaseContext) -> Fault | None:
+    """Leaves each output with what the reference gave for it in `case.pairs`."""
+    call, actual, wanted = case.call, case.attempt.outcome, case.expected.outcome.outputs if case.expected else {}
+    case.pairs, pairs = None, {}
+    if fault := _structure_fault(case):
+        return fault
+    for label, output in actual.outputs.items():
+        rule = case.rules.get(label)
+        if (rule and rule.ignore) or not is_comparable(output) or actual.is_also_returned(label):
+            continue
+        if label in wanted:
+            if isinstance(pair := _paired(call, label, output, wanted[label], rule), Fault):
+                return pair
+            pairs[label] = pair
+        if isinstance(output, Tensor) and (fault := device_fault(label, output, _device_of(case, label))):
+            return fault
+        if rule and (fault := _rule_fault(label, as_tensor(output), rule, call)):
+            return fault
+    case.pairs = pairs
+    return None
+
+
+def constrains(rule: Output) -> bool:
+    return any(value is not None for value in (rule.shape, rule.dtype, rule.max_rank, rule.index_of, rule.data))
+
+
+def _paired(call: Call, label: str, output: Any, wanted: Any, rule: Output | None) -> tuple[Tensor, Tensor] | Fault:
+    if rule and rule.dtype and call.variant.reference and call.variant.reference.dtype:
+        wanted = as_tensor(wanted).to(getattr(torch, rule.dtype))
+    # NumPy widens to 64 bits unasked, so only a narrower float of the case's dtype says what the op's should be.
+    is_meant = isinstance(wanted, numpy.ndarray) and wanted.dtype.name == call.case.dtype in ("float16", "float32")
+    if is_meant and isinstance(output, Tensor) and (fault := dtype_fault(label, output, as_tensor(wanted).dtype)):
+        return fault
+    return paired(label, output, wanted)
+
+
+def _structure_fault(case: CaseContext) -> Fault | None:
+    actual, expected, rules = case.attempt.outcome, case.expected and case.expected.outcome, case.rules
+    if expected and not (isinstance(actual.result, Tensor) and isinstance(expected.result, Tensor)):
+        ignored = [label for label, rule in rules.items() if rule.ignore]
+        if fault := structure_fault(*(_without(ignored, side.result) for side in (actual, expected))):
+            return structure_fault(actual.result, expected.result) or fault
+    listed, count = len(case.variant.outputs), len((expected or actual).returned)
+    is_all_there_is = listed and not expected and not case.variant.check
+    if listed > count or (is_all_there_is and len(rules) < count):
+        problem = f"`outputs` lists {listed}, but the {'reference' if expected else 'op'} gave {count}."
+        if expected:
+            raise SpecError(problem)
+        return Fault("structure", problem)
+    for label, rule in rules.items():
+        if constrains(rule) and not is_comparable(actual.outputs[label]):
+            return Fault("structure", f"{label} is {actual.outputs[label]!r:.80}, not a tensor-or-scalar-like.")
+    return None
+
+
+def _without(labels: Collection[str], value: Any, position: Position = ()) -> Any:
+    """The result, with None in place of the outputs that have these labels."""
+    if isinstance(value, Mapping):
+        return {key: _without(labels, item, (*position, key)) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without(labels, item, (*position, index)) for index, item in enumerate(value)]
+    return None if label_of(position) in labels else value
+
+
+def _rule_fault(label: str, output: Tensor, rule: Output, call: Call) -> Fault | None:
+    if rule.shape is not None and (fault := shape_fault(label, output, call.arguments.sizes(rule.shape, label))):
+        return fault
+    if rule.max_rank is not None and not tensor_has_rank_smaller_or_equal_to(output, rule.max_rank):
+        return Fault("shape", f"{label} has rank {output.dim()} (shape {list(output.shape)}), above {rule.max_rank}.")
+    if rule.dtype and (fault := dtype_fault(label, output, getattr(torch, rule.dtype))):
+        return fault
+    is_no_index = is_inexact(output) or output.dtype == torch.bool
+    return dtype_fault(label, output, torch.int64) if rule.index_of and is_no_index else None
+
+
+def _device_of(case: CaseContext, label: str) -> torch.device:
+    """The case's `device`, unless the spec put the tensors that matter elsewhere."""
+    call, device = case.call, case.subject.device
+    for path, values, _, _ in call.operands if call.written or call.gradients else ():
+        if label == written_label(path) or call.gradients.get(label) == path:
+            return values.device
+    for operand in call.operands:
+        if operand.values.device.type == device.type:
+            return device
+    return call.operands[0].values.device if call.operands else device
+
+
+def script(script: Script) -> None:
+    script.with_backward = False
+    if script.kind == "device":
+        script.after_call(f"for got in tree_leaves([{', '.join(script.unignored())}]):")
+        wanted = _device_of(script.case, "").type
+        script.after_call(f"    assert not torch.is_tensor(got) or got.device.type == {wanted!r}, got.device")
+    else:
+        script.after_call(*(_structure_lines(script) if script.kind == "structure" else _output_lines(script)))
+
+
+def _structure_lines(script: Script) -> Iterator[str]:
+    variant, expected = script.case.variant, script.case.expected
+    if not expected:
+        yield holds("len(tree_leaves(result))", f"{'>=' if variant.check else '=='} {len(variant.outputs)}")
+        yield from (holds(f"outline({source})", "!= 'None'") for source in script.unignored())
+    elif not script.ignored:
+        yield holds("outline(result)", f"== {outline(expected.outcome.result)!r}")
+    else:
+        yield holds("len(tree_leaves(result))", f"== {len(expected.outcome.returned)}")
+        for label in (label for label in expected.outcome.returned if label not in script.ignored):
+            yield holds(f"outline({script.sources[label]})", f"== {outline(expected.outcome.outputs[label])!r}")
+
+
+def _output_lines(script: Script) -> Iterator[str]:
+    case = script.case
+    for label, output in case.expected.outcome.outputs.items() if case.expected else ():
+        if is_comparable(output) and label not in case.call.gradients and label not in script.ignored:
+            got, values = script.sources[label], as_tensor(output)
+            if script.kind == "shape":
+                yield holds(f"torch.as_tensor({got}).shape", f"== {tuple(values.shape)}")
+            elif torch.is_tensor(output) or values.dtype == case.subject.dtype:
+                yield holds(f"getattr({got}, 'dtype', {values.dtype})", f"== {values.dtype}")
+    for label, rule in script.rules.items():
+        got = f"torch.as_tensor({script.sources[label]})"
+        if rule.shape is not None:
+            yield holds(f"{got}.shape", f"== {case.call.arguments.sizes(rule.shape, 'an output')}")
+        if rule.max_rank is not None:
+            yield holds(f"{got}.dim()", f"<= {rule.max_rank}")
+        if rule.dtype:
+            yield holds(f"{got}.dtype", f"== torch.{rule.dtype}")
+        if rule.index_of:
+            yield holds(f"{got}.dtype", f"in {_INDEX_DTYPES}")

@@ -1,0 +1,76 @@
+"""The op returns, or raises what the spec's `raises` asks for. A worker's death is a fault of this check too."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from tspec.calls.context import CaseContext
+from tspec.calls.errors import Skip, described, first_line, headline
+from tspec.check_list import CheckInfo
+from tspec.results import Fault
+from tspec.saving.script import Script
+from tspec.saving.script_text import indented
+from tspec.spec.model import Raises
+
+INFO = CheckInfo(
+    order=10,
+    kinds={
+        "exception": "raised an exception",
+        "no_exception": "did not raise",
+        "crash": "crashed",
+        "timeout": "timed out",
+    },
+    needs=(),
+)
+
+_PARTICULARS = re.compile(r"[\d\[\](), ]+|\w*float\w*|Half|BFloat16|Float")  # sizes and dtypes vary from case to case
+_RETURNED = 42  # an exit status that an op is unlikely to choose
+
+
+def run(case: CaseContext) -> Fault | None:
+    error, raises = case.attempt.error, case.variant.raises
+    if isinstance(error, SystemExit):
+        return Fault("crash", f"The op tried to end the process: {described(error)}")
+    if error is None:
+        return raises and Fault("no_exception", f"The op returned, but should have raised {_wanted(raises)}.")
+    detail = _PARTICULARS.sub("", first_line(error))[:60]
+    if raises and not is_raised(error, raises.type, raises.match):
+        return Fault("exception", f"The op should have raised {_wanted(raises)}, but raised {described(error)}", detail)
+    is_explored = case.planned.patterns or case.planned.layouts
+    if case.expected and is_explored and case.expected.runs.is_lost_to_rounding():
+        raise Skip("outside_domain", f"The reference's result is all rounding error; the op raised {headline(error)}")
+    return None if raises else Fault("exception", described(error), detail)
+
+
+def is_raised(error: BaseException, wanted: str, match: str | None) -> bool:
+    """Leading underscores do not count, since the class of `torch.linalg.LinAlgError` is called `_LinAlgError`."""
+    types = [base.__name__.lstrip("_") for base in type(error).__mro__]
+    return wanted.rpartition(".")[2].lstrip("_") in types and bool(re.search(match or "", str(error)))
+
+
+def _wanted(raises: Raises) -> str:
+    return raises.type + (f" matching {raises.match!r}" if raises.match else "")
+
+
+def script(script: Script) -> None:
+    variant = script.case.variant
+    script.may_refuse = False
+    if script.kind == "timeout":
+        script.before_call(f"faulthandler.dump_traceback_later({variant.timeout!r}, exit=True)")
+    if script.kind == "crash":
+        script.guard_all_tensors()
+        script.start.append("\nif os.fork():  # the op may end its process, even with the status 0")
+        script.start.append("    status = os.waitstatus_to_exitcode(os.wait()[1])")
+        script.start.append(f"    sys.exit(0 if status == {_RETURNED} else f'It ended with status {{status}}.')")
+        script.end.append(f"sys.exit({_RETURNED})")
+    if variant.raises:
+        script.around_call = partial(_expecting, variant.raises)
+    elif variant.grad and not script.case.expected:
+        script.after_call("for got in tree_leaves(result):\n    if getattr(got, 'requires_grad', False):")
+        script.after_call("        got.backward(torch.randn_like(got), retain_graph=True)")
+
+
+def _expecting(raises: Raises, call: Iterable[str]) -> Iterator[str]:
+    yield f"try:\n{indented(call)}\nexcept Exception as error:"
+    yield f"    assert is_raised(error, {raises.type!r}, {raises.match!r}), 'it raised something else'"
+    yield "else:\n    raise AssertionError('the op did not raise')"

@@ -1,0 +1,151 @@
+"""The spec's own `check` function holds, and the pairs that it returns agree."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.calls.buffers import refill
+from tspec.calls.call import Call, Outcome, is_contiguous, written_label
+from tspec.calls.context import CaseContext
+from tspec.calls.errors import Skip, SpecError, described
+from tspec.calls.targets import resolve, takes_expected
+from tspec.check_list import CheckInfo
+from tspec.checks._given_pairs import in_one_dtype, rounding_of
+from tspec.data.fixtures import named_arguments
+from tspec.nesting import leaves, map_leaves
+from tspec.results import Fault
+from tspec.saving.comparisons import under_tolerance
+from tspec.saving.script import Script
+from tspec.saving.script_text import called, indented
+from tspec.spec.arguments import Target
+from tspec.verdict.comparison import first_fault
+from tspec.verdict.preprocess import preprocess
+from tspec.verdict.stated import judge_stated
+from tspec.verdict.structure import is_comparable
+
+INFO = CheckInfo(order=80, kinds={"check": "failed its check"}, needs=("result", "form"))
+
+
+def run(case: CaseContext) -> Fault | None:
+    check, call, actual = case.variant.check, case.call, case.attempt.outcome
+    if not check or any(fault.kind == "values" for fault in case.faults):
+        return None
+    expected, subject = case.expected.outcome if case.expected else None, f"The check {check.attribute}"
+    if takes_expected(check) and not expected:
+        raise SpecError(f"{subject} asks for `expected`, but the spec has no reference.")
+    returned = _called(check, call, actual, expected)
+    if isinstance(returned, AssertionError) or type(returned).__name__ == "Failed":  # the latter from `pytest.fail`
+        return Fault("check", f"{subject} failed: {described(returned)}")
+    if isinstance(returned, BaseException):
+        # The op is to blame if the check can take the reference's result, or if only the op can have brought NaN.
+        if (expected and not isinstance(_called(check, call, expected, expected), BaseException)) or (
+            not expected and _brought_nan(call, actual) and not isinstance(returned, NameError | ImportError)
+        ):
+            return Fault("check", f"{subject} raised on the op's result: {described(returned)}")
+        raise SpecError(f"{subject} raised {described(returned)}")
+    try:
+        pairs = pairs_of(returned, actual.result)
+    except AssertionError:
+        return Fault("check", f"{subject} returned false.")
+    except TypeError as error:
+        raise SpecError(f"{subject} {error}.") from None
+    if not pairs and not case.judged and isinstance(returned, list | tuple | Mapping) and not returned:
+        raise Skip("outside_domain", f"{subject} returned no pairs.")
+    judged = {}
+    for name, given in pairs.items():
+        if isinstance(pair := in_one_dtype(label := f"Pair {name!r} of the check", *given), Fault):
+            return pair
+        stated = case.tolerance() or rounding_of(call, pair[1].dtype, of_check=True).tolerance(pair[1])
+        judged[label] = judge_stated(*pair, stated)
+    case.judged |= judged
+    return first_fault(judged, with_map=case.detailed)
+
+
+def pairs_of(returned: Any, result: Any) -> dict[object, Any]:
+    """The (actual, expected) pairs that a check returned. It may also return nothing, or whether it holds."""
+
+    def is_boolean(value: Any) -> bool:
+        return isinstance(value, bool) or getattr(value, "dtype", None) in (torch.bool, bool)
+
+    def is_pair(value: Any) -> bool:
+        return isinstance(value, list | tuple) and len(value) == 2 and all(map(is_comparable, value))
+
+    returned = list(returned) if isinstance(returned, Iterator) else returned
+    items = returned if isinstance(returned, list | tuple) else ()
+    # Two truth values are a pair only where the op gives one. Or else `(False, False)` would pass.
+    are_truths = items and all(is_boolean(item) and not getattr(item, "shape", ()) for item in items)
+    if returned is None or is_boolean(returned) or (are_truths and not is_boolean(result)):
+        assert returned is None or all(torch.as_tensor(each).all() for each in items or [returned]), "it returned false"
+        return {}
+    named = dict(enumerate([items] if is_pair(items) else items)) if items is returned else returned
+    if not isinstance(named, Mapping) or not all(map(is_pair, named.values())):
+        raise TypeError("must assert, or return (actual, expected) pairs of tensor-or-scalar-likes")
+    return dict(named)
+
+
+def _called(check: Target, call: Call, actual: Outcome, expected: Outcome | None) -> Any:
+    """What the check returned or raised. It gets its own CPU copy of everything, and an `out` tensor as written."""
+    given = {"result": actual.result} | ({"expected": expected.result} if expected else {})
+    for path in (operand.path for operand in call.written if operand.role == "out"):
+        if written_label(path) in actual.outputs:
+            given.setdefault(path, actual.outputs[written_label(path)])
+
+    def look_up(name: str) -> Any:
+        return map_leaves(_copied, given[name] if name in given else call.arguments.look_up(name))
+
+    function = resolve(check)
+    arguments = named_arguments(function, look_up)
+    try:
+        returned = function(**arguments)
+        return list(returned) if isinstance(returned, Iterator) else returned
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        return error
+
+
+def _copied(leaf: Any) -> Any:
+    """With its strides, since a check is the only place where they can be tested."""
+    if not isinstance(leaf, Tensor):
+        return leaf
+    copy = leaf.detach().to("cpu", copy=True)
+    if leaf.layout != torch.strided or leaf.is_quantized or copy.stride() == leaf.stride():
+        return copy
+    refill(strided := torch.empty_strided(leaf.shape, leaf.stride(), dtype=leaf.dtype), copy)
+    return strided
+
+
+def _brought_nan(call: Call, actual: Outcome) -> bool:
+    def has_nan(values: Any) -> bool:
+        return any(isinstance(leaf, Tensor) and preprocess(leaf).isnan().any() for _, leaf in leaves(values))
+
+    return has_nan(actual.result) and not has_nan([operand.values for operand in call.operands])
+
+
+def script(script: Script) -> None:
+    case, text, call = script.case, script.text, script.case.call
+    assert case.variant.check
+    is_bare = case.subject.device.type == "cpu" and not case.variant.grad
+    intact = [each.path for each in call.operands if is_bare and each.role == "in" and is_contiguous(each)]
+
+    def source(name: str) -> str:
+        if name == "result":
+            return "result" if is_bare else "tree_map_only(Tensor, lambda leaf: leaf.detach().cpu(), result)"
+        if name == "expected" and case.expected:
+            result = case.expected.outcome.result
+            return text.value(dict(result) if isinstance(result, Mapping) else result, call)
+        if any(operand.path == name and operand.role == "out" for operand in call.written):
+            return f"{text.variable(name)}.detach().cpu()"
+        return text.argument(name, call, intact)
+
+    arguments = named_arguments(resolve(case.variant.check), source)
+    script.after_call(f"results = {called(text.target(case.variant.check), [], arguments)}")
+    script.after_call("for got, expected in pairs_of(results, result).values():")
+    if stated := case.tolerance():
+        script.after_call(indented(under_tolerance("got", stated)))
+    else:
+        slack, of_zeros = rounding_of(call, case.subject.dtype, of_check=True)
+        script.after_call(f"    allowed = {slack:.3g} * (scale_of(expected) or {of_zeros:.3g} * (scale_of(got) > 0))")
+        script.after_call("    assert_near(got, expected, allowed)")

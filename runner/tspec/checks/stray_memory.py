@@ -1,0 +1,102 @@
+"""The result does not depend on the memory beside the op's inputs, or on what new memory held before.
+
+Both hold poison. The op is called again with other poison in one or the other, to see which of them it depends on.
+"""
+
+import torch
+
+from tspec.calls.attempts import FIRST, SECOND, Conditions
+from tspec.calls.call import Outcome, is_contiguous
+from tspec.calls.context import CaseContext
+from tspec.calls.poison import ZEROS, Poison
+from tspec.check_list import CheckInfo
+from tspec.results import Fault
+from tspec.saving.script import Script
+
+INFO = CheckInfo(
+    order=100,
+    kinds={"read_outside": "read beside a tensor", "unwritten": "left output unwritten"},
+    is_guard=True,
+    needs=(),
+    explains=("values", "check", "exception"),
+)
+
+_BEYOND_ROUNDING = 0.05  # an error that only a loose tolerance lets pass, and that may be poison
+_READS = "{} changes with the memory beside the op's inputs, so the op reads there."
+_UNWRITTEN = (
+    "{} changes with what its memory held before, so the op leaves some of it unwritten, or reads memory that it has"
+    " not set."
+)
+
+
+def run(case: CaseContext) -> Fault | None:
+    symptom = next((fault for fault in case.faults if fault.kind in INFO.explains), None)
+    if case.variant.raises or not (case.subject.backend.keeps_layouts or case.previous):
+        return None
+    if case.attempt.error:
+        # An error on a device may be sticky, so that no further call would say anything.
+        fault = _behind_error(case) if symptom and case.subject.device.type == "cpu" and not case.previous else None
+    elif case.previous:
+        fault = _behind_difference(case, case.previous, case.attempt.outcome.copy()) if case.differing else None
+    elif symptom or (not case.faults and not case.planned.repeat and _may_hide_poison(case)):
+        first, second = case.attempt.outcome.copy(), case.caller.attempt(case.call, SECOND)
+        fault = None if second.error else _behind_difference(case, first, second.outcome.copy())
+    else:
+        return None
+    if not (fault and symptom):
+        return fault
+    # An op that ignores strides reads between the elements too, but the layout is the better clue.
+    is_of_layout = fault.kind == "read_outside" and not all(map(is_contiguous, case.call.given))
+    if is_of_layout and not case.attempt.error and not case.previous:
+        return Fault(symptom.kind, fault.message, symptom.detail)
+    return fault._replace(detail="" if case.attempt.error else symptom.detail, is_cause=True)
+
+
+def _may_hide_poison(case: CaseContext) -> bool:
+    """Whether only a second call, on other poison, can show that a result which passed holds none."""
+    return bool(case.uncompared()) or any(
+        judged.comparison.headroom.tolerance > _BEYOND_ROUNDING or judged.actual.dtype == torch.bool
+        for judged in case.judged.values()
+    )
+
+
+def _behind_difference(case: CaseContext, first: Outcome, second: Outcome) -> Fault | None:
+    """Explains a difference between a FIRST and a SECOND call by the memory that differed, if that is why."""
+
+    def repeats(outcome: Outcome, conditions: Conditions) -> bool:
+        return not case.call.differing_output(outcome, case.caller.attempt(case.call, conditions).outcome)
+
+    label = case.call.differing_output(first, second)
+    if label is None or not repeats(first, FIRST):
+        return None
+    if not repeats(first, Conditions(fresh=Poison(second=True))):
+        return Fault("unwritten", _UNWRITTEN.format(label))
+    return Fault("read_outside", _READS.format(label)) if repeats(second, SECOND) else None
+
+
+def _behind_error(case: CaseContext) -> Fault | None:
+    """An op that takes poison for an index raises, and would quietly give wrong values on other neighbours."""
+
+    def raises(conditions: Conditions) -> bool:
+        return bool(case.caller.attempt(case.call, conditions).error)
+
+    if raises(Conditions(ZEROS, ZEROS)) or not raises(FIRST):
+        return None
+    if raises(Conditions(beside=ZEROS)):
+        return Fault(
+            "unwritten", "It does not raise where new memory holds zeros, so it reads some that it has not set."
+        )
+    return Fault("read_outside", "It does not raise with zeros beside its inputs, so it reads there.")
+
+
+def script(script: Script) -> None:
+    script.may_refuse &= script.kind not in INFO.kinds
+    if script.kind != "unwritten" or script.case.call.written:
+        script.guard_all_tensors()
+    for lines, junk in ((script.first, True), (script.second, False)) if script.kind == "unwritten" else ():
+        if script.case.subject.device.type == "cpu":
+            lines.before.append(f"fill_new_memory(junk={junk})")
+        else:
+            lines.before.append(f"torch.use_deterministic_algorithms({junk}, warn_only=True)  # torch.empty gives NaN")
+    if script.calls_twice or not script.has_symptom:
+        script.compare_two_calls()

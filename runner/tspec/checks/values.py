@@ -1,0 +1,113 @@
+"""Each output's values are those of the reference, within the tolerance."""
+
+from collections.abc import Iterator
+
+import torch
+
+from tspec.calls.call import is_contiguous, written_label
+from tspec.calls.context import CaseContext
+from tspec.calls.reference.expectation import Expectation, comparable
+from tspec.check_list import CheckInfo
+from tspec.checks._indices import tied_lines, with_ties_settled
+from tspec.results import Fault
+from tspec.saving.comparisons import Comparisons
+from tspec.saving.script import Script, holds
+from tspec.saving.script_text import indented
+from tspec.verdict.comparison import first_fault
+from tspec.verdict.rounding.auto import allowances_of, judge_auto
+from tspec.verdict.stated import judge_stated
+from tspec.verdict.structure import PLAIN_OBJECTS
+
+INFO = CheckInfo(order=70, kinds={"values": "wrong values"}, needs=("result", "form"))
+
+_SELF_HINT = (
+    "\nThe reference is the op itself, in float64. If a default of the op depends on the dtype, such as an eps,"
+    " state it in the spec."
+)
+_NO_WIDER_TYPE = "only layouts and guards were checked where the op is its own reference and has no wider type"
+_CHECK_DECIDES = "values were judged by the check alone; list `outputs` to compare some with the reference too"
+_DRAWS = "the reference draws random numbers, so it was given the op's layouts where its result depends on them"
+
+
+def run(case: CaseContext) -> Fault | None:
+    if not (expected := case.expected) or any(fault.kind == "values" for fault in case.faults):
+        return None
+    for label, output in case.attempt.outcome.outputs.items():
+        is_compared = isinstance(output, PLAIN_OBJECTS) and not case.ignores(label)
+        if is_compared and output != (wanted := expected.outcome.outputs.get(label)):
+            return Fault("values", f"{label} is {output!r:.80}, but should be {wanted!r:.80}.")
+    _judge(case, expected)
+    fault = first_fault(case.judged, case.call.gradients, with_map=case.detailed)
+    if fault and _draws_as_the_reference(case, expected):
+        case.judged = {label: judge_stated(each.actual, each.actual) for label, each in case.judged.items()}
+        case.notes.append(_DRAWS)
+        return None
+    return fault._replace(message=fault.message + _SELF_HINT) if fault and expected.from_float64 else fault
+
+
+def _judge(case: CaseContext, expected: Expectation) -> None:
+    if left := case.left_to_check():
+        case.notes.append(_CHECK_DECIDES)
+    pairs = {label: pair for label, pair in (case.pairs or {}).items() if label not in left}
+    is_own, under_auto = case.subject.is_own_reference, {}
+    wider = expected.from_float64 if is_own and pairs else None
+    if is_own and pairs and not wider:
+        case.notes.append(_NO_WIDER_TYPE)
+    for label, (actual, wanted) in pairs.items():
+        rule, wanted = case.rules.get(label), wider[label].to(actual.dtype) if wider else wanted
+        if rule and rule.any_tie:
+            actual = with_ties_settled(actual, wanted, rule, case.call)
+        if stated := case.tolerance(rule):
+            case.judged[label] = judge_stated(actual, wanted, stated)
+        else:
+            under_auto[label] = actual, wanted
+    if under_auto:
+        case.judged |= judge_auto(under_auto, expected.runs, independent=not is_own, gradients=case.call.gradients)
+
+
+def _draws_as_the_reference(case: CaseContext, expected: Expectation) -> bool:
+    """Torch deals random numbers out in the order of memory, so a reference that draws needs the op's layouts."""
+    if all(map(is_contiguous, case.call.operands)):
+        return False
+    try:
+        on_layouts, _ = expected.reference.on_same_layouts()
+    except Exception:  # a reference that cannot take this layout says nothing about it
+        return False
+    has_drawn = not torch.equal(torch.get_rng_state(), torch.Generator().manual_seed(case.call.seed).get_state())
+    return has_drawn and case.call.differing_output(on_layouts, case.attempt.outcome) is None
+
+
+def script(script: Script) -> None:
+    if script.case.expected:
+        script.after_call(*_lines(script, script.case.expected))
+
+
+def _lines(script: Script, expected: Expectation) -> Iterator[str]:
+    case, outputs, dtype = script.case, expected.outcome.outputs, script.case.subject.dtype
+    comparisons, compared = Comparisons(script.text, on_cpu=case.subject.device.type == "cpu"), {}
+    for label, values in (expected.from_float64 or comparable(expected.outcome)).items():
+        if values.numel() and label not in case.left_to_check() and label not in script.ignored:
+            has_width = torch.is_tensor(outputs[label]) or not values.is_floating_point()
+            compared[label] = values if has_width else values.to(dtype if dtype.is_floating_point else torch.float32)
+    under_auto = {label: values for label, values in compared.items() if not case.tolerance(case.rules.get(label))}
+    independent = not case.subject.is_own_reference
+    intervals = allowances_of(under_auto, expected.runs, independent=independent, gradients=case.call.gradients)
+    written = [written_label(operand.path) for operand in case.call.written]
+    for label, values in compared.items():
+        rule, got = case.rules.get(label), script.sources[label]
+        if getattr(outputs[label], "layout", torch.strided) != torch.strided:
+            got += ".to_dense()"
+        elif getattr(outputs[label], "is_quantized", False):
+            got += ".dequantize()"
+        if rule and rule.any_tie:
+            lines = tied_lines(script, got, values, rule)
+        elif stated := case.tolerance(rule):
+            lines = comparisons.stated(label, got, values, stated)
+        else:
+            lines = comparisons.within(label, got, values, intervals[label])
+        if label in written:  # one that the op also returns has been judged as the result
+            yield f"if not any(got is {got} for got in tree_leaves(result)):"
+        yield indented(lines) if label in written else "\n".join(lines)
+    for label, output in outputs.items():
+        if label not in script.ignored and isinstance(output, PLAIN_OBJECTS) and output not in (None, ()):
+            yield holds(script.sources[label], f"== {output!r}")

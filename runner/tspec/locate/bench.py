@@ -1,0 +1,124 @@
+"""Has the parts of one failing case written as specs by one worker, and judged by another, which they may crash."""
+
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tspec.check_list import GUARDS
+from tspec.engine.slot import Slot
+from tspec.engine.trials import SlotTrials
+from tspec.engine.worker import Batch, result_of
+from tspec.locate.outline import Stopped
+from tspec.plan.case import Case
+from tspec.plan.cases import plan_cases
+from tspec.plan.errors import PlanError
+from tspec.results import CaseResult, Repro
+from tspec.spec.arguments import Target
+from tspec.spec.backends import PLAIN_BACKEND, capabilities_of
+from tspec.spec.loading import load_file
+from tspec.spec.model import Spec, Tolerance
+
+_ANSWER = "tspec.locate.dissection:answer"
+
+
+class Bench:
+    def __init__(self, slots: Sequence[Slot], spec: Spec, case: Case, failure: CaseResult, scratch: Path) -> None:
+        self.spec, self.case, self.failure = spec, case, failure
+        self.variant = spec.variants[case.variant]
+        self._writer, self._judge, self._scratch = slots[0], slots[-1], scratch
+        self._regressions = Path.cwd() / ".tspec"
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the fault is there in eager on the CPU, and so is not a backend's or a device's."""
+        return self.case.device == "cpu" and not capabilities_of(self.case.backend).wraps
+
+    def ask(self, method: str, *arguments: object) -> Any:
+        """What that method of the case's `Dissection` returns, or Stopped."""
+        gradients = any(fault.detail == "gradient" for fault in self.failure.faults)
+        question = (self.spec, self.case, self._scratch, gradients, method, *arguments)
+        answer = self._writer.ask(self.spec, "call", _ANSWER, *question)
+        return Stopped("it crashed or hung") if answer is None else answer
+
+    def last_step(self) -> tuple[str, str] | None:
+        """The op and the module path that the writing worker last began."""
+        path = self._scratch / "step"
+        return path.read_text(encoding="utf-8").partition("\n")[::2] if path.exists() else None
+
+    def part(self, method: str, *arguments: object) -> Spec | Stopped:
+        """The spec that this method writes, on the case's backend and device, under `auto`."""
+        path = self.ask(method, *arguments)
+        if isinstance(path, Stopped):
+            return path
+        (spec,) = load_file(path)
+        if not isinstance(spec, Spec):
+            return Stopped(f"no spec can describe it: {spec.problems[0].message}")
+        (own,), model = spec.variants, self.variant
+        variant = replace(
+            own,
+            devices=(self.case.device,),
+            backends=(self.case.backend,),
+            layouts=("contiguous",),
+            imports=tuple(dict.fromkeys((*model.imports, *own.imports))),
+            waived_guards=model.waived_guards | own.waived_guards,
+            allow_tf32=model.allow_tf32,
+            timeout=model.timeout,
+            seed=model.seed,
+        )
+        return replace(spec, variants=(variant,))
+
+    def under_stated_tolerance(self, part: Spec) -> Spec | None:
+        stated = self.variant.tolerance.of(self.case.dtype)
+        return replace(part, variants=(replace(part.variants[0], tolerance=Tolerance(stated)),)) if stated else None
+
+    def run(self, part: Spec | Stopped) -> CaseResult:
+        return next(self.run_all([part]))
+
+    def run_all(self, parts: Sequence[Spec | Stopped]) -> Iterator[CaseResult]:
+        """They run as the variants of one spec, so that those of one op and signature share an export."""
+        variants = (part.variants[0] if isinstance(part, Spec) else self.variant for part in parts)
+        together = replace(self.spec, variants=tuple(variants))
+        for index, part in enumerate(parts):
+            case = part if isinstance(part, Stopped) else self._only_case(part)
+            if isinstance(case, Stopped):
+                yield result_of(self.case, "skipped", "not_run", case.reason)
+            else:
+                yield self._trials(together).run(case._replace(variant=index))
+
+    def run_in_eager(self, part: Spec | None = None) -> CaseResult:
+        """The failing case, or a part, in eager on the CPU."""
+        case = self._only_case(part) if part else self.case
+        assert isinstance(case, Case)
+        return self._trials(part or self.spec).run(case._replace(backend=PLAIN_BACKEND, device="cpu"))
+
+    def save(self, part: Spec, result: CaseResult, name: str) -> Repro | Stopped:
+        (variant,), case = part.variants, self._only_case(part)
+        assert isinstance(case, Case) and variant.reference
+        reference = replace(variant.reference, target=variant.reference.target and self._kept(variant.reference.target))
+        variant = replace(variant, op=self._kept(variant.op), reference=reference)
+        short = re.sub(r"^aten\.|\.default$|^torch\.(nn\.functional\.|Tensor\.)?", "", name)
+        trials = self._trials(replace(self.spec, name=f"{self.spec.name}-{short}", variants=(variant,)))
+        return trials.save(case, result) or Stopped(trials.notes[0])
+
+    def forget(self, part: Spec | Stopped) -> None:
+        """A prefix holds most of a model's weights."""
+        for path in self._scratch.glob(f"{part.path.stem}.*safetensors") if isinstance(part, Spec) else ():
+            path.unlink()
+
+    def _kept(self, target: Target) -> Target:
+        if not target.file:
+            return target
+        self._regressions.mkdir(exist_ok=True)
+        return replace(target, file=Path(shutil.copy(target.file, self._regressions)))
+
+    def _trials(self, spec: Spec) -> SlotTrials:
+        return SlotTrials(self._judge, spec, self._regressions, Batch(()))
+
+    def _only_case(self, part: Spec) -> Case | Stopped:
+        try:
+            return plan_cases(part)[0]._replace(repeat=self.failure.kind in GUARDS)
+        except PlanError as error:
+            return Stopped(str(error))

@@ -1,0 +1,61 @@
+"""Lines up the op's graph with that of an independent reference."""
+
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+
+import torch
+
+from tspec.capture.calls import CapturedCall, Snapshot
+from tspec.locate.tracing import TracedCall
+from tspec.nesting import map_leaves
+from tspec.verdict.preprocess import preprocess
+
+_ALIKE = 1e-2  # of a tensor's scale. Inputs this near are taken for the same quantity, rounded in another way.
+
+
+def differing(own: Sequence[TracedCall], theirs: Sequence[TracedCall]) -> tuple[range, range]:
+    """What lies between the calls that the two have in common at their start and at their end."""
+    start = _common(zip(own, theirs, strict=False), with_values=True)
+    end = _common(zip(reversed(own[start:]), reversed(theirs[start:]), strict=False), with_values=False)
+    return range(start, len(own) - end), range(start, len(theirs) - end)
+
+
+def comparable(own: Sequence[TracedCall], theirs: Sequence[TracedCall]) -> list[tuple[range, range]]:
+    """Different calls in the same place, and then all that differs. Nothing can be run against no call at all."""
+    mine, others = differing(own, theirs)
+    places = mine if mine == others else ()
+    pairs = [(range(at, at + 1),) * 2 for at in places if _outline(own[at].call) != _outline(theirs[at].call)]
+    if not (mine and others):
+        before, after = (1, 0) if mine.start else (0, 1)
+        mine, others = (range(each.start - before, each.stop + after) for each in (mine, others))
+    fits = mine.stop <= len(own) and others.stop <= len(theirs)
+    return list(dict.fromkeys([*pairs, (mine, others)] if fits else pairs))
+
+
+def are_same_tensors(first: Sequence[Snapshot], second: Sequence[Snapshot]) -> bool:
+    return len(first) == len(second) and all(map(_are_near, first, second))
+
+
+def _common(pairs: Iterable[tuple[TracedCall, TracedCall]], *, with_values: bool) -> int:
+    def are_same(pair: tuple[TracedCall, TracedCall]) -> bool:
+        first, second = (step.call for step in pair)
+        if _outline(first) != _outline(second):
+            return False
+        return not with_values or are_same_tensors(first.snapshots, second.snapshots)
+
+    return len(list(takewhile(are_same, pairs)))
+
+
+def _outline(call: CapturedCall) -> str:
+    arguments = list(call.inputs.values()), call.kwargs
+    return repr(
+        (call.op, map_leaves(lambda leaf: leaf.values.shape if isinstance(leaf, Snapshot) else leaf, arguments))
+    )
+
+
+def _are_near(one: Snapshot, other: Snapshot) -> bool:
+    if (one.values.shape, one.values.dtype) != (other.values.shape, other.values.dtype):
+        return False
+    got, wanted = preprocess(one.values), preprocess(other.values)
+    scale = float(wanted.abs().nan_to_num(0, 0, 0).max()) if wanted.numel() and wanted.is_floating_point() else 0
+    return torch.allclose(got, wanted, rtol=0, atol=_ALIKE * scale, equal_nan=True)

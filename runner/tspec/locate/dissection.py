@@ -1,0 +1,202 @@
+"""The worker's side: it traces a failing case in eager on the CPU, and writes a spec for any part of it."""
+
+import copy
+import zlib
+from collections.abc import Mapping
+from functools import cache
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from torch import nn
+
+from tspec.calls import modules
+from tspec.calls.buffers import Buffer
+from tspec.calls.errors import headline
+from tspec.calls.poison import Poison
+from tspec.calls.reference.reference_call import ReferenceCall
+from tspec.capture.calls import CapturedCall, Function
+from tspec.capture.writing import SpecFile
+from tspec.data.arguments import seed_global_generators
+from tspec.execute.executor import Executor
+from tspec.locate import differences
+from tspec.locate.outline import Difference, Entry, Level, Stopped, is_within
+from tspec.locate.sources import Graph, graph_source, submodule_source
+from tspec.locate.tracing import TracedCall, Tracer
+from tspec.nesting import map_leaves
+from tspec.plan.case import Case
+from tspec.saving.script_text import target_source
+from tspec.saving.spec_text import NoLiteral
+from tspec.spec.backends import PLAIN_BACKEND, capabilities_of
+from tspec.spec.model import Spec
+from tspec.verdict.rounding.precision import is_inexact
+
+_CPU = torch.device("cpu")
+_current: dict[Path, "Dissection"] = {}
+
+
+def answer(spec: Spec, case: Case, scratch: Path, gradients: bool, method: str, *arguments: object) -> Any:
+    """What that method of the case's Dissection returns. One is kept at a time, since it holds every activation."""
+    try:
+        if scratch not in _current:
+            _current.clear()
+            _current[scratch] = Dissection(spec, case, scratch, gradients)
+        return getattr(_current[scratch], method)(*arguments)
+    except NoLiteral:
+        return Stopped("it takes an argument that a spec cannot hold")
+    except (Exception, SystemExit) as error:
+        return Stopped(f"it raised {headline(error).splitlines()[0]}")
+
+
+class Dissection:
+    """Each `write_` method returns the path of a spec, which leaves backend, device and tolerance to its reader."""
+
+    def __init__(self, spec: Spec, case: Case, scratch: Path, gradients: bool) -> None:
+        run = Executor(spec, lambda phase: None).prepare(case._replace(backend=PLAIN_BACKEND))
+        self._subject, self._call, self._variant = run.subject, run.call, run.variant
+        self._scratch, self._gradients = scratch, gradients
+        # An export may fit its graph to the strides of its examples, which are contiguous.
+        self._exports = capabilities_of(case.backend).exports and not case.layouts
+        self._steps = cache(self._trace)
+        self._numbers = count()
+
+    def outline(self, level: Level, of_reference: bool = False) -> list[Entry]:
+        steps = self._steps(level, of_reference)
+        return [_entry(step)._replace(parent=steps.index(step.parent) if step.parent else None) for step in steps]
+
+    def difference(self, module: str) -> Difference:
+        """Within that submodule, or anywhere if it is empty."""
+        graphs = self._steps("ops", False), self._steps("ops", True)
+        places = [[at for at, step in enumerate(steps) if is_within(step.module, module)] for steps in graphs]
+        own, theirs = ([steps[at] for at in ats] for steps, ats in zip(graphs, places, strict=True))
+        mine, others = differences.differing(own, theirs)
+
+        def in_graph(stretch: range, side: int) -> range:
+            return range(places[side][stretch[0]], places[side][stretch[-1]] + 1)
+
+        pairs = [(in_graph(one, 0), in_graph(other, 1)) for one, other in differences.comparable(own, theirs)]
+        return Difference([_entry(own[at]) for at in mine], [_entry(theirs[at]) for at in others], pairs)
+
+    def write_op(self, index: int) -> Path | Stopped:
+        step, file = self._steps("ops", False)[index], self._file()
+        if step.only_allocates:
+            return Stopped("it gives no values")
+        call = step.call
+        keys = {"op": call.op, "reference": "self", **file.call(call.inputs, call.kwargs, call.dtype, _CPU)}
+        # Nothing obliges a backend to compute what the graph drops, such as the indices of a max pool.
+        if len(step.outputs) > 1 and not call.written:
+            used = (value.last_use > index for value in step.outputs.values())
+            keys["outputs"] = [{} if is_tensor and next(used) else "ignore" for is_tensor in call.returned]
+        constants = {each.name for each, value in step.sources.items() if value.is_constant and not value.is_parameter}
+        floats = {each.name for each in call.snapshots if is_inexact(each.values) and each.role != "out"}
+        return file.write(keys | self._extras([step], sorted(floats - constants)))
+
+    def write_graph(self, level: Level, stretch: range) -> Path:
+        graph = graph_source(self._steps(level, False), stretch)
+        return self._write_graph(graph, "self", graph.steps)
+
+    def write_pair(self, stretch: range, their_stretch: range) -> Path | Stopped:
+        """Some ops against those that the reference has in their place."""
+        own = graph_source(self._steps("ops", False), stretch)
+        theirs = graph_source(self._steps("ops", True), their_stretch)
+        if not differences.are_same_tensors(own.taken, theirs.taken) or own.result_shapes != theirs.result_shapes:
+            return Stopped("the reference's ops in this place take or give other tensors")
+        return self._write_graph(own, f"{self._source_file(theirs.source)}:Graph", [*own.steps, *theirs.steps])
+
+    def write_module(self, index: int, of_reference: bool) -> Path | Stopped:
+        """A submodule against itself in eager, or against the reference's at the same path."""
+        step, file, subject, variant = (
+            self._steps("modules", of_reference)[index],
+            self._file(),
+            self._subject,
+            self._variant,
+        )
+        assert subject.module is not None
+        if step.module not in dict(subject.module.named_modules(remove_duplicate=False)):
+            return Stopped("the op has no submodule of that path")
+        targets = {"op": variant.op}
+        if of_reference and variant.reference:
+            targets["reference"] = variant.reference.target or variant.op
+        source = self._source_file(
+            submodule_source(step, {name: target_source(each) for name, each in targets.items()})
+        )
+        init, their_init = (_literals(file, values or {}) for values in (subject.init, subject.reference_init))
+        keys = {
+            "op": f"{source}:op",
+            "reference": {"op": f"{source}:reference", "init": their_init} if of_reference else "self",
+            "init": init,
+            "module": {"parameters": str(variant.module.parameters), "mode": variant.module.mode},
+            "grad": self._gradients,
+        }
+        return file.write(keys | file.call(step.call.inputs, step.call.kwargs, subject.dtype, _CPU))
+
+    def _write_graph(self, graph: Graph, reference: str, steps: list[TracedCall]) -> Path:
+        file = self._file()
+        keys: dict[str, Any] = {"op": f"{self._source_file(graph.source)}:Graph", "reference": reference}
+        if graph.parameters:
+            path = self._scratch / f"{file.stem}.parameters.safetensors"
+            save_file({name: snapshot.values for name, snapshot in graph.parameters.items()}, path)
+            keys["module"] = {"parameters": path.name}
+        return file.write(keys | file.call(graph.inputs, {}, graph.dtype, _CPU) | self._extras(steps, True))
+
+    def _extras(self, steps: list[TracedCall], differentiable: list[str] | bool) -> dict[str, Any]:
+        keys: dict[str, Any] = {"grad": differentiable} if self._gradients and differentiable else {}
+        if any(step.call.op.startswith("torch.ops.") and ".aten." not in step.call.op for step in steps):
+            op = self._variant.op  # whose source has defined the custom op
+            keys["import"] = [str(source) for source in [op.file or op.module] if source]
+        return keys
+
+    def _file(self) -> SpecFile:
+        """A worker that takes over from one that died must not count from the same number."""
+        stems = (f"part{number}" for number in self._numbers)
+        return SpecFile(self._scratch, next(stem for stem in stems if not (self._scratch / f"{stem}.yaml").exists()))
+
+    def _source_file(self, source: str) -> Path:
+        path = self._scratch / f"part_{zlib.crc32(source.encode()):08x}.py"
+        path.write_text(source, encoding="utf-8")
+        return path
+
+    def _trace(self, level: Level, of_reference: bool) -> list[TracedCall]:
+        if level == "ops" and self._exports:
+            try:
+                return Tracer(self._note).trace(level, *self._eager(of_reference), export=True)
+            except Exception:  # what cannot be exported can still be followed as it runs
+                pass
+        return Tracer(self._note).trace(level, *self._eager(of_reference))
+
+    def _note(self, step: TracedCall) -> None:
+        """Left for the engine, in case this process does not survive the step."""
+        (self._scratch / "step").write_text(f"{_entry(step).op}\n{step.module}", encoding="utf-8")
+
+    def _eager(self, of_reference: bool) -> tuple[Function, Any]:
+        """The op or the reference on the CPU, and fresh copies of its arguments."""
+        subject, call = self._subject, self._call
+        op = subject.target if subject.module is None else subject.module
+        arguments = (list(call.inputs.values()), call.kwargs)
+        if of_reference:
+            reference = ReferenceCall(subject, call)
+            op, arguments = reference.function, (reference.args, reference.kwargs)
+        if isinstance(op, nn.Module):
+            modules.load_state(op := copy.deepcopy(op).cpu(), subject.state)
+        moved = (operand._replace(values=operand.values.cpu()) for operand in call.operands)
+        tensors = {operand.path: Buffer(operand, Poison(zeros=True)).tensor for operand in moved}
+
+        def on_cpu(leaf: Any) -> Any:
+            names_device = isinstance(leaf, str | torch.device) and str(leaf).partition(":")[0] == subject.device.type
+            return _CPU if names_device else leaf
+
+        seed_global_generators(call.seed, _CPU)
+        return op, map_leaves(on_cpu, call.substituted(*arguments, tensors))
+
+
+def _entry(step: TracedCall) -> Entry:
+    has_constants = any(value.is_constant for value in step.sources.values())
+    return Entry(step.call.op.removeprefix("torch.ops."), step.module, has_constants, step.call.is_random)
+
+
+def _literals(file: SpecFile, values: Mapping[str, Any]) -> dict[str, Any]:
+    call = CapturedCall("init", dict, (), values)
+    keys: dict[str, Any] = file.call({}, call.kwargs, torch.float32, _CPU).get("kwargs", {})
+    return keys

@@ -1,0 +1,61 @@
+"""Decides whether what a part does alone can be why the whole fails."""
+
+from typing import NamedTuple
+
+from tspec.diagnose.causes import symptom
+from tspec.locate.bench import Bench
+from tspec.locate.outline import Entry, Stopped
+from tspec.results import CaseResult, Part
+from tspec.spec.model import Spec
+
+INEXACT = "inexact"  # the kind of a part that errs by more than rounding, but within the spec's own tolerance
+_ONLY_AS_ITSELF = ("exception", "crash", "timeout", "aliasing", "gradient")  # they do not turn into other faults
+_SAME_WORDS = 30  # how much of two exceptions' messages must agree; the rest names nodes
+
+
+class Trial(NamedTuple):
+    part: Part
+    spec: Spec | Stopped
+
+    @property
+    def fails(self) -> bool:
+        return self.part.result.status == "failed"
+
+
+def judged(bench: Bench, number: int, entry: Entry, spec: Spec | Stopped, result: CaseResult) -> Trial:
+    """Takes the part's result under `auto`. It stays `failed` only if it is fit to be blamed."""
+    if isinstance(spec, Spec) and result.status == "failed":
+        if entry.is_random:
+            result = _excused(result, "it draws random numbers, which differ from one backend to the next")
+        elif not bench.is_plain and fails_as_badly(bench.run_in_eager(spec), result):
+            result = _excused(result, "it fails in eager on the CPU too, where the whole does not")
+        elif result.kind == "values" and (stated := bench.under_stated_tolerance(spec)):
+            # A stated tolerance is for the scale of the outputs, and `auto` is stricter than its author asked for.
+            spec, result = stated, bench.run(stated)
+            result = result._replace(kind=INEXACT) if result.status == "passed" else result
+    return Trial(Part(number, entry.op, entry.module, if_relevant(bench, result)), spec)
+
+
+def if_relevant(bench: Bench, result: CaseResult) -> CaseResult:
+    """A backend that takes only whole models raises on every part, which says nothing about wrong values."""
+    if result.status == "error":
+        return _excused(result, result.message)
+    if result.status == "failed" and result.kind in _ONLY_AS_ITSELF and not is_same_fault(result, bench.failure):
+        return _excused(result, f"it fails in another way than the whole: {result.message}")
+    return result
+
+
+def is_same_fault(first: CaseResult, second: CaseResult) -> bool:
+    (kind, words), (other_kind, other_words) = symptom(first), symptom(second)
+    return kind == other_kind and words[:_SAME_WORDS] == other_words[:_SAME_WORDS]
+
+
+def fails_as_badly(control: CaseResult, result: CaseResult) -> bool:
+    """Eager may just miss a tolerance that a backend misses by far."""
+    if control.status != "failed" or not is_same_fault(control, result):
+        return False
+    return not (control.headroom and result.headroom) or 2 * control.headroom.tolerance >= result.headroom.tolerance
+
+
+def _excused(result: CaseResult, reason: str) -> CaseResult:
+    return result._replace(status="skipped", kind="not_run", message=reason)

@@ -1,0 +1,66 @@
+"""Locates the fault of each failing spec of a report."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tspec.diagnose.causes import Failure, complexity
+from tspec.engine.errors import EngineError
+from tspec.engine.options import Options
+from tspec.engine.pools import open_pool
+from tspec.engine.selection import Plan, select
+from tspec.locate.bench import Bench
+from tspec.locate.search import Locator
+from tspec.report.locations import LocationPrinter
+from tspec.results import Cause, Location, Report, SpecResult
+from tspec.spec.loading import load_specs
+
+
+def locate_failures(report: Report, paths: Iterable[Path], options: Options, printer: LocationPrinter) -> Report:
+    """After a KeyboardInterrupt it returns the report with the locations so far."""
+    specs = {(spec.name, spec.path): spec for spec in report.specs}
+    if report.interrupted or not report.summary["failed"]:
+        return report
+    plans = [plan for plan in select(load_specs(paths, options.overrides.backends), options) if isinstance(plan, Plan)]
+    with closing(open_pool(replace(options, jobs=0 if options.jobs == 0 else 2))) as pool:
+        try:
+            for plan in plans:
+                key = (plan.spec.name, plan.spec.path)
+                for failures in _failures(plan, specs[key]) if key in specs else ():
+                    printer.starting(failures[0].result)
+                    with TemporaryDirectory(prefix="tspec-") as scratch:
+                        bench = Bench(
+                            pool.slots(accelerated=False), plan.spec, *failures[0][:2], Path(scratch).resolve()
+                        )
+                        location = Locator(bench, printer.searched).locate()
+                    printer.located(location)
+                    specs[key] = _with_location(specs[key], location, [each.case.id for each in failures])
+        except KeyboardInterrupt:
+            report = replace(report, interrupted=True)
+        except EngineError as error:
+            report = replace(report, problems=(*report.problems, str(error)))
+    return replace(
+        report, specs=tuple(specs.get((spec.name, spec.path), spec) if spec.cases else spec for spec in report.specs)
+    )
+
+
+def _failures(plan: Plan, spec: SpecResult) -> Iterable[list[Failure]]:
+    """The failed cases of each op, backend and device, with the plainest first."""
+    results = {result.id: result for result in spec.cases if result.status == "failed"}
+    failures = [Failure(case, results[case.id]) for case in plan.cases if case.id in results]
+    groups: dict[object, list[Failure]] = {}
+    for case, result, _ in sorted(failures, key=lambda failure: complexity(plan.spec, failure)):
+        key = (plan.spec.variants[case.variant].op, case.backend, result.device)
+        groups.setdefault(key, []).append(Failure(case._replace(device=result.device), result))
+    return groups.values()
+
+
+def _with_location(spec: SpecResult, location: Location, case_ids: list[str]) -> SpecResult:
+    spec = replace(spec, locations=(*spec.locations, location))
+    if not location.culprit:
+        return spec
+    result = location.culprit.result
+    located = result._replace(message=f"{location.message}\n{result.message}")
+    return replace(spec, causes=(*spec.causes, Cause(result.kind, tuple(case_ids), located, repro=location.repro)))

@@ -1,0 +1,114 @@
+"""Replaces a Python function as soon as it exists, so that `from module import function` gets the stand-in too."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from torch import nn
+
+from tspec.capture.calls import Function
+from tspec.capture.modes import Handler
+from tspec.engine.errors import CallError
+from tspec.record.script import Script
+from tspec.spec.arguments import Target
+
+
+@contextmanager
+def standing_in(target: Target, script: Script, handler: Handler) -> Iterator[None]:
+    def replace(module: ModuleType, attribute: str) -> None:
+        *path, name = attribute.split(".")
+        owner: Any = module
+        for part in path:
+            owner = getattr(owner, part, None)
+        original = getattr(owner, name, None)
+        if inspect.isclass(original) or isinstance(original, nn.Module):
+            raise CallError(f"--op takes a function, but {name} is a class or a module. Name a function that it calls.")
+        if callable(original) and not isinstance(original, _StandIn):
+            # What lies beside the script imports by its name only while the script runs.
+            file = Path(getattr(module, "__file__", None) or "").resolve()
+            is_local = file.is_relative_to(script.path.parent) and "site-packages" not in file.parts
+            op = Target(attribute, file) if is_local and file.suffix == ".py" and file.stem != "__init__" else target
+            own = inspect.getattr_static(owner, name, None)
+            stand_in = _StandIn(str(op), original, handler)
+            setattr(owner, name, staticmethod(stand_in) if isinstance(own, staticmethod | classmethod) else stand_in)
+            restore.callback(setattr, owner, name, own or original)
+
+    def on_import(module: ModuleType) -> None:
+        if attribute := _attribute_in(module.__name__, getattr(module, "__file__", None), target):
+            replace(module, attribute)
+
+    def on_assignment(name: str) -> None:
+        if name == target.attribute.partition(".")[0]:
+            replace(script.module, target.attribute)
+
+    with ExitStack() as restore:
+        if target.file == script.path:
+            script.on_assignment = on_assignment
+        else:
+            for name, module in sys.modules.copy().items():
+                if _may_hold(name, target):
+                    on_import(module)
+            sys.meta_path.insert(0, finder := _AfterImport(target, on_import))
+            restore.callback(sys.meta_path.remove, finder)
+        yield
+
+
+def _may_hold(module: str, target: Target) -> bool:
+    if target.file:
+        return module.rpartition(".")[2] == target.file.stem
+    return module == target.module if target.module else target.attribute.startswith(f"{module}.")
+
+
+def _attribute_in(module: str, file: str | None, target: Target) -> str | None:
+    if target.file:
+        return target.attribute if file and Path(file).resolve() == target.file else None
+    return target.attribute if target.module else target.attribute.removeprefix(f"{module}.")
+
+
+class _AfterImport:
+    """The script imports the target's module when it likes, perhaps after it has set a path or a variable."""
+
+    def __init__(self, target: Target, on_import: Callable[[ModuleType], None]) -> None:
+        self._target, self._on_import = target, on_import
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if not _may_hold(name, self._target):
+            return None
+        specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
+        found = next(filter(None, specs), None)
+        if found and found.loader and found.has_location:
+            execute = found.loader.exec_module
+
+            def execute_and_tell(module: ModuleType) -> None:
+                execute(module)
+                self._on_import(module)
+
+            found.loader.exec_module = execute_and_tell  # type: ignore[method-assign]
+        return found
+
+
+class _StandIn:
+    """Is called in place of a function or a method, and has its attributes."""
+
+    def __init__(self, op: str, function: Function, handler: Handler) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._op, self._function, self._handler = op, function, handler
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._handler(self._op, self._function, args, kwargs)
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        is_bound = instance is not None and hasattr(type(self._function), "__get__")
+        return functools.partial(self, instance) if is_bound else self
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._function, name)
+
+    def __reduce__(self) -> str:
+        return self.__qualname__  # type: ignore[no-any-return]

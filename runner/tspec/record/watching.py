@@ -1,0 +1,82 @@
+"""Routes the calls of `--op TARGET`, or else of every op, to a handler."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tspec.calls.errors import SpecError
+from tspec.calls.targets import resolve
+from tspec.capture.calls import Function
+from tspec.capture.modes import Handler, OpCalls
+from tspec.engine.errors import CallError
+from tspec.record.script import Script
+from tspec.record.stand_ins import standing_in
+from tspec.spec.arguments import Target
+from tspec.spec.semantics.targets import is_dotted_name
+from tspec.spec.wording import quote
+from tspec.torch_internals.dispatcher import Op, OpOverload, ahead_of_autograd, is_composite, run_composite
+
+
+def watching(name: str | None, script: Script, handler: Handler) -> AbstractContextManager[object]:
+    if name is None:
+        return OpCalls(handler)
+    target = _read_target(name, script)
+    if name.startswith("torch.ops."):
+        return _watching_op(name, handler)
+    return standing_in(target, script, handler)
+
+
+def _read_target(text: str, script: Script) -> Target:
+    """Any name that a spec's `op` takes. A bare one is the script's own."""
+    source, _, attribute = text.rpartition(":")
+    if not is_dotted_name(attribute) or not (source.endswith(".py") or is_dotted_name(source or attribute)):
+        raise CallError(f"--op {quote(text)} does not name a function; write `file.py:fn`, `pkg.mod:fn` or `torch.fn`.")
+    if source.endswith(".py"):
+        if file := next((path for path in (Path(source), script.path.parent / source) if path.is_file()), None):
+            return Target(attribute, file.resolve())
+        raise CallError(f"--op names the file {quote(source)}, which does not exist.")
+    first, _, rest = text.replace(":", ".").partition(".")
+    if not rest or (first in ("__main__", script.path.stem) and source in ("", first)):
+        return Target(rest or first, script.path)
+    target = Target(attribute, module=source or None)
+    if first == "torch" and (text.startswith("torch.ops.aten.") or not text.startswith("torch.ops.")):
+        try:
+            resolve(target)
+        except SpecError as error:
+            raise CallError(f"--op {error}") from None
+    return target
+
+
+@contextmanager
+def _watching_op(wanted: str, handler: Handler) -> Iterator[None]:
+    """A custom op does not exist until the script defines it, so ops are known by their names."""
+    taking: set[Op] = set()
+
+    def take(op: str, function: Function, args: Any, kwargs: Any) -> Any:
+        is_wanted = f"{op}.".startswith(f"{wanted}.")
+        return handler(op, function, args, kwargs) if is_wanted else function(*args, **kwargs)
+
+    def take_whole(op: Op, /, *args: Any, **kwargs: Any) -> Any:
+        if op in taking:
+            return run_composite(op, *args, **kwargs)
+        taking.add(op)
+        try:
+            return handler(f"torch.ops.{op}", op, args, kwargs)
+        finally:
+            taking.remove(op)
+
+    # Autograd takes an op such as `linear` apart before a mode can see it.
+    with ahead_of_autograd({op: functools.partial(take_whole, op) for op in _composites(wanted)}), OpCalls(take):
+        yield
+
+
+def _composites(name: str) -> list[Op]:
+    if not name.startswith("torch.ops.aten."):
+        return []
+    found = resolve(Target(name))
+    ops = [found] if isinstance(found, OpOverload) else found.op_overloads()
+    return [op for op in ops if is_composite(op) and not op.has_kernel_for_dispatch_key(torch.DispatchKey.CPU)]

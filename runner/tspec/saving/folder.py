@@ -1,0 +1,74 @@
+"""What the spec and the script of one regression share: where things are, and how tensors are written down."""
+
+import os
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.nesting import map_leaves
+from tspec.spec.arguments import Target
+from tspec.verdict.preprocess import preprocess, same_values
+
+_MOST_INLINE = 256
+
+
+class Folder:
+    def __init__(self, path: Path, stem: str) -> None:
+        self.path, self.stem = path.absolute(), stem
+        self.tensors: dict[str, Tensor] = {}
+
+    @property
+    def tensor_file(self) -> str:
+        return f"{self.stem}.pt"
+
+    def locate(self, file: Path) -> str:
+        """Relative within the project, so that the regression can be committed with it."""
+        return Path(os.path.relpath(file, self.path)).as_posix() if file.is_relative_to(self.path.parent) else str(file)
+
+    def file_of(self, source: str | Path | None) -> Path | None:
+        """The file of a module that imports only from the working folder, which a regression cannot count on."""
+        if source is None or str(source).endswith(".py"):
+            return Path(source) if source else None
+        origin = getattr(sys.modules.get(str(source)), "__file__", None)
+        if not origin or not origin.endswith(".py") or origin.startswith(sysconfig.get_path("purelib")):
+            return None
+        is_local = Path(origin).is_relative_to(self.path.parent) and not str(source).startswith("tspec.")
+        return Path(origin) if is_local else None
+
+    def portable(self, target: Target) -> Target:
+        source, attribute = target.file or target.module, target.attribute
+        if not source:
+            source, _, attribute = attribute.rpartition(".")
+        file = self.file_of(source)
+        return Target(attribute, Path(self.locate(file))) if file else target
+
+    def stored_key(self, name: str, tensor: Tensor) -> str | None:
+        """Where a tensor that is too large to read is stored, or None for one to write inline."""
+        if tensor.numel() <= _MOST_INLINE:
+            return None
+        tensor = tensor.detach().cpu()
+        while name in self.tensors and not same_values(self.tensors[name], tensor):
+            name += "_"
+        self.tensors[name] = tensor
+        return name
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def plain_numbers(tensor: Tensor) -> Any:
+    """Nested lists, with each float in the fewest digits that give it back."""
+    if not tensor.is_floating_point() or tensor.dtype == torch.float64:
+        return (preprocess(tensor) if tensor.is_complex() else tensor).tolist()
+
+    def shortest(value: float) -> float:
+        tries = [float(f"{value:.{digits}g}") for digits in range(1, 10)]
+        back = torch.tensor(tries, dtype=torch.float64).to(tensor.dtype).double().tolist()
+        return next((short for short, same in zip(tries, back, strict=True) if same == value), value)
+
+    return map_leaves(shortest, preprocess(tensor).tolist())

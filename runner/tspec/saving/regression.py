@@ -1,0 +1,73 @@
+"""Writes the files of a regression."""
+
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.calls.call import Call, is_contiguous
+from tspec.calls.context import CaseContext
+from tspec.check_list import KINDS
+from tspec.results import CaseResult, Repro
+from tspec.saving.folder import Folder, dtype_name
+from tspec.saving.script import script_text
+from tspec.saving.spec_text import SHRUNK, parameter_file, spec_text
+from tspec.spec.model import Spec
+
+
+def save_regression(
+    spec: Spec, case: CaseContext, result: CaseResult, path: Path, checks: Mapping[str, ModuleType]
+) -> Repro:
+    subject, call = case.subject, case.call
+    # Where the op is its own reference, running that would crash or hang here too.
+    is_fatal = result.kind in ("crash", "timeout")
+    if not (is_fatal and (subject.is_own_reference or not call.variant.grad)):
+        case.run_reference()
+    earlier = list(case.earlier_calls(with_reference=not (is_fatal and subject.is_own_reference)))
+    folder = Folder(path, _stem(spec, call, result))
+    description = f"A regression of {spec.name}: {KINDS.get(result.kind, result.kind)}"
+    text = spec_text(subject, call, earlier, folder, description)
+    script = script_text(case, earlier, result, folder, checks)
+    path.mkdir(parents=True, exist_ok=True)
+    if folder.tensors:
+        torch.save({name: tensor.clone() for name, tensor in folder.tensors.items()}, path / folder.tensor_file)
+    if parameters := parameter_file(subject, folder):
+        from safetensors.torch import save_file
+
+        save_file({name: tensor.contiguous() for name, tensor in subject.state.items()}, path / parameters)
+    spec_path, script_path = path / f"{folder.stem}.yaml", path / f"{folder.stem}.py"
+    spec_path.write_text(text, encoding="utf-8")
+    script_path.write_text(script, encoding="utf-8")
+    shapes = {operand.path: tuple(operand.values.shape) for operand in call.operands}
+    return Repro(spec_path, script_path, shapes, ", ".join(_in_brief(call)) or "no arguments", text)
+
+
+def _stem(spec: Spec, call: Call, result: CaseResult) -> str:
+    """The same fault gets the same files again, and no name can lead out of the folder."""
+    name = re.sub(r"[^\w.-]", "_", spec.name).lstrip(".-").encode()[:100].decode(errors="ignore") or "spec"
+    if re.fullmatch(r".*-[0-9a-f]{6}", name) and SHRUNK in call.variant.tags:
+        name = name[:-7]
+    identity = repr((spec.name, str(spec.path.absolute()), call.case._replace(id=""), result.kind))
+    return f"{name}-{zlib.crc32(identity.encode(errors='replace')) % 16**6:06x}"
+
+
+def _in_brief(call: Call) -> Iterator[str]:
+    def brief(value: Any) -> str:
+        if isinstance(value, Tensor):
+            operand = call.arguments.operands.get(id(value))
+            words = f"{dtype_name(value.dtype)}{list(value.shape)}"
+            if operand and not is_contiguous(operand):
+                offset = f" at offset {operand.geometry.offset}" if operand.geometry.offset else ""
+                words += f" with strides {operand.geometry.strides}{offset}"
+            return words
+        return f"[{', '.join(map(brief, value))}]" if isinstance(value, list | tuple) else f"{value!r:.60}"
+
+    for name, value in (call.inputs | call.kwargs).items():
+        yield f"{name} {brief(value)}" if isinstance(value, Tensor) else f"{name}={brief(value)}"
+    for name in call.variant.init or ():
+        yield f"{name}={brief(call.arguments.argument(f'init.{name}'))}"

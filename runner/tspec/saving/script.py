@@ -1,0 +1,164 @@
+"""A script that shows a fault without tspec. This writes its calls, and the check that found the fault the rest."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from types import ModuleType
+from typing import NamedTuple
+
+from tspec.calls.call import Call, buffer_label, is_contiguous, written_label
+from tspec.calls.context import CaseContext
+from tspec.calls.poison import Poison
+from tspec.calls.refusals import without_unnamed_layouts
+from tspec.check_list import CHECKS
+from tspec.nesting import leaves
+from tspec.results import CaseResult
+from tspec.saving.folder import Folder
+from tspec.saving.script_calls import ScriptCalls
+from tspec.saving.script_file import helpers_of, names_in, script_file
+from tspec.saving.script_text import ScriptText, indented, leaf_source
+from tspec.verdict.rounding.precision import slack_of
+from tspec.verdict.structure import label_of
+
+_GONE = 'print("The fault is gone.")'
+
+
+def script_text(
+    case: CaseContext, earlier: Sequence[Call], result: CaseResult, folder: Folder, checks: Mapping[str, ModuleType]
+) -> str:
+    # No check has seen a worker's death, nor a fault that only diagnosis could tell from its symptom.
+    own = [fault.check for fault in result.faults if fault.kind == result.kind]
+    own = own or [next(name for name, info in CHECKS.items() if result.kind in info.kinds)]
+    symptoms = [fault.check for fault in result.faults if fault.kind in CHECKS[own[0]].explains]
+    involved = [module for name, module in checks.items() if name in own + symptoms]
+    backend, helpers = [case.subject.backend.script] if case.subject.is_wrapped else [], helpers_of(involved)
+    text = ScriptText(folder, names_in("\n".join(backend)) | helpers.keys())
+    script = Script(case, earlier, result.kind, text, has_symptom=len(involved) > 1)
+    for check in involved:
+        check.script(script)
+    lines = "\n".join(script.lines()).lstrip()
+    return script_file(result.message, backend, helpers, "\n".join([*text.imports, "", lines]), folder.tensor_file)
+
+
+def holds(value: str, condition: str) -> str:
+    return f"assert {value} {condition}, {value}"
+
+
+class Lines(NamedTuple):
+    """What stands before and after one call."""
+
+    before: list[str]
+    after: list[str]
+
+
+class Script:
+    """What a check fills in. After a call the op's `result` is at hand, and its `gradients` if there are any."""
+
+    def __init__(
+        self, case: CaseContext, earlier: Sequence[Call], kind: str, text: ScriptText, *, has_symptom: bool
+    ) -> None:
+        """With `has_symptom`, another check repeats the wrong result by which this fault first showed."""
+        self.case, self.earlier, self.kind, self.text, self.has_symptom = case, earlier, kind, text, has_symptom
+        call = case.call
+        # An op that ignores strides reads between the elements, and one with a waived guard relies on zeros there.
+        is_guarded = not all(map(is_contiguous, call.given)) or bool(case.variant.waived_guards)
+        self.calls = ScriptCalls(case.subject, text, guarded=is_guarded)
+        self.start: list[str] = []
+        self.end: list[str] = []
+        self.after_earlier_call: list[str] = []
+        self.first, self.second = Lines([], []), Lines([], [])
+        self.calls_twice = case.planned.repeat and not case.variant.raises
+        self.with_backward = self.may_refuse = True
+        self.around_call: Callable[[list[str]], Iterable[str]] = self._refusable
+        # The spec's `outputs` entry for each label, and the script's expression for each output.
+        if case.expected:
+            self.rules = case.rules
+            self.sources = {label_of(at): leaf_source(at) for at, _ in leaves(case.expected.outcome.result)}
+        else:
+            self.rules = {label_of((index,)): rule for index, rule in enumerate(case.variant.outputs)}
+            self.sources = {label: f"tree_leaves(result)[{index}]" for index, label in enumerate(self.rules)}
+        self.sources |= {written_label(operand.path): text.variable(operand.path) for operand in call.written}
+        self.sources |= {buffer_label(name): f"module.get_buffer({name!r})" for name in case.subject.compared_buffers}
+        self.sources |= {label: f"gradients[{index}]" for index, label in enumerate(call.gradients)}
+        self.ignored = [label for label, rule in self.rules.items() if rule.ignore]
+
+    def before_call(self, *lines: str) -> None:
+        self.first.before.extend(lines)
+        self.second.before.extend(lines)
+
+    def after_call(self, *lines: str) -> None:
+        self.first.after.extend(lines)
+        self.second.after.extend(lines)
+
+    def guard_all_tensors(self) -> None:
+        self.calls.guarded = True
+
+    def assert_unchanged(self, path: str, function: str, complaint: str) -> None:
+        """Asserts that the function of that name gives the same for this tensor before and after the call."""
+        name, old = self.text.variable(path), self.text.variable(f"{path}_before", (function, path))
+        self.before_call(f"{old} = {function}({name})")
+        self.after_call(f"assert {function}({name}) == {old}, '{complaint} {name}'")
+
+    def compare_two_calls(self) -> None:
+        self.calls_twice, allowed = True, 4 * slack_of(self.case.subject.dtype)
+        self.first.after.append(f"earlier = tree_map_only(Tensor, wide, {self.results()})")
+        self.second.after.append(f"for got, expected in zip({self.results()}, earlier):\n    if torch.is_tensor(got):")
+        self.second.after.append(f"        assert_near(got, expected, {allowed:.3g} * scale_of(expected))")
+        self.second.after.append("    elif isinstance(got, int | float):\n        assert_near(got, expected)")
+
+    def unignored(self) -> list[str]:
+        """Expressions that together hold all of the result that the spec does not ignore."""
+        returned = self.case.expected.outcome.returned if self.case.expected else self.rules
+        return [self.sources[label] for label in returned if label not in self.ignored] if self.ignored else ["result"]
+
+    def results(self) -> str:
+        """An expression for the flat list of all that a call gave."""
+        call = self.case.call
+        written = [self.text.variable(operand.path) for operand in call.written if operand.role == "out"]
+        results = [*self.unignored(), *written, *(["gradients"] if call.upstream else [])]
+        return f"tree_leaves({results[0] if len(results) == 1 else '[' + ', '.join(results) + ']'})"
+
+    def lines(self) -> Iterator[str]:
+        calls = len(self.earlier) + 1 + self.calls_twice
+        yield from self.start
+        yield from self.calls.set_up(self.case.call, calls=calls)
+        for other in self.earlier:
+            yield "\n# An earlier call."
+            yield from self.calls.tensors(other, Poison(), calls=calls)
+            yield "with suppress(Exception):"
+            yield indented([*self.calls.forward(other), *self.calls.backward(other), *self.after_earlier_call])
+        yield ""
+        yield from self._judged_call(self.first, Poison(), calls)
+        if self.calls_twice:
+            yield "\n# The same call again, with other bytes in the memory that it is not to read."
+            yield from self._judged_call(self.second, Poison(second=True), calls)
+        yield from (_GONE, *self.end)
+
+    def _judged_call(self, lines: Lines, poison: Poison, calls: int) -> Iterator[str]:
+        call, subject = self.case.call, self.case.subject
+        yield from self.calls.tensors(call, poison, calls=calls)
+        yield from lines.before
+        if "unwritten" in call.variant.waived_guards and subject.device.type == "cpu":
+            yield "fill_new_memory(junk=False)"
+        yield f"torch.manual_seed({call.seed})"
+        home = inspect.getmodule(subject.target) if call.variant.check or not call.variant.reference else None
+        imported = {value.__name__ for value in vars(home).values() if inspect.ismodule(value)} if home else set()
+        if "random" in imported:
+            yield f"random.seed({call.seed})"
+        if imported & {"numpy", "numpy.random"}:
+            yield f"numpy.random.seed({call.seed % 2**32})"
+        yield from self.around_call(
+            [*self.calls.forward(call), *(self.calls.backward(call) if self.with_backward else ())]
+        )
+        yield from lines.after
+
+    def _refusable(self, lines: list[str]) -> Iterator[str]:
+        """To refuse a layout that the spec did not name is one way to mend a wrong result on it."""
+        call = self.case.call
+        if not self.may_refuse or not without_unnamed_layouts(call.variant, call.case):
+            yield from lines
+            return
+        odd = [self.text.variable(each.path) for each in call.given if not is_contiguous(each)]
+        copies = [f"{name} = {name}.clone(memory_format=torch.contiguous_format)" for name in odd]
+        yield f"try:\n{indented(lines)}"
+        yield "except Exception:  # the op may refuse this layout, if it takes the same values contiguous"
+        yield indented([*copies, *lines, _GONE, "sys.exit()"])

@@ -1,0 +1,125 @@
+"""The lines with which a saved script sets the op up, makes its tensors and calls it."""
+
+from collections.abc import Iterator
+
+from tspec.calls.buffers import SLICEABLE
+from tspec.calls.call import Call, is_contiguous
+from tspec.calls.poison import Poison
+from tspec.calls.subject import Subject
+from tspec.data.arguments import Operand
+from tspec.saving.script_text import ScriptText, called, leaf_source
+
+_THREADED_SIZE = 32_768  # elements, from which torch splits its work and the order of a sum depends on the threads
+
+
+class ScriptCalls:
+    def __init__(self, subject: Subject, text: ScriptText, *, guarded: bool) -> None:
+        """With `guarded`, every tensor lies in a poisoned buffer; otherwise only those that have to."""
+        self.subject, self.text, self.guarded = subject, text, guarded
+        self._can_place = subject.backend.keeps_layouts and subject.device.type in SLICEABLE
+        self._made: dict[str, object] = {}
+        self._op = "op"
+
+    def set_up(self, call: Call, *, calls: int) -> Iterator[str]:
+        subject, variant = self.subject, self.subject.variant
+        for source in variant.imports:
+            self.text.module(source)
+        if subject.device.type == "cuda":
+            yield f"torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = {variant.allow_tf32}"
+        if any(operand.values.numel() >= _THREADED_SIZE for operand in call.operands):
+            yield "torch.set_num_threads(1)"
+        if variant.grad:
+            yield "torch.set_grad_enabled(True)"
+        op = self.text.target(variant.op)
+        if subject.module is not None:
+            yield from self._module(op, call, calls)
+            op = "module"
+        if subject.is_wrapped:
+            yield f"op = wrap({op})"
+        else:
+            self._op = op
+
+    def _module(self, target: str, call: Call, calls: int) -> Iterator[str]:
+        subject, text, variant = self.subject, self.text, self.subject.variant
+        keeps = variant.module.parameters == "keep"
+        if keeps:
+            yield f"torch.manual_seed({variant.seed})"
+        init = {name: text.argument(f"init.{name}", call) for name in subject.init or ()}
+        yield f"module = {target if subject.is_instance else called(target, [], init)}"
+        dtype = f", {subject.dtype}" if subject.dtype.is_complex or subject.dtype.is_floating_point else ""
+        settings = f".to({str(subject.device)!r}{dtype if subject.dtype.itemsize > 1 else ''})"
+        yield f"module.{variant.module.mode}(){settings}" + ("" if variant.grad else ".requires_grad_(False)")
+        if keeps and calls > 1:
+            yield "state = copy.deepcopy(module.state_dict())"
+        elif not keeps and subject.state:
+            yield f"state = {called('dict', [], {name: text.tensor(name, t) for name, t in subject.state.items()})}"
+
+    def tensors(self, call: Call, poison: Poison, *, calls: int) -> Iterator[str]:
+        """Each call starts from the same parameters, and from tensors that are new or refilled."""
+        if self.subject.state and (calls > 1 or self.subject.variant.module.parameters != "keep"):
+            yield "module.load_state_dict(state, strict=False)"
+        for operand in call.given:
+            yield from self._tensor(operand, poison)
+        for operand in call.operands:
+            name = self.text.variable(operand.path)
+            if operand.role == "in" and call.wants_gradient(operand.path, operand.values):
+                yield f"{name}.requires_grad_()"
+            elif operand.role != "out" and call.wants_gradient(operand.path, operand.values):
+                yield f"{self._leaf(operand.path)} = {name}.clone().requires_grad_()"
+                yield f"{name}.copy_({self._leaf(operand.path)})"
+
+    def is_placed(self, operand: Operand) -> bool:
+        is_resizable = operand.role != "in" and not operand.values.numel()
+        return self._can_place and not is_resizable and (self.guarded or not is_contiguous(operand))
+
+    def _tensor(self, operand: Operand, poison: Poison) -> Iterator[str]:
+        path, values, geometry, role = operand
+        is_waived = ("unwritten" if role == "out" else "read_outside") in self.subject.variant.waived_guards
+        name, filler = self.text.variable(path), 0 if is_waived else poison.byte(values.dtype)
+        source = self.text.tensor(path, values) if role != "out" else _zeros(operand)
+        form = (values.shape, values.dtype, geometry, filler)
+        if role == "in" and self._made.get(path) == form:
+            yield f"refill({name}, {source})"
+            return
+        yield f"{name} = {source}"
+        self._made[path] = form
+        if self.is_placed(operand):
+            offset = f", offset={geometry.offset}" if geometry.offset else ""
+            yield f"{name} = place({name}, strides={geometry.strides}{offset}, filler={filler:#x})"
+            if role == "out":
+                yield f"{name}.buffer.fill_({filler:#x})"
+
+    def forward(self, call: Call) -> Iterator[str]:
+        """Leaves `result`."""
+        paths = [operand.path for operand in call.operands]
+        args = [self.text.argument(name, call, paths) for name in call.inputs]
+        kwargs = {name: self.text.argument(name, call, paths) for name in call.kwargs}
+        yield f"result = {called(self._op, args, kwargs)}"
+        if written := [self.text.variable(operand.path) for operand in call.written]:
+            yield f"if result is None:\n    result = {', '.join(written)}"
+
+    def backward(self, call: Call) -> Iterator[str]:
+        """Leaves `gradients`."""
+        if not call.upstream:
+            return
+        roles = {operand.path: operand.role for operand in call.operands}
+        tracked = [
+            self.text.variable(path)
+            if roles.get(path) == "in"
+            else self._leaf(path)
+            if path in roles
+            else f"module.get_parameter({path!r})"
+            for path in call.gradients.values()
+        ]
+        outputs = [leaf_source(position) for position in call.positions.values()]
+        upstream = [self.text.variable(operand.path) for operand in call.upstream.values()]
+        lists = [f"[{', '.join(items)}]" for items in (outputs, tracked, upstream)]
+        yield f"gradients = {called('torch.autograd.grad', [*lists, 'materialize_grads=True'])}"
+
+    def _leaf(self, path: str) -> str:
+        return self.text.variable(f"{path}_leaf", ("leaf", path))
+
+
+def _zeros(operand: Operand) -> str:
+    device = "" if operand.values.is_cpu else f", device={str(operand.values.device)!r}"
+    return f"torch.zeros({list(operand.values.shape)}, dtype={operand.values.dtype}{device})"

@@ -1,0 +1,85 @@
+"""Puts above a script's statements the imports and helpers that they use, and no others."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from types import ModuleType
+
+from tspec.calls import importing
+from tspec.saving import script_helpers
+from tspec.torch_internals import SCRIPT_IMPORTS
+
+STANDARD_IMPORTS = {
+    **{name: f"import {name}" for name in ("copy", "ctypes", "faulthandler", "os", "pkgutil", "random", "re", "sys")},
+    "importlib": "import importlib.machinery\nimport importlib.util",
+    **{name: f"from collections.abc import {name}" for name in ("Iterator", "Mapping")},
+    "cache": "from functools import cache",
+    "suppress": "from contextlib import suppress",
+    "inf": "from math import inf",
+    "nan": "from math import nan",
+    "Path": "from pathlib import Path",
+    "ModuleType": "from types import ModuleType",
+    "Any": "from typing import Any",
+}
+TORCH_IMPORTS = {
+    "numpy": "import numpy",
+    "torch": "import torch",
+    "Tensor": "from torch import Tensor",
+    **SCRIPT_IMPORTS,
+}
+
+
+def helpers_of(checks: Iterable[ModuleType]) -> dict[str, str]:
+    """The source of each function that a script may call: those that these checks have at hand, and the usual ones."""
+    return {
+        name: inspect.getsource(value)
+        for module in (importing, script_helpers, *checks)
+        for name, value in vars(module).items()
+        if inspect.isfunction(inspect.unwrap(value)) and value.__module__.startswith("tspec.")
+        if name not in ("run", "script") and not name.startswith("_")
+    }
+
+
+def names_in(source: str) -> set[str]:
+    """Those that it uses or defines."""
+    found = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Name):
+            found.add(node.id)
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef | ast.alias):
+            found.add(node.name)
+    return found
+
+
+def script_file(message: str, backend: Sequence[str], helpers: Mapping[str, str], body: str, tensor_file: str) -> str:
+    names = names_in(body) | {"torch"}
+    while not names.issuperset(more := set().union(*(names_in(helpers[name]) for name in names & helpers.keys()))):
+        names |= more
+    constants = []
+    if names & {"HERE", "stored"}:
+        constants.append("HERE = Path(__file__).resolve().parent")
+        names.add("Path")
+    if "stored" in names:
+        constants.append(f"stored = torch.load(HERE / {tensor_file!r}, weights_only=True)")
+    imports = [_imports(table, names) for table in (STANDARD_IMPORTS, TORCH_IMPORTS)]
+    head = "\n\n".join("\n".join(lines) for lines in (_comment(message), *imports) if lines)
+    used = [source for name, source in helpers.items() if name in names]
+    parts = (head, *backend, *used, "\n".join([*constants, body]))
+    return "\n\n\n".join(part.strip() for part in parts) + "\n"
+
+
+def _imports(table: Mapping[str, str], names: set[str]) -> list[str]:
+    lines: dict[str, str] = {}
+    for name, line in table.items():
+        if name in names:
+            source = line.removesuffix(name) if line.startswith("from") else line
+            lines[source] = f"{lines[source]}, {name}" if source in lines else line
+    return list(lines.values())
+
+
+def _comment(message: str) -> list[str]:
+    """Python reads an encoding from the first two lines, so the message starts on the third."""
+    lines = ["".join(char if char.isprintable() else "?" for char in line[:300]) for line in message.splitlines()[:4]]
+    wrapped = [part for line in lines for part in textwrap.wrap(line, 110)]
+    return ["# Exits non-zero while this fault is there:", "#", *(f"#   {line}" for line in wrapped)]

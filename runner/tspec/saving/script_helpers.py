@@ -1,0 +1,76 @@
+"""Functions whose source is copied into a saved script, where the script calls them. They need no tspec."""
+
+import random
+from math import inf
+from typing import Any
+
+import numpy
+import torch
+from torch import Tensor
+
+from tspec.calls.buffers import refill
+from tspec.torch_internals.allocator import fill_flag
+
+
+def place(values: Tensor, strides: tuple[int, ...], offset: int = 0, *, filler: int) -> Tensor:
+    """The values with these strides, inside a larger `.buffer` whose other bytes are `filler`."""
+    span = offset + 1 + sum((size - 1) * stride for size, stride in zip(values.shape, strides, strict=True) if size)
+    buffer = torch.full((512 + span * values.itemsize + 4096,), filler, dtype=torch.uint8, device=values.device)
+    tensor = values.new_empty(0).set_(buffer.untyped_storage()[512:], offset, values.shape, strides)
+    vars(tensor)["buffer"] = buffer
+    refill(tensor, values)
+    return tensor
+
+
+def fill_new_memory(*, junk: bool) -> None:
+    """Has torch's CPU allocator fill what it hands out, with junk or with zeros."""
+    for filling, is_on in (("junk", junk), ("zero", not junk)):
+        if (flag := fill_flag(filling)) is not None:
+            flag.value = is_on
+
+
+def wide(value: Any) -> Tensor:
+    tensor: Tensor = torch.as_tensor(value, dtype=torch.float64 if isinstance(value, float) else None).detach().cpu()
+    dtype = torch.complex128 if tensor.is_complex() else torch.float64 if tensor.is_floating_point() else torch.int64
+    return tensor.to(dtype, copy=True)
+
+
+def distance(got: Any, expected: Any) -> Tensor:
+    """From what is expected, unless that rounds to `got`. NaN matches only NaN."""
+    one, other = wide(got), wide(expected)
+    assert one.shape == other.shape, f"the shape is {list(one.shape)}, not {list(other.shape)}"
+    rounded = wide(other.to(got.dtype)) if torch.is_tensor(got) and one.dtype == other.dtype != torch.int64 else other
+    matches = (one == rounded) | (one.isnan() & other.isnan())
+    return (one - other).abs().double().nan_to_num(inf, inf).masked_fill(matches, 0)
+
+
+def assert_near(got: Any, expected: Any, allowed: Any = 0) -> None:
+    off = distance(got, expected) > allowed
+    assert not off.any(), f"wrong values at {off.nonzero().tolist()[:8]}: got {got}, expected {expected}"
+
+
+def size_of(value: Any) -> Tensor:
+    return wide(value).abs().double().nan_to_num(0, 0, 0)
+
+
+def scale_of(value: Any) -> float:
+    """The largest finite magnitude, or 0 for integers, which no rounding moves."""
+    sizes = size_of(value)
+    return float(sizes.max()) if sizes.numel() and wide(value).dtype != torch.int64 else 0
+
+
+def ulp(value: Any, like: Any) -> Any:
+    """The distance from each value to the next in the dtype of `like`."""
+    if wide(like).dtype == torch.int64:
+        return 1
+    limits = torch.finfo(like.dtype if torch.is_tensor(like) else torch.float64)
+    return size_of(value).clamp(min=limits.tiny).log2().floor().exp2() * limits.eps
+
+
+def seeded(seed: int, function: Any, /, **given: Any) -> Any:
+    """What the function makes when every global generator starts from this seed."""
+    random.seed(seed)
+    numpy.random.seed(seed)
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        return function(**given)

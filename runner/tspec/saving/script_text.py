@@ -1,0 +1,199 @@
+"""Python source for the names and values of a saved script. Users' text enters it only through `repr`."""
+
+import builtins
+import keyword
+import pprint
+import re
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy
+import torch
+from torch import Tensor
+
+from tspec.calls.call import Call
+from tspec.calls.importing import hides_library, import_name
+from tspec.calls.targets import resolve
+from tspec.data.arguments import global_seed
+from tspec.data.fixtures import named_arguments
+from tspec.nesting import Position
+from tspec.plan.binding import active, parts
+from tspec.saving.folder import Folder, plain_numbers
+from tspec.saving.script_file import STANDARD_IMPORTS, TORCH_IMPORTS
+from tspec.saving.spec_text import NoLiteral
+from tspec.spec.arguments import Made, Target
+
+_WIDTH = 110
+_SCALARS = int | float | str | bytes | None | torch.dtype | torch.memory_format | torch.layout
+_OWN_NAMES = {*STANDARD_IMPORTS, *TORCH_IMPORTS, *keyword.kwlist, *vars(builtins), "HERE", "stored", "error"}
+_OWN_NAMES |= {"op", "module", "state", "result", "results", "gradients", "earlier", "got", "expected", "allowed"}
+_OWN_NAMES |= {"name", "kept", "status", "also_right"}
+
+
+class ScriptText:
+    def __init__(self, folder: Folder, taken: Iterable[str] = ()) -> None:
+        """No variable gets a name that is `taken`."""
+        self.folder = folder
+        self.imports: list[str] = []
+        self._taken = {*_OWN_NAMES, *taken}
+        self._variables: dict[object, str] = {}
+        self._roots: set[Path] = set()
+
+    def variable(self, path: str, key: object = None) -> str:
+        """The same for the same `key`, which is the path unless it is given."""
+        if (key := key or path) not in self._variables:
+            name = re.sub(r"\W|^(?=\d)", "_", path, flags=re.ASCII)
+            while name in self._taken:
+                name += "_"
+            self._taken.add(name)
+            self._variables[key] = name
+        return self._variables[key]
+
+    def target(self, target: Target) -> str:
+        source, attribute = target.file or target.module, target.attribute
+        if not source and _is_attribute_of_torch(attribute):
+            return attribute_source("torch", attribute.removeprefix("torch."))
+        if not source:
+            if not self.folder.file_of(attribute.rpartition(".")[0]):
+                return f"pkgutil.resolve_name({attribute!r})"
+            source, _, attribute = attribute.rpartition(".")
+        return attribute_source(self.module(source), attribute)
+
+    def module(self, source: str | Path) -> str:
+        """Adds the import of a module or a file, and returns its variable."""
+        file = self.folder.file_of(source)
+        root, name = import_name(file) if file else (None, str(source))
+        if (key := (root, name)) in self._variables:
+            return self._variables[key]
+        variable = self.variable(name.rpartition(".")[2], key)
+        # Files of two folders may have neighbours of one name, and a plain import would confuse them.
+        if file and root and (self._roots - {root} or hides_library(root, name) or not _is_plain(name, file)):
+            self.imports.append(f"{variable} = {file_source(self.folder.locate(file))}")
+            return variable
+        if root and root not in self._roots:
+            self._roots.add(root)
+            place = self.folder.locate(root)
+            self.imports.append(f"sys.path.insert(0, str({'HERE.parent' if place == '..' else f'HERE / {place!r}'}))")
+        self.imports.append(f"import {name}" + ("" if variable == name else f" as {variable}"))
+        return variable
+
+    def tensor(self, name: str, tensor: Tensor) -> str:
+        values = tensor.detach().cpu().resolve_conj()
+        if key := self.folder.stored_key(name, values):
+            source = f"stored[{key!r}].clone()"
+        elif not values.numel():
+            source = f"torch.zeros({list(values.shape)}, dtype={values.dtype})"
+        elif values.is_complex():
+            source = called("torch.view_as_complex", [self.tensor(f"{name} parts", torch.view_as_real(values))])
+        else:
+            numbers = pprint.pformat(plain_numbers(values), width=_WIDTH - 10, compact=True)
+            is_usual = values.dtype in (torch.float32, torch.int64, torch.bool)
+            source = called("torch.tensor", [numbers] if is_usual else [numbers, f"dtype={values.dtype}"])
+        return source if tensor.is_cpu else f"{source}.to({str(tensor.device)!r})"
+
+    def value(self, value: Any, call: Call, variables: Iterable[str] = ()) -> str:
+        """An operand of the call is its variable if its path is among the `variables`, and else is spelt out."""
+        if isinstance(value, Tensor):
+            operand = call.arguments.operands.get(id(value))
+            if operand and operand.path in variables:
+                return self.variable(operand.path)
+            if value.layout == torch.strided:
+                return self.tensor(operand.path if operand else "value", value)
+        elif isinstance(value, list) or type(value) is tuple:
+            items = [self.value(item, call, variables) for item in value]
+            return (
+                f"[{', '.join(items)}]" if isinstance(value, list) else f"({', '.join(items)}{',' * (len(items) == 1)})"
+            )
+        elif type(value) is dict:
+            return "{" + ", ".join(f"{key!r}: {self.value(item, call, variables)}" for key, item in value.items()) + "}"
+        elif isinstance(value, numpy.ndarray | numpy.generic):
+            return f"{self.tensor('value', torch.as_tensor(value))}.numpy()[()]"
+        elif isinstance(value, complex):
+            return f"complex({value.real!r}, {value.imag!r})"
+        elif isinstance(value, torch.device):
+            return f"torch.device({str(value)!r})"
+        elif isinstance(value, torch.Generator):
+            return f"torch.Generator({str(value.device)!r}).manual_seed({value.initial_seed()})"
+        elif isinstance(value, _SCALARS) and type(value).__module__ in ("builtins", "torch"):
+            return repr(value)
+        elif isinstance(value, tuple) and type(value).__module__.startswith("torch"):  # a size, or named results
+            return f"{type(value).__module__}.{type(value).__name__}({self.value(list(value), call, variables)})"
+        raise NoLiteral
+
+    def argument(self, path: str, call: Call, variables: Iterable[str] = ()) -> str:
+        """An object that has no literal is made again, by the function that the spec names."""
+        arguments = call.arguments
+        try:
+            return self.value(arguments.look_up(path), call, variables)
+        except NoLiteral:
+            for key, declared in arguments.arguments.items():
+                made = next(active(key, declared, call.case.picks))[1]
+                if isinstance(made, Made) and (path == key or path in made.unpack):
+                    return self._made(key, made, call) + (f"[{made.unpack.index(path)}]" if made.unpack else "")
+            raise
+
+    def _made(self, path: str, made: Made, call: Call) -> str:
+        arguments, seed = call.arguments, call.arguments.seed_of(path, made)
+
+        def source(name: str) -> str:
+            if name == "generator" and name not in arguments.arguments:
+                return self.value(arguments.look_up(name).manual_seed(seed), call)
+            return self.argument(name, call)
+
+        extras = zip(made.extras, parts(path, made), strict=True)
+        given = {name: self.value(arguments.value(*part), call) for name, part in extras}
+        given = named_arguments(resolve(made.target), source, given)
+        return called("seeded", [str(global_seed(seed)), self.target(made.target)], given)
+
+
+def called(function: str, args: Sequence[str], kwargs: Mapping[str, str] | None = None) -> str:
+    """A call on one line if it fits, and else with a line for each argument."""
+    passed = [*args]
+    for name, value in (kwargs or {}).items():
+        passed.append(f"{name}={value}" if _is_identifier(name) else f"**{{{name!r}: {value}}}")
+    line = f"{function}({', '.join(passed)})"
+    if len(line) <= _WIDTH - 12 and "\n" not in line:
+        return line
+    lines = indented(f"{each}," for each in passed)
+    return f"{function}(\n{lines}\n)"
+
+
+def indented(lines: Iterable[str]) -> str:
+    return textwrap.indent("\n".join(lines), "    ")
+
+
+def file_source(path: str) -> str:
+    """An expression for the module of a file, whose path is absolute or relative to the script."""
+    return f"import_file(str((HERE / {path!r}).resolve()))"
+
+
+def target_source(target: Target) -> str:
+    """An expression that needs no import of its own, for source that holds `importing` and defines `HERE`."""
+    if target.file:
+        return attribute_source(file_source(str(target.file)), target.attribute)
+    return f"pkgutil.resolve_name({str(target)!r})"
+
+
+def attribute_source(owner: str, dotted: str) -> str:
+    for name in dotted.split("."):
+        owner = f"{owner}.{name}" if _is_identifier(name) else f"getattr({owner}, {name!r})"
+    return owner
+
+
+def leaf_source(position: Position, root: str = "result") -> str:
+    return root + "".join(f"[{key!r}]" for key in position)
+
+
+def _is_identifier(name: str) -> bool:
+    return name.isidentifier() and name.isascii() and not keyword.iskeyword(name)
+
+
+def _is_plain(name: str, file: Path) -> bool:
+    return all(map(_is_identifier, name.split("."))) and "." not in file.stem
+
+
+def _is_attribute_of_torch(dotted: str) -> bool:
+    """Whether `import torch` alone is sure to provide it, as it does not every private or testing module."""
+    return bool(re.fullmatch(r"torch(\.(ops\..*|Tensor|linalg|fft|special|nn|nn\.functional))?\.\w+", dotted))

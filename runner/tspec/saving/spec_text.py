@@ -1,0 +1,208 @@
+"""Writes one case as a spec in which nothing is random or open."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+import yaml
+from torch import Tensor
+
+from tspec.calls.call import Call, is_contiguous
+from tspec.calls.refusals import LAYOUTS_EXPLORED, without_unnamed_layouts
+from tspec.calls.subject import Subject
+from tspec.data.arguments import Operand
+from tspec.nesting import map_leaves
+from tspec.plan.binding import active, parts
+from tspec.saving.folder import Folder, dtype_name, plain_numbers
+from tspec.spec.arguments import Argument, Made, Target
+from tspec.spec.model import EXACT, Output, Tolerance, Variant
+
+# The tag of a saved spec. It has been seen to fail, though its one small case may expect next to nothing.
+SHRUNK = "shrunk"
+_USUAL = {"dtype": "float32", "device": "cpu", "backend": "eager", "tolerance": "auto", "timeout": Variant.timeout}
+
+
+class NoLiteral(Exception):
+    """The value is an object that only its `make` function can give."""
+
+
+def spec_text(subject: Subject, call: Call, earlier: Sequence[Call], folder: Folder, description: str) -> str:
+    variant, case, writer = call.variant, call.case, _CallWriter(call, folder)
+    needs_names = variant.check or variant.outputs or (variant.reference and variant.reference.takes)
+    keys: dict[str, Any] = {"description": description, "op": writer.target(variant.op)}
+    keys["reference"] = writer.reference()
+    if subject.module is not None:
+        keys["init"] = writer.init("init", variant.init or {})
+        keys["module"] = {"parameters": parameter_file(subject, folder) or "keep", "mode": variant.module.mode}
+    keys |= writer.arguments()
+    if needs_names or writer.kept_a_function:
+        keys["dims"] = {name: size for name, size in case.dims.items() if isinstance(size, int)}
+        runs = {name: list(size) for name, size in case.dims.items() if isinstance(size, tuple)}
+        keys["let"] = runs | writer.group(variant.let)
+    keys |= {"dtype": case.dtype, "device": case.device, "backend": writer.backend(), "layout": "contiguous"}
+    keys |= {"tolerance": writer.tolerance(variant.tolerance), "outputs": [*map(writer.output, variant.outputs)]}
+    keys |= {"guards": dict.fromkeys(sorted(variant.waived_guards), False), "allow_tf32": variant.allow_tf32}
+    if variant.raises:
+        keys["raises"] = {key: value for key, value in vars(variant.raises).items() if value}
+    keys["check"] = variant.check and writer.target(variant.check)
+    keys["grad"] = list(variant.grad) if isinstance(variant.grad, tuple) else variant.grad
+    keys["before"] = [_CallWriter(other, folder).arguments() for other in earlier]
+    keys["import"] = [folder.locate(file) if (file := folder.file_of(name)) else name for name in variant.imports]
+    keys |= {"requires": list(variant.requires), "seed": variant.seed, "timeout": variant.timeout}
+    keys["tags"] = [SHRUNK, LAYOUTS_EXPLORED] if without_unnamed_layouts(variant, case) else [SHRUNK]
+    return yaml_text({key: value for key, value in keys.items() if value and value != _USUAL.get(key)})
+
+
+def yaml_text(keys: dict[str, Any]) -> str:
+    return yaml.dump(keys, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=118)
+
+
+def scalar_literal(value: Any) -> Any:
+    """How a spec writes an argument that is neither a tensor nor a list."""
+    if isinstance(value, str | torch.device):
+        return {"text": str(value)}
+    if isinstance(value, torch.dtype | torch.memory_format | torch.layout):
+        return str(value)
+    if value is None or type(value) in (bool, int, float, complex):
+        return _number(value)
+    raise NoLiteral
+
+
+class OneLine(dict[str, Any]):
+    """A mapping that is written between braces, whatever it holds."""
+
+
+def parameter_file(subject: Subject, folder: Folder) -> str | None:
+    """Pretrained weights are left where they are."""
+    return f"{folder.stem}.safetensors" if subject.state and subject.variant.module.parameters != "keep" else None
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # YAML 1.2 reads more text as numbers than PyYAML knows to quote.
+        return self.represent_scalar("tag:yaml.org,2002:str", data, "'" if data[:1] in "0123456789+-" else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(OneLine, lambda dumper, keys: dumper.represent_mapping("tag:yaml.org,2002:map", keys, True))
+
+
+class _CallWriter:
+    def __init__(self, call: Call, folder: Folder) -> None:
+        self.call, self.folder = call, folder
+        self.names: dict[int, str] = {}
+        self.kept_a_function = False
+
+    def target(self, target: Target) -> str:
+        return str(self.folder.portable(target))
+
+    def arguments(self) -> dict[str, Any]:
+        variant = self.call.variant
+        upstream = [self.tensor(operand) for operand in self.call.upstream.values()]
+        keys = {"inputs": self.group(variant.inputs), "kwargs": self.group(variant.kwargs), "upstream": upstream}
+        return {key: value for key, value in keys.items() if value} or {"inputs": {}}
+
+    def group(self, declared: Mapping[str, Argument]) -> dict[str, Any]:
+        written: dict[str, Any] = {}
+        for key, argument in declared.items():
+            try:
+                values = self.call.arguments.passed({key: argument})
+                written |= {name: self.literal(name, value, is_named=True) for name, value in values.items()}
+            except NoLiteral:
+                written[key] = self._by_function(key, argument)
+        return written
+
+    def init(self, prefix: str, declared: Mapping[str, Argument]) -> dict[str, Any]:
+        written = self.group({f"{prefix}.{name}": argument for name, argument in declared.items()})
+        return {path.removeprefix(f"{prefix}."): value for path, value in written.items()}
+
+    def _by_function(self, path: str, argument: Argument) -> Any:
+        self.kept_a_function = True
+        arguments = self.call.arguments
+        _, argument = next(active(path, argument, self.call.case.picks))
+        if not isinstance(argument, Made):
+            inner = [self._by_function(*part) for part in parts(path, argument)]
+            return inner or self.literal(path, arguments.value(path, argument))
+        extras = {
+            name: self._by_function(*part) for name, part in zip(argument.extras, parts(path, argument), strict=True)
+        }
+        keys = {"make": self.target(argument.target), "with": extras, "seed": arguments.seed_of(path, argument)}
+        return {key: value for key, value in keys.items() if value != {}}
+
+    def literal(self, name: str, value: Any, *, is_named: bool = False) -> Any:
+        if isinstance(value, Tensor) and id(value) in self.call.arguments.operands:
+            if id(value) in self.names:
+                return {"same_as": self.names[id(value)]}
+            if is_named:
+                self.names[id(value)] = name
+            return self.tensor(self.call.arguments.operands[id(value)])
+        if isinstance(value, list) or type(value) in (tuple, torch.Size):
+            return [self.literal(name, item) for item in value]
+        return scalar_literal(value)
+
+    def tensor(self, operand: Operand) -> dict[str, Any]:
+        path, values, geometry, role = operand
+        written = OneLine()
+        if role == "out" or not values.numel():
+            written["shape"] = list(values.shape)
+        if role != "out" and (key := self.folder.stored_key(path, values)):
+            written |= {"file": self.folder.tensor_file, "key": key}
+        elif role != "out":
+            written["data"] = map_leaves(_number, plain_numbers(values))
+        if dtype_name(values.dtype) != self.call.case.dtype:
+            written["dtype"] = dtype_name(values.dtype)
+        if not is_contiguous(operand):
+            written["layout"] = {"strides": list(geometry.strides), "offset": geometry.offset}
+        if role != "in":
+            written["role"] = role
+        if values.device.type != self.call.case.device.partition(":")[0]:
+            written["device"] = str(values.device)
+        return written
+
+    def reference(self) -> Any:
+        stated = self.call.variant.reference
+        if stated is None:
+            return "none"
+        keys: dict[str, Any] = {
+            "op": self.target(stated.target) if stated.target else "self",
+            "device": "same" if stated.same_device else None,
+            "dtype": stated.dtype,
+            "takes": None if stated.takes is None else list(stated.takes),
+            "init": None if stated.init is None else self.init("reference", stated.init),
+        }
+        keys = {key: value for key, value in keys.items() if value is not None}
+        return keys if len(keys) > 1 else keys["op"]
+
+    def backend(self) -> str:
+        source, _, attribute = self.call.case.backend.rpartition(":")
+        file = self.folder.file_of(source or None)
+        return self.target(Target(attribute, file)) if file else self.call.case.backend
+
+    def tolerance(self, tolerance: Tolerance) -> Any:
+        stated = tolerance.of(self.call.case.dtype)
+        if stated is None or stated == EXACT:
+            return "exact" if stated else "auto"
+        return {key: value for key, value in vars(stated).items() if value is not None}
+
+    def output(self, rule: Output) -> Any:
+        if rule.ignore:
+            return "ignore"
+        keys = {
+            "tolerance": rule.tolerance and self.tolerance(rule.tolerance),
+            "shape": None if rule.shape is None else list(self.call.arguments.sizes(rule.shape, "an output")),
+            "dtype": rule.dtype,
+            "max_rank": rule.max_rank,
+            "index_of": rule.index_of,
+            "along": self.call.arguments.along(rule.along) if rule.index_of else None,
+            "ties": "any" if rule.any_tie else None,
+            "data": map_leaves(_number, _as_lists(rule.data)),
+        }
+        return {key: value for key, value in keys.items() if value is not None}
+
+
+def _as_lists(data: object) -> object:
+    return [*map(_as_lists, data)] if isinstance(data, list | tuple) else data
+
+
+def _number(value: Any) -> Any:
+    return {"real": value.real, "imag": value.imag} if isinstance(value, complex) else value

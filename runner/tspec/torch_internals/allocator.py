@@ -1,0 +1,17 @@
+"""Torch's CPU allocator can fill what it hands out, which also reaches `at::empty` in C++ and compiled code."""
+
+import ctypes
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import torch
+
+
+@cache
+def fill_flag(filling: str) -> ctypes.c_bool | None:
+    """The switch that makes torch's CPU allocator fill new memory with `junk`, or with `zero`."""
+    for library in Path(torch.__file__).parent.glob("lib/libc10.*"):
+        with suppress(OSError, ValueError):
+            return ctypes.c_bool.in_dll(ctypes.CDLL(str(library)), f"FLAGS_caffe2_cpu_allocator_do_{filling}_fill")
+    return None
