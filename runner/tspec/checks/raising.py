@@ -32,7 +32,7 @@ def run(case: CaseContext) -> Fault | None:
     if isinstance(error, SystemExit):
         return Fault("crash", f"The op tried to end the process: {described(error)}")
     if error is None:
-        return raises and Fault("no_exception", f"The op returned, but should have raised {_wanted(raises)}.")
+        return Fault("no_exception", f"The op returned, but should have raised {_wanted(raises)}.") if raises else None
     detail = _PARTICULARS.sub("", first_line(error))[:60]
     if raises and not is_raised(error, raises.type, raises.match):
         return Fault("exception", f"The op should have raised {_wanted(raises)}, but raised {described(error)}", detail)

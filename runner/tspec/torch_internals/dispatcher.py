@@ -78,7 +78,7 @@ def defining_files(op: Op) -> list[str]:
     """The Python files that define or register a custom op."""
     if defined := torch._library.custom_ops.OPDEFS.get(op._schema.name):
         return [getattr(sys.modules.get(defined._init_fn.__module__), "__file__", "")]
-    return re.findall(r"registered at (.*\.py):\d+", _C._dispatch_dump(op.name()))  # type: ignore[attr-defined]
+    return re.findall(r"registered at (.*\.py):\d+", _C._dispatch_dump(op.name()))
 
 
 @contextmanager
