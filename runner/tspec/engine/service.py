@@ -10,6 +10,7 @@ from time import monotonic
 
 import torch
 
+from tspec.calls.devices import synchronize
 from tspec.engine.worker import Batch, went_wrong
 from tspec.execute import environment
 from tspec.execute.executor import Executor
@@ -98,7 +99,7 @@ def _is_damaged(result: CaseResult) -> bool:
     accelerator = torch.accelerator.current_accelerator()
     try:
         if accelerator and getattr(torch.get_device_module(accelerator), "is_initialized", bool)():
-            environment.synchronize(accelerator)
+            synchronize(accelerator)
     except RuntimeError:
         return True
     return False
