@@ -19,6 +19,7 @@ SKIPS = {
     "no_package": "package absent",
     "unsupported": "unsupported by the backend",
     "outside_domain": "outside the op's domain",
+    "no_memory": "too little memory",
     "not_run": "not run",
 }
 
@@ -55,6 +56,7 @@ class Fault(NamedTuple):
     error_map: ErrorMap | None = None
     is_cause: bool = False  # whether it accounts for the case's other faults, as unwritten memory does for wrong values
     check: str = ""  # the name of the check that found it
+    remedy: str = ""  # a line of YAML that would settle it, if the op is meant to be as it is
     worst: str = ""  # of wrong values: `[0]: got inf, expected 1024, allowed 2`
 
     @property
@@ -79,6 +81,7 @@ class CaseResult(NamedTuple):
     error_map: ErrorMap | None = None  # made only while a failure is diagnosed
     metrics: Mapping[str, float] | None = None  # likewise: `l1`, `mse` and `snr_db` of the output with the lowest SNR
     faults: tuple[Fault, ...] = ()  # each that a check found; the first gives the case its `kind`
+    configs: tuple[str, ...] = ()  # those that autotuned Triton kernels ran with
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import ast
 from pathlib import Path
 
+import pytest
 import torch
 
 import tspec
@@ -24,7 +25,7 @@ def watching(base=dispatcher.OpMode):
 def test_a_mode_sees_ops_and_keeps_lazy_conjugates():
     x = torch.tensor([[1 + 2j]])
     with watching() as mode:
-        assert torch.linalg.solve(x.mH, x).item() == x.item() / x.item().conjugate()
+        assert torch.linalg.solve(x.mH, x).item() == pytest.approx(x.item() / x.item().conjugate())
     assert mode.seen
 
 

@@ -14,6 +14,7 @@ from tspec.nesting import leaves, map_leaves
 from tspec.spec.arguments import Role, Strides
 from tspec.torch_internals.dispatcher import OpOverload, is_wrapped_by_functorch, schema_of
 from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.rounding.step import tensors_in
 
 Function = Callable[..., Any]
 
@@ -104,10 +105,6 @@ class CapturedCall:
             return snapshot
 
         return map_leaves(copy, value)
-
-
-def tensors_in(value: Any) -> list[Tensor]:
-    return [leaf for _, leaf in leaves(value) if isinstance(leaf, Tensor)]
 
 
 def is_plain(tensor: Tensor) -> bool:

@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tspec.capture.calls import CapturedCall, Function, is_plain, tensors_in
+from tspec.capture.calls import CapturedCall, Function, is_plain
 from tspec.nesting import map_leaves
+from tspec.verdict.rounding.step import tensors_in
 
 MOST_VARIANTS = 100  # of one op
 

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from tspec.calls.poison import Poison, PoisonedAllocations
-from tspec.capture.calls import CapturedCall, Snapshot, same_bits, tensors_in
+from tspec.capture.calls import CapturedCall, Snapshot, same_bits
 from tspec.nesting import map_leaves
+from tspec.verdict.rounding.step import tensors_in
 
 
 def replay(call: CapturedCall, replaced: Mapping[Snapshot, Tensor], poison: Poison | None = None) -> list[Tensor]:

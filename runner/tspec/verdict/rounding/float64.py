@@ -13,6 +13,8 @@ from tspec.verdict.rounding.operators import Traits, kind_of, traits_of
 from tspec.verdict.rounding.precision import SINGLE, slack_of, wide_dtype
 from tspec.verdict.rounding.step import WIDE, Step, StepKind, tensors_in
 
+_LARGEST, _SMALLEST, _ASIDE = 1e300, 1e-300, 1e-6
+
 
 class Origin(NamedTuple):
     """What a tensor's values have been through. Several merge by the maximum of each field."""
@@ -108,6 +110,23 @@ class Float64(OpMode):
         torch.set_default_dtype(torch.float64)
         for wide, values in zip(tensors_in(result), tensors_in(drawn), strict=True):
             wide.copy_(values)
+        return result, origin
+
+
+class Saturating(Float64):
+    """Has no overflow or underflow, and so shows which NaNs and infinities are only the limits of float64."""
+
+    def take(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
+        if not step.operands or not kind_of(step, traits).rounds:
+            return step.run(), origin
+        # A pole or a true zero goes away a little to the side. An overflow or an underflow stays.
+        aside = step.rerun([operand * (1 - _ASIDE) + _ASIDE / 3 for operand in step.operands])
+        is_finite = all(bool(operand.isfinite().all()) for operand in step.operands)
+        result = step.run()
+        for output, moved in zip(tensors_in(result), aside, strict=True):
+            if is_finite and output.dtype == torch.float64 and output.shape == moved.shape:
+                output.copy_(torch.where(moved.isinf(), output.clamp(-_LARGEST, _LARGEST), output))
+                output.masked_fill_((output == 0) & (moved == 0), _SMALLEST)
         return result, origin
 
 

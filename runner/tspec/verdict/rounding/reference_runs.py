@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from tspec.verdict.preprocess import preprocess
-from tspec.verdict.rounding.float64 import Float64, Input, Origin, origin_of
+from tspec.verdict.rounding.float64 import Float64, Input, Origin, Saturating, origin_of
 from tspec.verdict.rounding.noise import Noise
 from tspec.verdict.rounding.opaque import disturb_whole
 from tspec.verdict.rounding.precision import (
@@ -22,7 +22,6 @@ from tspec.verdict.rounding.precision import (
     wide_dtype,
     working_slack,
 )
-from tspec.verdict.rounding.saturating import Saturating
 from tspec.verdict.rounding.step import WIDE, Step, StepKind
 from tspec.verdict.rounding.stochastic import Stochastic
 
