@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from tspec.report.console import ConsoleReporter
-from tspec.results import CaseResult, Cause, ErrorMap, Headroom, Report, Repro, SpecResult
+from tspec.results import CaseResult, Cause, ErrorMap, Fault, Headroom, Report, Repro, SpecResult
 
-WRONG = "Output 0: 3 of 8 elements are off (tolerance: auto)\nworst element [1, 0]: got nan, expected 0.7312"
+FAULT = Fault("values", "Output 0: 3 of 8 elements are off (tolerance: auto)", worst="[1, 0]: got nan, expected 0.7312")
+WRONG = FAULT.text
 HOSTILE = (
     "é漢 \x1b[31m\0\r\x9b\udc80\u202e [red]x[/] :smile: {{ 7 * 7 }} $(echo no) 'a\" & ]]> <!--"
     "</script><img src=x onerror=\"document.title='injected'\">\n::error::injected\n ##[error]injected %0A"
@@ -27,7 +28,8 @@ def passing(name="add", cases=4, **fields):
 
 def failing(name="rms_norm"):
     nan = Headroom(float("inf"), float("nan"), float("inf"))
-    failed = [case(name, n, "failed", kind="values", message=WRONG, headroom=nan, printed="tile 3\n") for n in (0, 1)]
+    found = {"kind": "values", "message": WRONG, "faults": (FAULT,), "headroom": nan, "printed": "tile 3\n"}
+    failed = [case(name, n, "failed", **found) for n in (0, 1)]
     stem = Path.cwd() / ".tspec" / f"{name}-3f9a"
     call = "x float32[2, 1], weight float32[1]"
     repro = Repro(stem.with_suffix(".yaml"), stem.with_suffix(".py"), {"x": (2, 1)}, call, "op: k.py:rms_norm\n")

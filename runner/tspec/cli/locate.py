@@ -13,9 +13,9 @@ def command(context: typer.Context, paths: Paths, **given: object) -> None:
 
     A spec of that op is saved under .tspec/. The exit status is that of `run`.
     """
-    from tspec.capture.locating.run import locate_failures
     from tspec.destinations import Destinations
     from tspec.engine.run import run_specs
+    from tspec.locate.run import locate_failures
     from tspec.report.console import ConsoleReporter
     from tspec.report.locations import LocationPrinter
     from tspec.results import Report

@@ -27,16 +27,16 @@ def command(
 
     No file is overwritten. The exit status is the script's, or 2 if the call is at fault or nothing was recorded.
     """
-    from tspec.capture.recording.script import Script
+    from tspec.record.script import Script
     from tspec.report.escaping import shell_command
     from tspec.report.wording import count
 
     program, folder = Script(script, arguments or ()), output.absolute()
     _check_writable(output)
 
-    from tspec.capture.recording.recorder import Recorder
-    from tspec.capture.recording.specs import write_spec
-    from tspec.capture.recording.watching import watching
+    from tspec.record.recorder import Recorder
+    from tspec.record.specs import write_spec
+    from tspec.record.watching import watching
 
     recorder = Recorder()
     with watching(op, program, recorder.take):

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from tspec.check_list import KINDS
 from tspec.report.escaping import one_line, printable, shell_command
 from tspec.report.wording import count, cut_short
-from tspec.results import KINDS, CaseResult, Cause, SpecResult, Status
+from tspec.results import CaseResult, Cause, Fault, SpecResult, Status
 
-_WORST = "worst element"
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789+-.,()[] ")
 
 
@@ -99,10 +99,11 @@ def _argument(path: Path) -> str:
 
 
 def _result_rows(case: CaseResult) -> list[Row]:
-    result, _, rest = cut_short(case.message, lines=30).partition(f"\n{_WORST} ")
-    worst, _, rest = rest.partition("\n")
-    texts = {"result": result, _WORST: worst, "also": rest, "printed": cut_short(case.printed, lines=10)}
-    return [Row(label, printable(text)) for label, text in texts.items() if text]
+    rows = []
+    for index, fault in enumerate(case.faults or [Fault(case.kind, case.message)]):
+        rows += [("also" if index else "result", cut_short(fault.message, lines=30)), ("worst element", fault.worst)]
+    rows.append(("printed", cut_short(case.printed, lines=10)))
+    return [Row(label, printable(text)) for label, text in rows if text]
 
 
 def _share(case_ids: Sequence[str], spec: SpecResult) -> str:

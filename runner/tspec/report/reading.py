@@ -7,7 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from tspec.report.summary import run_faults
-from tspec.results import CaseResult, Cause, ErrorMap, Headroom, Location, Part, Report, Repro, Search, SpecResult
+from tspec.results import (
+    CaseResult,
+    Cause,
+    ErrorMap,
+    Fault,
+    Headroom,
+    Location,
+    Part,
+    Report,
+    Repro,
+    Search,
+    SpecResult,
+)
 
 Entry = dict[str, Any]
 
@@ -49,7 +61,8 @@ def _spec(found: Entry) -> SpecResult:
 def _case(found: Entry) -> CaseResult:
     """Also for a cause or a part, which have only some of a case's fields."""
     texts = {name: found.get(name, "") for name in ("id", "dtype", "device", "backend", "kind", "message", "printed")}
-    return CaseResult(status=found.get("status", "failed"), seconds=found.get("seconds", 0.0), **texts)
+    faults = tuple(Fault(**fault) for fault in found.get("faults", ()))
+    return CaseResult(faults=faults, status=found.get("status", "failed"), seconds=found.get("seconds", 0.0), **texts)
 
 
 def _cause(found: Entry) -> Cause:

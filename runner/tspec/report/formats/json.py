@@ -71,7 +71,12 @@ def _case(case: CaseResult) -> dict[str, Any]:
         "device": case.device,
         "backend": case.backend,
         "seconds": round(case.seconds, 6),
-    } | ({"printed": case.printed} if case.printed else {})
+    } | (_evidence(case) if case.printed or case.faults else {})
+
+
+def _evidence(case: CaseResult) -> dict[str, Any]:
+    faults = [{"kind": fault.kind, "message": fault.message, "worst": fault.worst} for fault in case.faults]
+    return {name: value for name, value in {"printed": case.printed, "faults": faults}.items() if value}
 
 
 def _cause(cause: Cause) -> dict[str, Any]:
@@ -79,7 +84,7 @@ def _cause(cause: Cause) -> dict[str, Any]:
     return {
         "kind": cause.kind,
         "message": cause.smallest.message,
-        "printed": cause.smallest.printed,
+        **_evidence(cause.smallest),
         "error_map": drawn and drawn._asdict() | {"rows": [row.hex() for row in drawn.rows]},
         "needs": cause.needs,
         "repro": _repro(cause.repro) if cause.repro else None,
