@@ -8,9 +8,9 @@ import torch
 
 from tspec.data.draw import Draw, Infeasible
 from tspec.data.random_tensor import random_tensor
-from tspec.plan.fits import fitting_patterns
 from tspec.spec.arguments import DOMAINS
 from tspec.spec.dtypes import DTYPES
+from tspec.spec.patterns import fitting_patterns
 
 pytestmark = pytest.mark.filterwarnings("ignore:ComplexHalf")
 

@@ -20,13 +20,11 @@ def outcome(module_project):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.thorough
 def test_a_right_kernel_passes(outcome, name):
     assert outcome.spec(f"right_{name}")["status"] == "passed", outcome.output
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.thorough
 def test_a_wrong_kernel_fails_on_its_values(outcome, name):
     assert outcome.kinds(f"wrong_{name}") == {"values"}, outcome.output
 

@@ -1,8 +1,8 @@
 """What a user's backend can do is read from its source, which is never run."""
 
 import pytest
-from planning import plan
 
+from planning import plan
 from tspec.spec.backends import EXPORTER, Capabilities, capabilities_of
 
 SOURCE = """

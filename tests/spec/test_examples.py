@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from tspec.spec.arguments import DOMAINS, LAYOUTS, PATTERNS
+from tspec.spec.arguments import DOMAINS, LAYOUTS
 from tspec.spec.dtypes import SPELLINGS
 from tspec.spec.limits import MAX_CASES, MAX_VARIANTS
 from tspec.spec.model import GUARDS
-from tspec.spec.syntax.forms import FORMS
+from tspec.spec.patterns import PATTERNS
+from tspec.spec.syntax.merging import FORMS
 
 HERE = Path(__file__).parent
 SCHEMA_FILE = files("tspec.schemas") / "spec.schema.json"
@@ -82,7 +83,7 @@ def test_the_schema_lists_what_the_runner_knows():
     definitions, keys = SCHEMA["$defs"], SCHEMA["properties"]
     argument = definitions["argument"]["properties"]
     assert tuple(definitions["layout"]["else"]["enum"]) == LAYOUTS
-    assert tuple(definitions["patterns"]["else"]["enum"]) == (*PATTERNS, "all")
+    assert tuple(definitions["pattern"]["enum"]) == (*PATTERNS, "all")
     assert tuple(argument["domain"]["else"]["enum"]) == DOMAINS
     assert tuple(keys["guards"]["properties"]) == GUARDS
     assert set(argument) == {key for form, others in FORMS.items() for key in (form, *others)}

@@ -16,12 +16,11 @@ from tspec.data.draw import Draw, Infeasible, new_generator, shared_generator
 from tspec.data.fixtures import named_arguments
 from tspec.data.layouts import lay_out
 from tspec.data.patterns import PLAIN
-from tspec.data.random_tensor import random_tensor
+from tspec.data.random_tensor import random_tensor, window_of
 from tspec.data.stored import stored_tensor
-from tspec.data.windows import window_of
 from tspec.nesting import leaves, map_leaves
 from tspec.plan.binding import UPSTREAM, Binding, Shape, parts
-from tspec.plan.case import MOOD_STEP, Case
+from tspec.plan.case import VARIATION_STEP, Case
 from tspec.plan.errors import PlanError
 from tspec.plan.memory import check_memory
 from tspec.spec import arguments as forms
@@ -95,7 +94,7 @@ class Arguments(Binding):
             layout = self.case.layouts.get(UPSTREAM, stated.layouts[0] if stated.layouts else "contiguous")
             return self._register(path, values, layout, stated)
         device = torch_device(self.case.device)
-        draw = self._draw(path, tuple(output.shape), output.dtype, device, sole=True)
+        draw = self._draw(path, tuple(output.shape), output.dtype, device, is_only_pattern=True)
         values = random_tensor(draw, "normal", coarse=self.case.coarse).to(device)
         return self._register(path, values, self.case.layouts.get(UPSTREAM, "contiguous"), forms.Tensor())
 
@@ -143,9 +142,11 @@ class Arguments(Binding):
     def _seed(self, path: str) -> int:
         return zlib.crc32(path.encode(), self.case.seed)
 
-    def _draw(self, path: str, shape: Shape, dtype: torch.dtype, device: torch.device, *, sole: bool) -> Draw:
+    def _draw(
+        self, path: str, shape: Shape, dtype: torch.dtype, device: torch.device, *, is_only_pattern: bool
+    ) -> Draw:
         generator = shared_generator(device).manual_seed(self._seed(path))
-        return Draw(shape, dtype, generator, self.case.seed // MOOD_STEP, sole)
+        return Draw(shape, dtype, generator, self.case.seed // VARIATION_STEP, is_only_pattern)
 
     def _values_of(self, path: str, tensor: forms.Tensor) -> Tensor:
         shape, dtype = self.shape(path, tensor), getattr(torch, self.dtype(tensor))
@@ -169,7 +170,9 @@ class Arguments(Binding):
         # Before the generator is seeded, since `index_of` may draw the tensor that it names.
         bounds = self.bounds(tensor)
         source, window = window_of(self, path, tensor, shape)
-        draw = self._draw(path, source, dtype, device, sole=(tensor.patterns or self.variant.patterns) == (pattern,))
+        draw = self._draw(
+            path, source, dtype, device, is_only_pattern=(tensor.patterns or self.variant.patterns) == (pattern,)
+        )
         try:
             return random_tensor(
                 draw, PLAIN if self.plain else pattern, bounds, tensor.domains, window, self.case.coarse

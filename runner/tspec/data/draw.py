@@ -29,8 +29,8 @@ class Draw:
     shape: Shape
     dtype: torch.dtype  # what the values will be stored in; for complex ones, what each part will
     generator: Generator
-    mood: int  # the same for all tensors of a case, so that they agree on a scale or a mean
-    sole: bool  # whether the tensor has no other pattern, so that this one draw must show all that the pattern holds
+    variation: int  # picks among a pattern's scales or means; all tensors of a case share it, so that they agree
+    is_only_pattern: bool  # if the tensor has no other pattern, this one draw must show all that it holds
 
     @property
     def working_dtype(self) -> torch.dtype:

@@ -1,17 +1,21 @@
-"""The value patterns. Each draws values on the whole number line; `bounds` then folds them into a range."""
+"""The value patterns. Each draws values on the whole number line, and then folds them into the tensor's range."""
 
 import math
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from tspec.data.bounds import representable
 from tspec.data.draw import Draw
-
-Pattern = Callable[[Draw], Tensor]
+from tspec.plan.binding import Bounds
 
 # Not one of a spec's patterns: values so harmless that a reference which raises on them is itself at fault.
 PLAIN = "plain"
+
+_WIDEST_EVEN = 20  # a narrower range is covered evenly; a wider one also gets values of unit scale
+_UNIT_REACH = 4
 
 # (mean, spread). No mean is round, since sums of round numbers are exact and would hide a short accumulator.
 _SHIFTS = {
@@ -23,9 +27,9 @@ _SHIFTS = {
 
 
 def _rows_by_kind(rows: Tensor, draw: Draw, kinds: int, wanted: Iterable[int]) -> list[Tensor]:
-    """The indices of the rows of each wanted kind. With fewer rows than kinds, the case's mood picks which come up."""
+    """The indices of the rows of each wanted kind. With fewer rows than kinds, the variation picks which come up."""
     order = draw.permutation(rows.shape[0])
-    first = 0 if draw.sole or draw.mood % 3 == 0 else draw.mood // 3
+    first = 0 if draw.is_only_pattern or draw.variation % 3 == 0 else draw.variation // 3
     return [order[(kind - first) % kinds :: kinds] for kind in wanted]
 
 
@@ -42,19 +46,19 @@ def _large(draw: Draw) -> Tensor:
     # Spread over the binades, since a threshold at 10 or 20 is as likely to be wrong as an overflow at 89.
     top = min(1000.0, torch.finfo(draw.dtype).max)
     exponent = draw.uniform()
-    if draw.sole or draw.mood % 2:
-        exponent.view(-1)[draw.mood % exponent.numel()] = 1
+    if draw.is_only_pattern or draw.variation % 2:
+        exponent.view(-1)[draw.variation % exponent.numel()] = 1
     return (exponent * math.log(top / 4)).exp_() * draw.signs() * 4
 
 
 def _tiny(draw: Draw) -> Tensor:
     scales = [scale for scale in (1e-3, 2e-4, 1e-5, 1e-7) if scale > torch.finfo(draw.dtype).tiny]
-    return draw.normal() * (scales[draw.mood % len(scales)] if scales else torch.finfo(draw.dtype).tiny)
+    return draw.normal() * (scales[draw.variation % len(scales)] if scales else torch.finfo(draw.dtype).tiny)
 
 
 def _shifted(draw: Draw) -> Tensor:
     shifts = _SHIFTS.get(draw.dtype, ((26.0, 2),))
-    mean, spread = shifts[draw.mood % len(shifts)]
+    mean, spread = shifts[draw.variation % len(shifts)]
     return draw.normal() * spread + mean
 
 
@@ -92,35 +96,90 @@ def _small_integers(draw: Draw) -> Tensor:
     return draw.integers(1, 9) * draw.signs() if draw.dtype.is_signed else draw.integers(1, 19)
 
 
-FLOAT_PATTERNS: dict[str, Pattern] = {
-    "normal": Draw.normal,
-    "negative": lambda draw: -0.02 - draw.normal().abs(),
-    "ties": lambda draw: _with_even_rows((draw.integers(-5, 5) * 0.5).to(draw.working_dtype), draw),
-    "large": _large,
-    "tiny": _tiny,
-    "shifted": _shifted,
-    "special": _special,
-    PLAIN: lambda draw: 0.1 + 0.8 * draw.uniform(),
+def _even(reach: Bounds, draw: Draw, shape: tuple[int, ...] | None = None) -> Tensor:
+    low, high = reach
+    if not draw.dtype.is_floating_point:
+        return draw.integers(int(low), int(high), shape)
+    share = draw.uniform(shape)
+    return low * (1 - share) + high * share
+
+
+def _fold_outliers(values: Tensor, inside: Tensor, reach: Bounds, draw: Draw) -> Tensor:
+    return torch.where(inside, values, _even(reach, draw))
+
+
+def _fold_normal(values: Tensor, inside: Tensor, reach: Bounds, draw: Draw) -> Tensor:
+    if reach[1] - reach[0] <= _WIDEST_EVEN or not values.is_floating_point():
+        return _even(reach, draw)
+    return _fold_outliers(values, inside & (draw.uniform() < 0.5), reach, draw)
+
+
+def _fold_ties(values: Tensor, inside: Tensor, reach: Bounds, draw: Draw) -> Tensor:
+    few = torch.cat([values.new_tensor(reach), _even(reach, draw, (2,))])
+    return torch.where(inside & ((values == 0) | (draw.uniform() < 0.7)), values, few[draw.integers(0, 3)])
+
+
+def _fold_shifted(values: Tensor, inside: Tensor, reach: Bounds, draw: Draw) -> Tensor:
+    if inside.all():
+        return values
+    low, high = reach
+    spread = (high - low) / 50 if values.is_floating_point() else (high - low + 49) // 50
+    return _even((high - spread, high) if high >= -low else (low, low + spread), draw)
+
+
+def _fold_plain(values: Tensor, inside: Tensor, reach: Bounds, draw: Draw) -> Tensor:
+    """Integers are only clamped, since a new draw could be a zero divisor."""
+    return _fold_outliers(values, inside, reach, draw) if values.is_floating_point() else values
+
+
+class Pattern(NamedTuple):
+    """How to draw each family of dtypes: floats as float32 or float64, and all else as int64. No shape is empty.
+
+    `fold` brings the values into a range, and keeps as much of the pattern as it can. It gets the values, which of
+    them lie in the range, and the interval to draw others from.
+    """
+
+    floats: Callable[[Draw], Tensor]
+    integers: Callable[[Draw], Tensor] = _small_integers
+    bools: Callable[[Draw], Tensor] = lambda draw: draw.integers(0, 1)
+    fold: Callable[[Tensor, Tensor, Bounds, Draw], Tensor] = _fold_outliers
+
+
+PATTERNS = {
+    "normal": Pattern(Draw.normal, fold=_fold_normal),
+    "negative": Pattern(lambda draw: -0.02 - draw.normal().abs(), lambda draw: draw.integers(-19, -1)),
+    "ties": Pattern(
+        lambda draw: _with_even_rows((draw.integers(-5, 5) * 0.5).to(draw.working_dtype), draw),
+        lambda draw: _with_even_rows(draw.integers(-2 * draw.dtype.is_signed, 2), draw),
+        lambda draw: _with_even_rows((draw.uniform() < (0.1, 0.5, 0.9)[draw.variation % 3]).long(), draw),
+        _fold_ties,
+    ),
+    "large": Pattern(_large, _large_integers),
+    "tiny": Pattern(_tiny, fold=lambda values, inside, reach, draw: torch.where(inside, values, -values)),
+    "shifted": Pattern(
+        _shifted, lambda draw: draw.integers(-3, 3) + (100 if draw.dtype.itemsize == 1 else 10007), fold=_fold_shifted
+    ),
+    "special": Pattern(_special),
+    PLAIN: Pattern(
+        lambda draw: 0.1 + 0.8 * draw.uniform(),
+        lambda draw: draw.integers(1, 3),
+        lambda draw: draw.integers(1, 1),
+        _fold_plain,
+    ),
 }
 
-INTEGER_PATTERNS: dict[str, Pattern] = {
-    "normal": _small_integers,
-    "negative": lambda draw: draw.integers(-19, -1),
-    "ties": lambda draw: _with_even_rows(draw.integers(-2 * draw.dtype.is_signed, 2), draw),
-    "large": _large_integers,
-    "shifted": lambda draw: draw.integers(-3, 3) + (100 if draw.dtype.itemsize == 1 else 10007),
-    PLAIN: lambda draw: draw.integers(1, 3),
-}
 
-BOOL_PATTERNS: dict[str, Pattern] = {
-    "normal": lambda draw: draw.integers(0, 1),
-    "ties": lambda draw: _with_even_rows((draw.uniform() < (0.1, 0.5, 0.9)[draw.mood % 3]).long(), draw),
-    PLAIN: lambda draw: draw.integers(1, 1),
-}
-
-
-def draw_pattern(name: str, draw: Draw) -> Tensor:
-    """The shape is not empty. Floats come as float32 or float64, and all else as int64."""
-    if draw.dtype.is_floating_point:
-        return FLOAT_PATTERNS[name](draw)
-    return (BOOL_PATTERNS if draw.dtype == torch.bool else INTEGER_PATTERNS)[name](draw)
+def draw_pattern(name: str, draw: Draw, bounds: Bounds | None) -> Tensor:
+    floats, integers, bools, fold = PATTERNS[name]
+    values = (floats if draw.dtype.is_floating_point else bools if draw.dtype == torch.bool else integers)(draw)
+    if not bounds:
+        return values
+    low, high = representable(bounds, draw.dtype)
+    if name != "ties" and (low >= 0 or high <= 0):
+        values = values.abs() if low >= 0 else -values.abs()
+    # Towards an infinite end, new values stay at the scale of the other end.
+    reach = (
+        low if math.isfinite(bounds[0]) else max(low, 2 * min(high, 0) - _UNIT_REACH),
+        high if math.isfinite(bounds[1]) else min(high, 2 * max(low, 0) + _UNIT_REACH),
+    )
+    return fold(values, (values >= low) & (values <= high), reach, draw).clamp_(low, high)

@@ -8,11 +8,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from tspec.data.bounds import fold, representable
+from tspec.data.bounds import representable
 from tspec.data.domains import keep_to
 from tspec.data.draw import Draw
 from tspec.data.patterns import draw_pattern
-from tspec.plan.binding import Bounds
+from tspec.plan.binding import Binding, Bounds, Shape
+from tspec.spec import arguments as forms
 
 _COARSE_BITS = 4
 
@@ -31,7 +32,7 @@ def random_tensor(
     low, high = bounds or (-math.inf, math.inf)
     low = max(low, 0) if "positive" in domains else low
     high = min(high, -sys.float_info.min) if pattern == "negative" else high
-    bounds = bounds and (low, high)
+    bounds = None if bounds in (None, (-math.inf, math.inf)) else (low, high)
     if draw.dtype.is_complex:
         part = replace(draw, dtype=draw.dtype.to_real())
         values = torch.complex(*(_real_values(part, pattern, bounds, window, coarse) for _ in range(2)))
@@ -42,14 +43,29 @@ def random_tensor(
 
 
 def _real_values(draw: Draw, pattern: str, bounds: Bounds | None, window: Sequence[slice], coarse: bool) -> Tensor:
-    values = draw_pattern(pattern, draw)
-    if bounds:
-        values = fold(values, pattern, bounds, draw)
+    values = draw_pattern(pattern, draw, bounds)
     if window:
         values = values[tuple(window)].contiguous()
     if coarse and values.is_floating_point():
         fraction, exponent = values.frexp()
         values = torch.ldexp((fraction * 2**_COARSE_BITS).round() / 2**_COARSE_BITS, exponent)
-        if bounds and pattern != "special":
+        if bounds:
             values.clamp_(*representable(bounds, draw.dtype))
     return values
+
+
+def window_of(binding: Binding, path: str, tensor: forms.Tensor, shape: Shape) -> tuple[Shape, list[slice]]:
+    """The shape to draw, and the part of it to keep. A shrunk case cuts its tensors from those of its original."""
+    case = binding.case
+    if not case.window or not math.prod(shape):
+        return shape, []
+    source = Binding(binding.variant, case._replace(dims=case.window.dims), binding.arguments).shape(path, tensor) or ()
+    if len(source) != len(shape) or any(most < size for most, size in zip(source, shape, strict=True)):
+        return shape, []
+    starts: list[int] = []
+    for entry in tensor.shape or ():
+        places = range(len(binding.sizes((entry,), path)))
+        starts += [case.window.starts.get(f"{entry}.{at}", case.window.starts.get(str(entry), 0)) for at in places]
+    # Broadcasting may have dropped leading dims.
+    cuts = zip(starts[len(starts) - len(shape) :], shape, source, strict=True)
+    return source, [slice(first := min(start, most - size), first + size) for start, size, most in cuts]

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Sequence
 from time import monotonic
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from tspec.diagnose import simplifications as simpler
 from tspec.diagnose.needs import Needs
 from tspec.diagnose.shrinking import Shrinker
-from tspec.diagnose.trials import Trials
 from tspec.plan.case import Case
-from tspec.results import CaseResult, Cause, ErrorMap
+from tspec.results import CaseResult, Cause, ErrorMap, Repro
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Spec
 
@@ -18,6 +17,16 @@ _MOST_CAUSES = 5
 _SECONDS = 20.0  # for shrinking all of a spec's causes
 _WRONG_VALUES = ("values", "read_outside", "unwritten", "state")  # one fault can show as any of these
 _LAYOUT_SPOT_CHECKS = 4
+
+
+class Trials(Protocol):
+    """Runs cases of one spec, one at a time, and survives them."""
+
+    def run(self, case: Case, *, fresh: bool = False) -> CaseResult:
+        """The case's result, with its error map. With `fresh`, it runs in a process that has run nothing yet."""
+
+    def save(self, case: Case, result: CaseResult) -> Repro | None:
+        """Writes the regression spec and script, without calling the op. None if they could not be written."""
 
 
 class Failure(NamedTuple):

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from tspec.diagnose import simplifications as simpler
 from tspec.plan.binding import UPSTREAM, Binding, choice_key, choices
 from tspec.plan.case import Case
-from tspec.plan.contents import describe_layout
+from tspec.plan.tensor_options import describe_layout
 from tspec.spec.arguments import Constant, DimOf, Layout, OneOf, Order
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import DimRun, Variant
+from tspec.spec.patterns import PATTERNS
 
-_PATTERN_WORDS = {"ties": "has ties or zeros", "special": "has NaN or infinities", "shifted": "has a large mean"}
 _MOST_CHOICES_TRIED = 8
 
 
@@ -100,4 +100,4 @@ def _layout_words(layout: Layout) -> str:
 
 
 def _pattern_words(pattern: str) -> str:
-    return _PATTERN_WORDS.get(pattern, f"is {pattern}")
+    return PATTERNS[pattern].words or f"is {pattern}"

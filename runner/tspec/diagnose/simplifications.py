@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from tspec.plan.binding import Binding
 from tspec.plan.case import Case, Window
 from tspec.plan.constraints import holds
-from tspec.plan.contents import Contents
 from tspec.plan.errors import PlanError
 from tspec.plan.sizes import Size
+from tspec.plan.tensor_options import TensorOptions
 from tspec.spec.expressions import ExpressionError
 from tspec.spec.model import DimRun, Variant
 
@@ -29,9 +29,9 @@ def is_allowed(variant: Variant, case: Case) -> bool:
 
 def plainer(variant: Variant, case: Case) -> Iterator[tuple[str, str]]:
     """Each field of the case, and path in it, whose entry the spec lets us drop."""
-    binding, contents = Binding(variant, case), Contents(variant)
+    binding, options = Binding(variant, case), TensorOptions(variant)
     binding.bind_all()
-    layouts, patterns = dict(contents.layouts(binding)), dict(contents.patterns(binding))
+    layouts, patterns = dict(options.layouts(binding)), dict(options.patterns(binding))
     yield from (("layouts", path) for path in case.layouts if "contiguous" in layouts.get(path, ("contiguous",)))
     yield from (("patterns", path) for path in case.patterns if "normal" in patterns.get(path, ("normal",)))
     yield from (("picks", path) for path in case.picks if path in binding.blanks)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tspec.spec.arguments import Layout
 
-MOOD_STEP = 256  # a seed that is larger by this gives each pattern its next scale or mean
+VARIATION_STEP = 256  # a seed that is larger by this gives each pattern its next variation: another scale or mean
 
 
 class Window(NamedTuple):

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from tspec.plan.binding import declared
 from tspec.plan.case import Case
 from tspec.plan.combinations import count_combinations
-from tspec.plan.contents import Contents
 from tspec.plan.errors import PlanError
 from tspec.plan.group import Group, default_budget
 from tspec.plan.marks import matching
+from tspec.plan.tensor_options import TensorOptions
 from tspec.spec.arguments import Constant, DimOf, Tensor, TorchConstant
 from tspec.spec.expressions import ExpressionError
 from tspec.spec.limits import MAX_CASES, MAX_ELEMENTS
@@ -46,7 +46,7 @@ def plan_cases(spec: Spec) -> list[Case]:
     for variant, own in zip(spec.variants, groups, strict=True):
         with _blaming(variant):
             planned = [case for group in own for case in group.cases(budgets.get(group))]
-            own[0].contents.check_named()
+            own[0].options.check_named()
             for case in planned if variant.xfail else ():
                 matching(variant.xfail, variant, case)  # a `when` without a value is refused now, not after the run
         cases += planned
@@ -63,9 +63,9 @@ def _blaming(variant: Variant) -> Iterator[None]:
 
 def _groups_of(spec: Spec, index: int) -> list[Group]:
     variant = spec.variants[index]
-    contents = Contents(variant)
+    options = TensorOptions(variant)
     groups = [
-        Group(spec.name, variant, Case("", index, *place, {}, {}, {}, {}, 0), contents)
+        Group(spec.name, variant, Case("", index, *place, {}, {}, {}, {}, 0), options)
         for place in itertools.product(variant.dtypes, variant.devices, variant.backends)
     ]
     if not any(group.explorers for group in groups):

@@ -3,29 +3,24 @@
 import itertools
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from tspec.plan.binding import choice_key, choices, declared, parts
+from tspec.plan.case import Case
 from tspec.spec.arguments import Argument, OneOf
 from tspec.spec.model import Variant
 
 Arguments = Iterable[tuple[str, Argument]]
 
 
-class Combination(NamedTuple):
-    dims: dict[str, int]
-    picks: dict[str, int]
-
-
 def count_combinations(variant: Variant) -> int:
     return math.prod(map(len, _listed_dims(variant).values())) * _count_picks(declared(variant).items())
 
 
-def combinations(variant: Variant) -> list[Combination]:
-    listed = _listed_dims(variant)
-    picks = _all_picks(declared(variant).items())
+def combinations(variant: Variant, base: Case) -> list[Case]:
+    """The base case with each combination's dims and picks. What is open is still missing from them."""
+    listed, picks = _listed_dims(variant), _all_picks(declared(variant).items())
     return [
-        Combination(dict(zip(listed, sizes, strict=True)), picked)
+        base._replace(dims=dict(zip(listed, sizes, strict=True)), picks=picked)
         for sizes in itertools.product(*listed.values())
         for picked in picks
     ]

@@ -1,45 +1,10 @@
-"""Which layouts and value patterns a tensor can take."""
+"""Which layouts a tensor can take."""
 
-import math
-from functools import lru_cache
-
-from tspec.plan.binding import Bounds, Shape
-from tspec.spec.arguments import PATTERNS, Layout, Order, Strides, Tensor
-from tspec.spec.dtypes import DTYPES
-
-_PATTERNS_OF_FAMILY = {
-    "float": PATTERNS,
-    "complex": PATTERNS,
-    "int": ("normal", "negative", "ties", "large", "shifted"),
-    "bool": ("normal", "ties"),
-}
-
-_PATTERNS_AGAINST_DOMAIN = {
-    "positive": {"negative", "special"},
-    "sorted": {"special"},
-    "unique": {"ties", "special"},
-    "probabilities": {"negative", "large", "tiny", "shifted", "special"},
-    "positive_definite": {"negative", "large", "tiny", "shifted", "special"},
-}
+from tspec.plan.binding import Shape
+from tspec.spec.arguments import Layout, Order, Strides, Tensor
 
 # How many trailing dims a domain ties together. Repeating values along one of them would break it.
 _DIMS_BOUND_BY_DOMAIN = {"unique": 1 << 30, "probabilities": 1, "symmetric": 2, "positive_definite": 2}
-
-
-@lru_cache(maxsize=1024)
-def fitting_patterns(dtype: str, bounds: Bounds | None, domains: tuple[str, ...]) -> tuple[str, ...]:
-    low, high = bounds or (-math.inf, math.inf)
-    family = DTYPES[dtype].family
-    unfit = {pattern for domain in domains for pattern in _PATTERNS_AGAINST_DOMAIN.get(domain, ())}
-    if low >= 0 or (family == "int" and low > -1) or dtype.startswith("uint") or dtype.endswith("fnu"):
-        unfit.add("negative")
-    if max(abs(low), abs(high)) < 100:
-        unfit.add("large")
-    if low >= 1e-4 or high <= -1e-4:
-        unfit.add("tiny")
-    if (low, high) != (-math.inf, math.inf):
-        unfit.add("special")
-    return tuple(pattern for pattern in _PATTERNS_OF_FAMILY[family] if pattern not in unfit)
 
 
 def expandable_dims(shape: Shape, domains: tuple[str, ...]) -> list[int]:

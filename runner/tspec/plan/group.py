@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from random import Random
 
 from tspec.plan.binding import Binding
-from tspec.plan.case import MOOD_STEP, Case
+from tspec.plan.case import VARIATION_STEP, Case
 from tspec.plan.combinations import combinations
 from tspec.plan.constraints import split_rules
-from tspec.plan.contents import Contents
 from tspec.plan.ids import describe_inputs, describe_place
-from tspec.plan.schedule import Step, Wish, eager_steps, export_patterns, export_steps
-from tspec.plan.shapes import ShapeExplorer, Target, edge_targets
+from tspec.plan.schedule import Goal, Preference, eager_goals, export_goals, export_patterns
+from tspec.plan.shapes import ShapeExplorer, ShapeGoal, edge_goals
 from tspec.plan.sizes import Aim
+from tspec.plan.tensor_options import TensorOptions
 from tspec.spec.arguments import Layout, Made
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Variant
@@ -31,7 +31,7 @@ _TRIES_AT_AN_END = 16  # combinations
 # Repeating a call costs half a case, so the first few cases do it, and then one in so many.
 _FIRST_REPEATED, _REPEAT_EVERY = 4, 8
 
-Dealt = Iterator[tuple[Binding, Step]]
+Dealt = Iterator[tuple[Binding, Goal]]
 
 
 def default_budget(variant: Variant) -> int:
@@ -40,8 +40,8 @@ def default_budget(variant: Variant) -> int:
 
 
 class Group:
-    def __init__(self, spec_name: str, variant: Variant, base: Case, contents: Contents) -> None:
-        self.variant, self.base, self.contents = variant, base, contents
+    def __init__(self, spec_name: str, variant: Variant, base: Case, options: TensorOptions) -> None:
+        self.variant, self.base, self.options = variant, base, options
         kind = f"{variant.name}-{base.dtype}" if variant.name else base.dtype
         self._id_start = f"{spec_name}[{kind}-{describe_place(base)}"
         # No seed depends on the device or backend, so that each gets the same cases.
@@ -50,8 +50,8 @@ class Group:
         self._draws: Counter[str] = Counter()
         self._count = 0
         rules = split_rules(variant.where)
-        explorers = (ShapeExplorer(variant, base, listed, rules, self.rng) for listed in combinations(variant))
-        self.explorers = [explorer for explorer in explorers if explorer.is_satisfiable]
+        explorers = (ShapeExplorer(variant, listed, rules, self.rng) for listed in combinations(variant, base))
+        self.explorers = [explorer for explorer in explorers if explorer.known is not None]
         # By path, what some combination can take. The inner dicts are sets that keep their order.
         self.layouts: defaultdict[str, dict[Layout, None]] = defaultdict(dict)
         self.patterns: defaultdict[str, dict[str, None]] = defaultdict(dict)
@@ -68,10 +68,10 @@ class Group:
         is_open = explorer.is_open
         pinned = len(self.variant.layouts) == len(self.variant.patterns) == 1 and "all" not in self.variant.patterns
         for binding in explorer.survey(every_rank=explorer is self.explorers[0]):
-            for path, layouts in self.contents.layouts(binding):
+            for path, layouts in self.options.layouts(binding):
                 self.layouts[path].update(dict.fromkeys(layouts))
                 is_open |= len(layouts) > 1
-            for path, patterns in self.contents.patterns(binding):
+            for path, patterns in self.options.patterns(binding):
                 self.patterns[path].update(dict.fromkeys(patterns))
                 is_open |= len(patterns) > 1
             # A `make` function draws from the case's generator, so for it another case is another input.
@@ -79,51 +79,51 @@ class Group:
         return is_open
 
     def _eager_cases(self, budget: int | None) -> Iterator[Case]:
-        steps = eager_steps(edge_targets(self.variant), self.layouts, self.patterns, self.rng)
+        goals = eager_goals(edge_goals(self.variant), self.layouts, self.patterns, self.rng)
         elements = 0
-        for number, (binding, step) in enumerate(self._deal(budget or default_budget(self.variant), steps)):
+        for number, (binding, goal) in enumerate(self._deal(budget or default_budget(self.variant), goals)):
             if elements > _ELEMENTS_IN_BUDGET and number >= max(_FIRST_PASS, 2 * len(self.explorers)):
                 return
-            layouts = self.contents.choose_layouts(binding, step.layouts, self.rng)
+            layouts = self.options.choose_layouts(binding, goal.layouts, self.rng)
             is_needed = bool(budget) or number < len(self.explorers)
-            if case := self._case(binding, layouts, step.patterns, is_needed=is_needed):
+            if case := self._case(binding, layouts, goal.patterns, is_needed=is_needed):
                 elements += 0 if budget else binding.elements()
                 yield case
 
     def _export_cases(self, budget: int | None) -> Iterator[Case]:
         total = budget or EXPORT_BUDGET
-        steps = export_steps(edge_targets(self.variant), self.layouts, self.rng)
-        exports = list(self._deal(max(total // CASES_PER_EXPORT, min(total, 2)), steps))
-        wishes = export_patterns(self.patterns, self.rng)
-        for number, (binding, step) in enumerate(exports):
-            layouts = self.contents.choose_layouts(binding, step.layouts, self.rng)
+        goals = export_goals(edge_goals(self.variant), self.layouts, self.rng)
+        exports = list(self._deal(max(total // CASES_PER_EXPORT, min(total, 2)), goals))
+        preferences = export_patterns(self.patterns, self.rng)
+        for number, (binding, goal) in enumerate(exports):
+            layouts = self.options.choose_layouts(binding, goal.layouts, self.rng)
             # An export costs far more than the cases that then run through it, so by default each gets a full set.
             share = (total + len(exports) - 1 - number) // len(exports) if budget else CASES_PER_EXPORT
-            for wish in itertools.islice(wishes, max(share, 1) if self.open else 1):
-                if case := self._case(binding, layouts, wish, is_needed=True):
+            for preference in itertools.islice(preferences, max(share, 1) if self.open else 1):
+                if case := self._case(binding, layouts, preference, is_needed=True):
                     yield case
 
-    def _deal(self, budget: int, steps: Iterator[Step]) -> Dealt:
-        """One step to every combination, and the rest of the budget to those with something open."""
-        return itertools.islice(self._deal_without_end(budget, steps), max(budget, len(self.explorers)))
+    def _deal(self, budget: int, goals: Iterator[Goal]) -> Dealt:
+        """One goal to every combination, and the rest of the budget to those with something open."""
+        return itertools.islice(self._deal_without_end(budget, goals), max(budget, len(self.explorers)))
 
-    def _deal_without_end(self, budget: int, steps: Iterator[Step]) -> Dealt:
-        high, low = next(steps), next(steps)
+    def _deal_without_end(self, budget: int, goals: Iterator[Goal]) -> Dealt:
+        high, low = next(goals), next(goals)
         # Every combination gets both ends only where that leaves half of the budget for all else.
         if 4 * len(self.explorers) <= budget or len(self.explorers) == 1:
             first = [(explorer, high) for explorer in self.explorers] + [(explorer, low) for explorer in self.open]
         else:
-            first = list(zip(self.explorers, itertools.chain((high, low), steps), strict=False))
+            first = list(zip(self.explorers, itertools.chain((high, low), goals), strict=False))
         reached: set[tuple[str, object]] = set()
-        for explorer, step in first:
-            binding = explorer.explore(step.target)
+        for explorer, goal in first:
+            binding = explorer.explore(goal.shape)
             reached.update(binding.case.dims.items())
-            yield binding, step
+            yield binding, goal
         yield from self._missed_ends(reached)
         turns = list(self.open)
         while turns:
             self.rng.shuffle(turns)
-            yield from ((explorer.explore(step.target), step) for explorer, step in zip(turns, steps, strict=False))
+            yield from ((explorer.explore(goal.shape), goal) for explorer, goal in zip(turns, goals, strict=False))
 
     def _missed_ends(self, reached: set[tuple[str, object]]) -> Dealt:
         """The ends that `where`, or the size of a case, keeps from running along with those of the other dims."""
@@ -131,17 +131,19 @@ class Group:
         for name, (aim, side) in itertools.product(self.explorers[0].ranges, ends):
             end = sorted(explorer.ranges[name][side] for explorer in self.explorers)[side]
             able = [explorer for explorer in self.open if explorer.ranges[name][side] == end]
-            step = Step(Target("roomy", name, aim), {}, {})
+            goal = Goal(ShapeGoal("roomy", name, aim), {}, {})
             for explorer in able[:_TRIES_AT_AN_END] if (name, end) not in reached else ():
-                binding = explorer.explore(step.target)
+                binding = explorer.explore(goal.shape)
                 if binding.case.dims[name] == end:
                     reached.update(binding.case.dims.items())
-                    yield binding, step
+                    yield binding, goal
                     break
 
-    def _case(self, binding: Binding, layouts: dict[str, Layout], wish: Wish, *, is_needed: bool) -> Case | None:
+    def _case(
+        self, binding: Binding, layouts: dict[str, Layout], preference: Preference, *, is_needed: bool
+    ) -> Case | None:
         """None for yet another draw of the same inputs, unless it is needed."""
-        patterns = self.contents.choose_patterns(binding, wish, self.rng)
+        patterns = self.options.choose_patterns(binding, preference, self.rng)
         inputs = describe_inputs(binding, layouts, patterns)
         drawn = self._draws[inputs]
         is_needed = is_needed or bool(patterns and not layouts and drawn < _DRAWS_OF_A_PATTERN)
@@ -154,6 +156,6 @@ class Group:
             layouts=layouts,
             patterns=patterns,
             # From the id alone, so that a case keeps its data when the budget or the rest of the spec changes.
-            seed=(zlib.crc32(f"{self._seed}{inputs}".encode()) + drawn * MOOD_STEP) % 2**32,
+            seed=(zlib.crc32(f"{self._seed}{inputs}".encode()) + drawn * VARIATION_STEP) % 2**32,
             repeat=self._count <= _FIRST_REPEATED or self._count % _REPEAT_EVERY == _FIRST_REPEATED,
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from tspec.plan.binding import Binding, active, choice_key
 from tspec.plan.case import Case
-from tspec.plan.contents import describe_layout
+from tspec.plan.tensor_options import describe_layout
 from tspec.spec.arguments import Argument, Constant, DimOf, Layout, TorchConstant
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import DimRun

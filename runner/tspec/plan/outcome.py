@@ -7,8 +7,8 @@ from tspec.plan.binding import Binding
 from tspec.plan.case import Case
 from tspec.plan.marks import matching
 from tspec.results import KINDS, REFUSED_LAYOUT, CaseResult, Cause, SpecResult, Status
-from tspec.spec.arguments import PATTERNS
 from tspec.spec.model import Mark, Spec
+from tspec.spec.patterns import PATTERNS
 
 Faults = Iterator[tuple[Status, str]]  # of the spec as a whole
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from tspec.plan.binding import DROPPED, Binding, active, declared
 from tspec.plan.case import Case
-from tspec.plan.combinations import Combination
 from tspec.plan.constraints import FULL_EFFORT, Point, Solver, holds, narrowed
 from tspec.plan.sizes import Aim, Size, draw_run, draw_size, nearest
 from tspec.spec.arguments import Constant, DimOf, Tensor
@@ -20,7 +19,7 @@ _USUAL_EFFORT = 3_000
 _DIMS = range(-6, 6)  # a `dim_of` pick, which is wrapped to the tensor's rank
 
 
-class Target(NamedTuple):
+class ShapeGoal(NamedTuple):
     """Where to aim: every dim, and then one dim that differs. A number is the rank of a run of dims."""
 
     aim: Aim
@@ -29,30 +28,28 @@ class Target(NamedTuple):
     broadcasts: bool = True
 
 
-def edge_targets(variant: Variant) -> list[Target]:
+def edge_goals(variant: Variant) -> list[ShapeGoal]:
     """Each open dim alone at each of its edges, and each rank."""
     targets = []
     for name, dim in variant.dims.items():
         if isinstance(dim, DimRun):
-            targets += [Target("roomy", name, rank) for rank in dim.rank[:8]]
-            targets += [Target("roomy", name, "one")]
+            targets += [ShapeGoal("roomy", name, rank) for rank in dim.rank[:8]]
+            targets += [ShapeGoal("roomy", name, "one")]
         elif isinstance(dim, range) and len(dim) > 1:
-            targets += [Target("roomy", name, "low"), Target("roomy", name, "high")]
-            targets += [Target("roomy", name, "one")] if dim[0] < 1 < dim[-1] else []
+            targets += [ShapeGoal("roomy", name, "low"), ShapeGoal("roomy", name, "high")]
+            targets += [ShapeGoal("roomy", name, "one")] if dim[0] < 1 < dim[-1] else []
     return targets
 
 
 class ShapeExplorer:
-    def __init__(
-        self, variant: Variant, base: Case, combination: Combination, rules: Sequence[Expression], rng: Random
-    ) -> None:
-        self.variant, self.base, self.combination, self.rng = variant, base, combination, rng
+    def __init__(self, variant: Variant, base: Case, rules: Sequence[Expression], rng: Random) -> None:
+        self.variant, self.base, self.rng = variant, base, rng
         self.arguments = declared(variant)
-        leaves = dict(leaf for item in self.arguments.items() for leaf in active(*item, combination.picks))
+        leaves = dict(leaf for item in self.arguments.items() for leaf in active(*item, base.picks))
         fixed: dict[str, object] = {
             name: leaf.value for name, leaf in leaves.items() if isinstance(leaf, Constant) and name not in variant.dims
         }
-        fixed |= {"dtype": base.dtype, "device": base.device, "backend": base.backend, **combination.dims}
+        fixed |= {"dtype": base.dtype, "device": base.device, "backend": base.backend, **base.dims}
         self.runs = {name: dim for name, dim in variant.dims.items() if isinstance(dim, DimRun)}
         self.ranges = {
             name: narrowed(name, dim, rules, fixed) for name, dim in variant.dims.items() if isinstance(dim, range)
@@ -67,15 +64,11 @@ class ShapeExplorer:
             **dict.fromkeys(self.dim_picks, _DIMS),
         }
         self.solver = Solver(rules, domains, fixed, self._bind, lambda name: self._draw(name, "any"), rng)
-        self.known: Point | None = None
+        self.known: Point | None = None  # the last point that satisfied `where`; None if none does
         if all(self.ranges.values()):
-            self.known = self.solver.solve(self._point(Target("roomy")), (), FULL_EFFORT)
+            self.known = self.solver.solve(self._point(ShapeGoal("roomy")), (), FULL_EFFORT)
 
-    @property
-    def is_satisfiable(self) -> bool:
-        return self.known is not None
-
-    def explore(self, target: Target) -> Binding:
+    def explore(self, target: ShapeGoal) -> Binding:
         """A binding of every argument, with `where` satisfied, as near to the target as can be found."""
         largest = _LARGEST_AT_THE_ENDS if "high" in (target.aim, target.dim_aim) else _LARGEST_ELSEWHERE
         binding = self._attempt(target)
@@ -87,11 +80,11 @@ class ShapeExplorer:
 
     def survey(self, *, every_rank: bool) -> Iterator[Binding]:
         """Cases with room for as many layouts as there can be."""
-        yield self.explore(Target("roomy", next(iter(self.runs), None), "high", broadcasts=False))
+        yield self.explore(ShapeGoal("roomy", next(iter(self.runs), None), "high", broadcasts=False))
         for name, run in self.runs.items() if every_rank else ():
-            yield from (self.explore(Target("roomy", name, rank, broadcasts=False)) for rank in run.rank[:8])
+            yield from (self.explore(ShapeGoal("roomy", name, rank, broadcasts=False)) for rank in run.rank[:8])
 
-    def _attempt(self, target: Target) -> Binding:
+    def _attempt(self, target: ShapeGoal) -> Binding:
         point = self._point(target)
         if self.solver.rules:
             pinned = [target.dim] if target.dim else []
@@ -106,7 +99,7 @@ class ShapeExplorer:
                 return binding
         return self._bind(point)
 
-    def _point(self, target: Target) -> Point:
+    def _point(self, target: ShapeGoal) -> Point:
         point: Point = {name: self._draw(name, target.aim) for name in self.solver.domains}
         if target.aim == "any" and len(self.ranges) > 1 and self.rng.random() < 0.1:
             # Equal sizes are where a transposed index stays in bounds and a shape test misleads.
@@ -131,11 +124,7 @@ class ShapeExplorer:
         return ones + DROPPED * self.rng.choice((0, 0, 0, 0, 0, 1, 1, 2, 8))
 
     def _bind(self, point: Point, broadcast: Mapping[str, int] | None = None) -> Binding:
-        listed = self.combination.dims
-        dims = {name: listed[name] if name in listed else point[name] for name in self.variant.dims}
-        picks = self.combination.picks
-        if self.dim_picks or broadcast:
-            picks = {**picks, **{path: point[path] for path in self.dim_picks}, **(broadcast or {})}
         base = self.base
-        case = Case("", base.variant, base.dtype, base.device, base.backend, dims, picks, {}, {}, 0)
-        return Binding(self.variant, case, self.arguments)
+        dims = {name: base.dims[name] if name in base.dims else point[name] for name in self.variant.dims}
+        picks = {**base.picks, **{path: point[path] for path in self.dim_picks}, **(broadcast or {})}
+        return Binding(self.variant, base._replace(dims=dims, picks=picks), self.arguments)

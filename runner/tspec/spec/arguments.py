@@ -8,7 +8,6 @@ from typing import Literal
 from tspec.spec.expressions import Expression
 
 LAYOUTS = ("contiguous", "transposed", "strided", "padded", "offset", "expanded", "channels_last")
-PATTERNS = ("normal", "negative", "ties", "large", "tiny", "shifted", "special")
 DOMAINS = ("nonzero", "positive", "sorted", "unique", "probabilities", "symmetric", "positive_definite")
 
 Role = Literal["in", "inout", "out", "scratch"]

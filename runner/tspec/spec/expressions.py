@@ -4,8 +4,9 @@ import ast
 import math
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from tspec.spec.dtypes import DTYPES, canonical_dtype
 from tspec.spec.limits import MAX_EXPRESSION_LENGTH, MAX_NESTING
@@ -27,13 +28,14 @@ class ExpressionError(ValueError):
     """An expression that cannot be read, or has no value. The message is for the user."""
 
 
+@dataclass(unsafe_hash=True)
 class Expression:
     """`names` are what it looks up. `words` are the text that it compares with, such as `("device", "cuda")`."""
 
-    __slots__ = ("_closure", "names", "text", "words")
+    text: str
 
-    def __init__(self, text: str) -> None:
-        self.text = text.strip()
+    def __post_init__(self) -> None:
+        self.text = self.text.strip()
         self._closure, self.names, self.words = _compile(self.text)
 
     def evaluate(self, scope: Scope) -> Any:
@@ -42,15 +44,6 @@ class Expression:
 
     def __reduce__(self) -> tuple[type["Expression"], tuple[str]]:
         return Expression, (self.text,)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Expression) and self.text == other.text
-
-    def __hash__(self) -> int:
-        return hash(self.text)
-
-    def __repr__(self) -> str:
-        return f"Expression({self.text!r})"
 
     def __str__(self) -> str:
         return self.text
@@ -66,17 +59,11 @@ def _run(text: str, closure: Closure, scope: Scope) -> Any:
         raise ExpressionError(f"cannot evaluate {quote(text)}: {reason}") from None
 
 
-class _Compiled(NamedTuple):
-    closure: Closure
-    names: frozenset[str]
-    words: frozenset[tuple[str, str]]
-
-
 @lru_cache(maxsize=4096)
-def _compile(text: str) -> _Compiled:
+def _compile(text: str) -> tuple[Closure, frozenset[str], frozenset[tuple[str, str]]]:
     compiler = _Compiler(text)
     run = compiler.closure(_parse(text), 0)
-    return _Compiled(run, frozenset(compiler.names), frozenset(compiler.words))
+    return run, frozenset(compiler.names), frozenset(compiler.words)
 
 
 def _parse(text: str) -> ast.expr:

@@ -23,42 +23,36 @@ def load_specs(paths: Iterable[Path], backends: tuple[str, ...] = ()) -> list[Sp
     `backends` are those that will replace the specs' own, on which the default reference depends.
     """
     paths = list(paths)
-    documents = (document for file in find_spec_files(paths) for document in read_documents(file))
-    loader = _Loader(backends)
-    specs = [loader.load(document) for document in documents]
-    empty = [Path(path) for path in paths if not specs and os.path.isdir(path)]
+    documents = [document for file in find_spec_files(paths) for document in read_documents(file)]
     message = "this folder holds no specs: files named *.yaml or *.yml that do not start with `_` or `.`"
-    return specs + [loader.load(unreadable(Place(folder), message)) for folder in empty]
+    documents = documents or [unreadable(Place(Path(path)), message) for path in paths if os.path.isdir(path)]
+    bases = Bases()
+    names: dict[str, Place] = {}
+    return [_load(document, bases, names, backends) for document in documents]
 
 
 def load_file(path: Path) -> list[Spec | InvalidSpec]:
-    loader = _Loader()
-    return [loader.load(document) for document in read_documents(Path(path))]
+    return load_specs([path])
 
 
-class _Loader:
-    def __init__(self, backends: tuple[str, ...] = ()) -> None:
-        self.backends = backends
-        self.bases = Bases()
-        self.names: dict[str, Place] = {}
-
-    def load(self, document: Document) -> Spec | InvalidSpec:
-        root, log = document
-        path, line, _ = root.place
-        check_schema(root, log)
-        named = root.get("name")
-        name = named.text if named else path.stem or str(path)
-        if not root.broken and not root.is_broken_at("name"):
-            place = (named or root).place
-            if (first := self.names.setdefault(name, place)) is not place:
-                fix = "rename one" if named else "a spec without `name` takes its file's stem, so give it a `name`"
-                log.add(place, f"duplicate spec name {quote(name)}, first at {first.path}:{first.line}; {fix}")
-        merged = None if root.broken else self.bases.inherit(root, log)
-        variants = read_variants(merged, log, self.backends) if merged else ()
-        if log or merged is None:
-            return InvalidSpec(name, path, line, _in_reading_order(log, path))
-        description = merged.get("description")
-        return Spec(name, path, line, variants, description.text if description and description.value else "")
+def _load(document: Document, bases: Bases, names: dict[str, Place], backends: tuple[str, ...]) -> Spec | InvalidSpec:
+    """`names` are those that earlier specs have taken."""
+    root, log = document
+    path, line, _ = root.place
+    check_schema(root, log)
+    named = root.get("name")
+    name = named.text if named else path.stem or str(path)
+    if not root.broken and not root.is_broken_at("name"):
+        place = (named or root).place
+        if (first := names.setdefault(name, place)) is not place:
+            fix = "rename one" if named else "a spec without `name` takes its file's stem, so give it a `name`"
+            log.add(place, f"duplicate spec name {quote(name)}, first at {first.path}:{first.line}; {fix}")
+    merged = None if root.broken else bases.inherit(root, log)
+    variants = read_variants(merged, log, backends) if merged else ()
+    if log or merged is None:
+        return InvalidSpec(name, path, line, _in_reading_order(log, path))
+    description = merged.get("description")
+    return Spec(name, path, line, variants, description.text if description and description.value else "")
 
 
 def _in_reading_order(problems: list[Problem], own_file: Path) -> tuple[Problem, ...]:

@@ -18,12 +18,11 @@ from tspec.spec.arguments import (
 from tspec.spec.dtypes import DTYPES, canonical_dtype
 from tspec.spec.expressions import Expression, ExpressionError
 from tspec.spec.model import DimRun
-from tspec.spec.semantics.data import read_complex
 from tspec.spec.semantics.formulas import SPLICE, read_expression
 from tspec.spec.semantics.scope import UNKNOWN, Need, Scope
 from tspec.spec.semantics.targets import read_target
-from tspec.spec.semantics.tensors import read_literal, read_placement, read_random, read_stored
-from tspec.spec.syntax.forms import FORMS, form_of
+from tspec.spec.semantics.tensors import read_complex, read_literal, read_placement, read_random, read_stored
+from tspec.spec.syntax.merging import FORMS, form_of
 from tspec.spec.syntax.nodes import Node
 from tspec.spec.wording import either, nearest, quote
 

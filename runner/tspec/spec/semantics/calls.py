@@ -1,7 +1,5 @@
 """How the op is called: its arguments, its module, its gradients, and the calls before it."""
 
-from typing import NamedTuple
-
 from tspec.spec.arguments import Argument, Tensor
 from tspec.spec.model import EarlierCall, Module
 from tspec.spec.semantics.arguments import define_arguments, names_in, read_argument
@@ -13,16 +11,11 @@ from tspec.spec.wording import quote, suggest
 _PARAMETERS = ("random", "keep")
 
 
-class Call(NamedTuple):
-    inputs: dict[str, Argument]
-    kwargs: dict[str, Argument]
-    let: dict[str, Argument]
-
-
-def read_call(spec: Node, scope: Scope) -> Call:
-    scope.let_names = {name for key in spec.value_of("let", ()) for name in names_in(key)}
+def read_call(spec: Node, scope: Scope) -> list[dict[str, Argument]]:
+    """`inputs`, `kwargs` and `let`."""
+    scope.let_names |= {name for key in spec.value_of("let", ()) for name in names_in(key)}
     taken: dict[str, Node] = {}
-    return Call(*[define_arguments(spec.get(key), scope, taken) for key in Call._fields])
+    return [define_arguments(spec.get(key), scope, taken) for key in ("inputs", "kwargs", "let")]
 
 
 def read_init(parent: Node, scope: Scope) -> dict[str, Argument] | None:
@@ -76,8 +69,7 @@ def read_upstream(parent: Node, scope: Scope) -> tuple[Tensor, ...]:
 
 def read_earlier_call(node: Node, outer: Scope) -> EarlierCall:
     scope = outer.nested()
-    taken: dict[str, Node] = {}
-    inputs, kwargs = (define_arguments(node.get(key), scope, taken) for key in ("inputs", "kwargs"))
+    inputs, kwargs, _ = read_call(node, scope)
     call = EarlierCall(inputs, kwargs, read_upstream(node, scope))
     scope.check_uses()
     return call

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Collection
 
-from tspec.spec.arguments import LAYOUTS, PATTERNS
+from tspec.spec.arguments import LAYOUTS
 from tspec.spec.expressions import CASE_NAMES, WHEN_NAMES, Expression, ExpressionError
 from tspec.spec.limits import MAX_ELEMENTS, MAX_RANK
 from tspec.spec.model import DimRun
+from tspec.spec.patterns import PATTERNS
 from tspec.spec.semantics.dims import largest
 from tspec.spec.semantics.platforms import backend_mistake, device_mistake
 from tspec.spec.semantics.scope import Scope

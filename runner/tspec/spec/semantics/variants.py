@@ -28,12 +28,8 @@ Item = TypeVar("Item")
 def read_variants(spec: Node, log: Log, imposed_backends: tuple[str, ...]) -> tuple[Variant, ...]:
     if spec.is_broken_at("variants"):
         return ()
-    if spec.value_of("variants"):
-        return _read_rows(spec, log, imposed_backends)
-    return (_read_variant(spec, "", log, imposed_backends),)
-
-
-def _read_rows(spec: Node, log: Log, imposed_backends: tuple[str, ...]) -> tuple[Variant, ...]:
+    if not spec.value_of("variants"):
+        return (_read_variant(spec, "", log, imposed_backends),)
     base, rows = spec.without("variants", "extends"), spec.entries("variants")
     if base.weight * len(rows) > MAX_NODES:
         log.add(
@@ -67,16 +63,16 @@ def _read_variant(spec: Node, name: str, log: Log, imposed_backends: tuple[str, 
         log.add(spec, "`op` is missing; name what is under test, as in `op: kernels.py:softmax`")
     op = read_target(spec.value["op"], log) if spec.get("op") else Target("")
     scope = Scope(spec, log, read_dims(spec, log))
-    call, init = read_call(spec, scope), read_init(spec, scope)
+    (inputs, kwargs, let), init = read_call(spec, scope), read_init(spec, scope)
     backends = _distinct(read_backend(entry, log) for entry in spec.entries("backend")) or Variant.backends
     tolerance, guards, timeout = spec.get("tolerance"), spec.get("guards"), spec.get("timeout")
     variant = Variant(
         op=op,
         name=name,
         reference=read_reference(spec, op, imposed_backends or backends, scope),
-        inputs=call.inputs,
-        kwargs=call.kwargs,
-        let=call.let,
+        inputs=inputs,
+        kwargs=kwargs,
+        let=let,
         init={} if init is None and "module" in spec else init,
         module=read_module(spec, log),
         dims=scope.dims,

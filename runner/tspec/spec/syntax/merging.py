@@ -3,10 +3,33 @@
 from collections.abc import Callable
 
 from tspec.spec.dtypes import canonical_dtype
-from tspec.spec.syntax.forms import FORMS, form_of
 from tspec.spec.syntax.nodes import Node
 
 Merge = Callable[[Node, Node], Node]
+
+_ANY_TENSOR = ("dtype", "device", "layout", "role")
+
+# The key that gives an argument its form, and the keys that go with it. `data` comes first: `shape` may be beside it.
+FORMS: dict[str, tuple[str, ...]] = {
+    "data": ("shape", "index_of", "along", *_ANY_TENSOR),
+    "shape": ("values", "range", "domain", "index_of", "along", "broadcast", *_ANY_TENSOR),
+    "file": ("key", *_ANY_TENSOR),
+    "make": ("with", "seed", *_ANY_TENSOR),
+    "one_of": (),
+    "expr": (),
+    "text": (),
+    "dim_of": (),
+    "same_as": (),
+    "shape_of": (),
+    "dtype_of": (),
+    "device_of": (),
+    "real": ("imag",),
+    "imag": (),
+}
+
+
+def form_of(argument: Node) -> str | None:
+    return next((form for form in FORMS if form in argument), None)
 
 
 def overlay(base: Node, over: Node) -> Node:

@@ -3,14 +3,9 @@
 A subschema's `title` is the phrase for what it expects.
 """
 
-from typing import TYPE_CHECKING, Any
-
 from tspec.spec.syntax.nodes import Log, Node
-from tspec.spec.syntax.validator import definition, find_errors
+from tspec.spec.syntax.validator import Error, definition, find_errors
 from tspec.spec.wording import nearest, quote, suggest
-
-if TYPE_CHECKING:
-    from jsonschema import ValidationError
 
 # Keys that other tools use, which spelling alone would not lead to.
 _SYNONYMS = {
@@ -39,18 +34,18 @@ def check_schema(root: Node, log: Log, reference: str = "#") -> None:
         if node is None or node.broken:
             continue
         if error.validator == "additionalProperties":
-            for key in [key for key in node.value if key not in _subschema(error)["properties"]]:
-                _reject_key(node, key, list(_subschema(error)["properties"]), log)
+            for key in [key for key in node.value if key not in error.schema["properties"]]:
+                _reject_key(node, key, list(error.schema["properties"]), log)
         elif "propertyNames" in error.schema_path:
             _reject_key(node, str(error.instance), _options(error), log)
         elif error.validator != "required":
             log.add(node, _explain(error, node))
             node.broken = True
-        elif missing := [key for key in _subschema(error)["required"] if not nearest(key, node.value)]:
+        elif missing := [key for key in error.schema["required"] if not nearest(key, node.value)]:
             log.add(node, f"{_subject(error)} needs {quote(missing[0])}")
 
 
-def _locate(node: Node, error: "ValidationError") -> Node | None:
+def _locate(node: Node, error: Error) -> Node | None:
     """None inside what is already broken, where more messages would only mislead."""
     for step in error.path:
         if node.broken:
@@ -72,8 +67,8 @@ def _reject_key(mapping: Node, key: str, known: list[str], log: Log) -> None:
     log.add(child.key, f"unknown key {quote(key)}{fix}")
 
 
-def _explain(error: "ValidationError", node: Node) -> str:
-    subject, title = _subject(error), _subschema(error).get("title")
+def _explain(error: Error, node: Node) -> str:
+    subject, title = _subject(error), error.schema.get("title")
     match error.validator:
         case "enum" | "anyOf" if node.text:
             return f"unknown {title} {quote(node.text)}{suggest(node.text, _options(error))}"
@@ -81,26 +76,22 @@ def _explain(error: "ValidationError", node: Node) -> str:
             return f"{subject} must be one {title}, such as {quote(_options(error)[0])}, not {_describe(node)}"
         case "maximum":
             return f"{subject} passes the limit of {error.validator_value:,}"
-        case "maxItems" if "minItems" not in _subschema(error):
+        case "maxItems" if "minItems" not in error.schema:
             return f"{subject} passes the limit of {error.validator_value:,} entries"
         case "minItems" | "minProperties" | "minLength" if not node.value:
             return f"{subject} is empty; give it a value, or leave it out"
     return f"{subject} must be {title}, not {_describe(node)}"
 
 
-def _subschema(error: "ValidationError") -> Any:
-    return error.schema
-
-
-def _subject(error: "ValidationError") -> str:
+def _subject(error: Error) -> str:
     keys = [step for step in error.path if isinstance(step, str)]
     if not keys:
         return "this"
     return quote(keys[-1]) if isinstance(error.path[-1], str) else f"an entry of {quote(keys[-1])}"
 
 
-def _options(error: "ValidationError") -> list[str]:
-    own = _subschema(error).get("enum", [])
+def _options(error: Error) -> list[str]:
+    own = error.schema.get("enum", [])
     return [*own, *(option for inner in error.context or () for option in _options(inner))]
 
 

@@ -4,12 +4,10 @@ import json
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from jsonschema import ValidationError
-
-Errors = Iterator["ValidationError"]
+Error = Any  # a `jsonschema.ValidationError`, which is slow to import
+Errors = Iterator[Error]
 
 _LONGEST_REMEMBERED = 1_000  # characters
 _validators: dict[int, Any] = {}  # by the id of their subschema, which lives as long as the process

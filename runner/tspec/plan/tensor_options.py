@@ -1,38 +1,37 @@
 """Chooses each tensor's layout and value pattern in a case."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from random import Random
 from typing import TypeVar
 
 from tspec.plan.binding import UPSTREAM, Binding, Blank, Bounds
 from tspec.plan.errors import NotMadeYet, PlanError
-from tspec.plan.fits import can_take, fitting_patterns
-from tspec.spec.arguments import LAYOUTS, PATTERNS, Layout, Made, Order, Tensor
+from tspec.plan.fits import can_take
+from tspec.spec.arguments import LAYOUTS, Layout, Made, Order, Tensor
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Variant
+from tspec.spec.patterns import PATTERNS, fitting_patterns
 
 T = TypeVar("T")
 
-EVERY = "*"  # in a wish, stands for every tensor
-RANDOM = "random"  # in a wish, stands for any layout or pattern
-
-_ORDINARY_PATTERNS = ("normal", "negative", "ties")
+EVERY = "*"  # in a preference, stands for every tensor
+RANDOM = "random"  # in a preference, stands for any layout or pattern
 
 
 def default_patterns(variant: Variant, dtype: str) -> tuple[str, ...]:
     """A stated tolerance was chosen for ordinary magnitudes."""
     tolerances = [output.tolerance or variant.tolerance for output in variant.outputs if not output.ignore]
     stated = any(tolerance.of(dtype) for tolerance in tolerances or [variant.tolerance])
-    return _ORDINARY_PATTERNS if stated else tuple(pattern for pattern in PATTERNS if pattern != "special")
+    return tuple(name for name, facts in PATTERNS.items() if facts.default in ("always", "" if stated else "auto"))
 
 
-class Contents:
+class TensorOptions:
     """The layouts and patterns open to a variant's tensors. It remembers which of the named ones ever fitted."""
 
     def __init__(self, variant: Variant) -> None:
         self.variant = variant
-        self.named: set[tuple[str, Layout]] = set()
-        self.fitted: set[tuple[str, Layout]] = set()
+        self._has_fitted: defaultdict[tuple[str, Layout], bool] = defaultdict(bool)  # by path and what the spec names
         self._patterns: dict[object, tuple[str, ...]] = {}
 
     def layouts(self, binding: Binding) -> Iterator[tuple[str, tuple[Layout, ...]]]:
@@ -70,19 +69,19 @@ class Contents:
                 yield path, self._patterns[key]
 
     def _note(self, path: str, named: tuple[Layout, ...], fitting: tuple[Layout, ...]) -> None:
-        self.named.update((path, name) for name in named)
-        self.fitted.update((path, name) for name in fitting)
+        for name in named:
+            self._has_fitted[path, name] |= name in fitting
 
     def check_named(self) -> None:
         """Refuses a spec that names a pattern or layout which no case could use."""
-        for path, name in sorted(self.named - self.fitted, key=str):
+        for path, name in (key for key, has_fitted in self._has_fitted.items() if not has_fitted):
             subject = f"`{path}`" if path else "any tensor of this spec"
             if name in PATTERNS:
                 raise PlanError(f"the pattern `{name}` cannot keep to the dtype, `range` and `domain` of {subject}")
             raise PlanError(f"the layout `{describe_layout(name)}` does not fit the shape, role or data of {subject}")
 
-    def choose_layouts(self, binding: Binding, wish: Mapping[str, str], rng: Random) -> dict[str, Layout]:
-        chosen = _choose(self.layouts(binding), wish, "contiguous", rng)
+    def choose_layouts(self, binding: Binding, preference: Mapping[str, str], rng: Random) -> dict[str, Layout]:
+        chosen = _choose(self.layouts(binding), preference, "contiguous", rng)
         for path, layout in chosen.items():
             # Beyond rank 2 there are more dense orders than `transposed`, as a permuted attention head has.
             if layout == "transposed" and path in binding.blanks and not self.variant.layouts:
@@ -93,8 +92,8 @@ class Contents:
                     chosen[path] = layout if order == sorted(order) else Order(tuple(order))
         return chosen
 
-    def choose_patterns(self, binding: Binding, wish: Mapping[str, str], rng: Random) -> dict[str, str]:
-        return _choose(self.patterns(binding), wish, "normal", rng)
+    def choose_patterns(self, binding: Binding, preference: Mapping[str, str], rng: Random) -> dict[str, str]:
+        return _choose(self.patterns(binding), preference, "normal", rng)
 
 
 def _bounds_so_far(binding: Binding, tensor: Tensor) -> Bounds | None:
@@ -104,10 +103,12 @@ def _bounds_so_far(binding: Binding, tensor: Tensor) -> Bounds | None:
         return 1, 1  # the patterns that fit this range fit any
 
 
-def _choose(options: Iterator[tuple[str, tuple[T, ...]]], wish: Mapping[str, T], plain: T, rng: Random) -> dict[str, T]:
+def _choose(
+    options: Iterator[tuple[str, tuple[T, ...]]], preference: Mapping[str, T], plain: T, rng: Random
+) -> dict[str, T]:
     chosen = {}
     for path, possible in options:
-        choice = wish.get(path) or wish.get(EVERY, plain)
+        choice = preference.get(path) or preference.get(EVERY, plain)
         if choice not in possible:
             choice = plain if choice != RANDOM and plain in possible else rng.choice(possible)
         if choice != plain:

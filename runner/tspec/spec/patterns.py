@@ -1,0 +1,40 @@
+"""What planning knows of each value pattern. The facts stand in the schema, and `data/patterns.py` draws the values."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from tspec.spec.dtypes import DTYPES, Family
+from tspec.spec.expressions import Expression
+from tspec.spec.syntax.validator import definition
+
+
+class PatternFacts(NamedTuple):
+    families: Sequence[Family] = ("float", "complex")
+    default: Literal["always", "auto", "never"] = "auto"  # under which tolerance it runs where a spec names none
+    needs: str = "true"  # of the tensor's range: an expression over `low`, `high` and `has_range`
+    breaks: Sequence[str] = ()  # the domains that it cannot keep to
+    words: str = ""  # completes "fails only when x", in place of "is NAME"
+
+
+PATTERNS = {name: PatternFacts(**facts) for name, facts in definition("#/$defs/pattern")["x-facts"].items()}
+
+
+@lru_cache(maxsize=1024)
+def fitting_patterns(dtype: str, bounds: tuple[float, float] | None, domains: tuple[str, ...]) -> tuple[str, ...]:
+    low, high = bounds or (-math.inf, math.inf)
+    family = DTYPES[dtype].family
+    is_unsigned = dtype.startswith("uint") or dtype.endswith("fnu") or (family == "int" and low > -1)
+    scope = {
+        "low": max(low, 0) if is_unsigned else low,
+        "high": high,
+        "has_range": (low, high) != (-math.inf, math.inf),
+    }
+    return tuple(
+        name
+        for name, facts in PATTERNS.items()
+        if family in facts.families
+        and set(domains).isdisjoint(facts.breaks)
+        and Expression(facts.needs).evaluate(scope)
+    )
