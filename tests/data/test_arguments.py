@@ -6,8 +6,8 @@ import torch
 from safetensors.torch import save_file
 
 from planning import load
+from tspec.calls.targets import resolve
 from tspec.data.arguments import Arguments
-from tspec.execute.targets import resolve
 from tspec.plan.case import Window
 from tspec.plan.cases import plan_cases
 from tspec.plan.errors import PlanError

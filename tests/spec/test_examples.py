@@ -10,16 +10,17 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
+from tspec.check_list import GUARDS
 from tspec.spec.arguments import DOMAINS, LAYOUTS
 from tspec.spec.dtypes import SPELLINGS
 from tspec.spec.limits import MAX_CASES, MAX_VARIANTS
-from tspec.spec.model import GUARDS
 from tspec.spec.patterns import PATTERNS
 from tspec.spec.syntax.merging import FORMS
+from tspec.spec.syntax.validator import spec_schema
 
 HERE = Path(__file__).parent
 SCHEMA_FILE = files("tspec.schemas") / "spec.schema.json"
-SCHEMA = json.loads(SCHEMA_FILE.read_bytes())
+SCHEMA = spec_schema()
 
 
 def marked_mistakes(path):
@@ -74,7 +75,7 @@ def test_another_validator_accepts_valid_and_partial_specs_and_refuses_a_misspel
 def test_the_schema_is_valid_and_describes_every_key():
     Draft202012Validator.check_schema(SCHEMA)
     keys = []
-    json.loads(SCHEMA_FILE.read_bytes(), object_hook=lambda s: keys.extend(s.get("properties", {}).items()) or s)
+    json.loads(json.dumps(SCHEMA), object_hook=lambda s: keys.extend(s.get("properties", {}).items()) or s)
     assert len(keys) > 80
     assert [key for key, schema in keys if not schema.get("description")] == []
 

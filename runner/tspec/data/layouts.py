@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tspec.plan.binding import Shape
-from tspec.plan.fits import expandable_dims, layout_fits
+from tspec.plan.tensor_options import expandable_dims, layout_fits
 from tspec.spec.arguments import Layout, Order, Strides
 
 _ROW_PADDING = 8
@@ -55,16 +55,12 @@ def lay_out(values: Tensor, layout: Layout, domains: tuple[str, ...], choice: in
         dims = (dims[:1], dims[-1:], dims[:1], dims)[choice % 4]
         stored = _dense([1 if dim in dims else size for dim, size in enumerate(shape)])
         strides = Strides(tuple(0 if dim in dims else stride for dim, stride in enumerate(stored.strides)))
-        return _repeated(values, strides), strides
+        once = values[tuple(slice(1 if dim in dims else None) for dim in range(len(shape)))]
+        return once.expand(shape).contiguous(), strides
     strides = geometry(layout, shape)
     if isinstance(layout, Strides) and values.numel() and _may_overlap(shape, strides):
         values = _first_at_each_address(values, strides)
     return values, strides
-
-
-def _repeated(values: Tensor, geometry: Strides) -> Tensor:
-    once = values[tuple(slice(None if stride else 1) for stride in geometry.strides)]
-    return once.expand(values.shape).contiguous()
 
 
 def _may_overlap(shape: Shape, geometry: Strides) -> bool:

@@ -1,10 +1,10 @@
 """Groups a spec's failures by cause, and shrinks and saves one case for each."""
 
-import re
 from collections.abc import Sequence
 from time import monotonic
 from typing import NamedTuple, Protocol
 
+from tspec.check_list import CHECKS
 from tspec.diagnose import simplifications as simpler
 from tspec.diagnose.needs import Needs
 from tspec.diagnose.shrinking import Shrinker
@@ -15,7 +15,8 @@ from tspec.spec.model import Spec
 
 _MOST_CAUSES = 5
 _SECONDS = 20.0  # for shrinking all of a spec's causes
-_WRONG_VALUES = ("values", "read_outside", "unwritten", "state")  # one fault can show as any of these
+# One fault can show as wrong values in one case, and as what a guard finds behind them in the next.
+_WRONG_VALUES = {"values", *(kind for info in CHECKS.values() if "values" in info.explains for kind in info.kinds)}
 _LAYOUT_SPOT_CHECKS = 4
 
 
@@ -37,13 +38,7 @@ class Failure(NamedTuple):
 
 def symptom(result: CaseResult) -> tuple[str, str]:
     """What two failures must share to count as failing in the same way."""
-    if result.kind == "exception":
-        return result.kind, re.sub(
-            r"[\d\[\](), ]+|\w*float\w*|Half|BFloat16|Float", "", result.message.partition("\n")[0]
-        )[:60]
-    if result.kind in _WRONG_VALUES:
-        return "values", "gradient" if result.message.startswith("Gradient") else ""
-    return result.kind, ""
+    return "values" if result.kind in _WRONG_VALUES else result.kind, result.faults[0].detail if result.faults else ""
 
 
 def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seconds: float = _SECONDS) -> list[Cause]:

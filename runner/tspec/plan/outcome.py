@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from tspec.check_list import KINDS
 from tspec.plan.binding import Binding
 from tspec.plan.case import Case
 from tspec.plan.marks import matching
-from tspec.results import KINDS, REFUSED_LAYOUT, CaseResult, Cause, SpecResult, Status
+from tspec.results import REFUSED_LAYOUT, CaseResult, Cause, SpecResult, Status
 from tspec.spec.model import Mark, Spec
 from tspec.spec.patterns import PATTERNS
 

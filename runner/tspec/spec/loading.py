@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tspec.spec.files import find_spec_files
-from tspec.spec.model import InvalidSpec, Problem, Spec
+from tspec.spec.model import InvalidSpec, Spec
 from tspec.spec.semantics.tolerances import parse_tolerance
 from tspec.spec.semantics.variants import read_variants
 from tspec.spec.syntax.extends import Bases
@@ -50,13 +50,7 @@ def _load(document: Document, bases: Bases, names: dict[str, Place], backends: t
     merged = None if root.broken else bases.inherit(root, log)
     variants = read_variants(merged, log, backends) if merged else ()
     if log or merged is None:
-        return InvalidSpec(name, path, line, _in_reading_order(log, path))
+        problems = sorted(set(log), key=lambda problem: (problem.path != path, problem))
+        return InvalidSpec(name, path, line, tuple(problems))
     description = merged.get("description")
     return Spec(name, path, line, variants, description.text if description and description.value else "")
-
-
-def _in_reading_order(problems: list[Problem], own_file: Path) -> tuple[Problem, ...]:
-    def position(problem: Problem) -> tuple[bool, Path, int, int]:
-        return problem.path != own_file, problem.path, problem.line, problem.column
-
-    return tuple(sorted(dict.fromkeys(problems), key=position))

@@ -9,8 +9,6 @@ from tspec.spec.arguments import Argument, Layout, Target, Tensor
 from tspec.spec.backends import PLAIN_BACKEND
 from tspec.spec.expressions import Expression
 
-GUARDS = ("changed_input", "read_outside", "wrote_outside", "unwritten", "aliasing", "state")
-
 Sizes = range | tuple[int, ...]
 
 
@@ -36,6 +34,14 @@ class Stated:
     l1: float | None = None
     mse: float | None = None
     snr_db: float | None = None
+
+    @property
+    def metrics(self) -> tuple[tuple[str, float], ...]:
+        return tuple((name, limit) for name, limit in list(vars(self).items())[3:] if limit is not None)
+
+    def as_written(self) -> dict[str, float]:
+        limits = {"rtol": self.rtol, "atol": self.atol, "ulps": self.ulps, **dict(self.metrics)}
+        return {name: limit for name, limit in limits.items() if limit is not None}
 
 
 EXACT = Stated(rtol=0, atol=0)
@@ -164,7 +170,7 @@ class Spec:
     description: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Problem:
     """A mistake in a spec file, with its place and the likely fix."""
 

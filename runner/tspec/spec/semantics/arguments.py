@@ -165,10 +165,6 @@ def _named(node: Node, key: str, need: Need, scope: Scope) -> str:
     return scope.use(node.value[key].text, need, node.value[key])
 
 
-def _complex(node: Node, scope: Scope) -> Argument:
-    return Constant(read_complex(node, scope.log))
-
-
 _READERS: Mapping[str, Callable[[Node, Scope], Argument]] = {
     "shape": read_random,
     "data": read_literal,
@@ -182,6 +178,5 @@ _READERS: Mapping[str, Callable[[Node, Scope], Argument]] = {
     "shape_of": lambda node, scope: AttributeOf("shape", _named(node, "shape_of", "tensor", scope)),
     "dtype_of": lambda node, scope: AttributeOf("dtype", _named(node, "dtype_of", "tensor", scope)),
     "device_of": lambda node, scope: AttributeOf("device", _named(node, "device_of", "tensor", scope)),
-    "real": _complex,
-    "imag": _complex,
+    **dict.fromkeys(("real", "imag"), lambda node, scope: Constant(read_complex(node, scope.log))),
 }

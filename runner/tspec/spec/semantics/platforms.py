@@ -7,8 +7,6 @@ from tspec.spec.semantics.targets import read_target
 from tspec.spec.syntax.nodes import Log, Node
 from tspec.spec.wording import nearest, quote, suggest
 
-BACKENDS = tuple(BUILT_IN)
-
 _DEVICE = re.compile(r"([a-z_]+[a-z0-9_]*)(:(?:0|[1-9][0-9]{0,2}))?")
 _DEVICE_TYPES = ("cpu", "cuda", "mps", "xpu", "auto", "hip", "hpu", "ipu", "lazy", "maia", "mtia", "musa", "npu", "xla")
 _NICKNAMES = {"gpu": "cuda", "rocm": "cuda", "metal": "mps"}

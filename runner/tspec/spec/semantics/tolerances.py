@@ -47,10 +47,10 @@ def _rule(node: Node, log: Log) -> Stated | None:
     if isinstance(node.value, str):
         return EXACT if node.value == "exact" else None
     written = dict(node.items()) if node.is_mapping else {"rtol": node, "atol": node}
-    metrics = {key: read_finite(number, log) for key, number in written.items()}
-    if "rtol" in metrics or "atol" in metrics:
-        metrics = {"rtol": 0.0, "atol": 0.0} | metrics
-    return Stated(**metrics)
+    limits = {key: read_finite(number, log) for key, number in written.items()}
+    unstated = 0.0 if "rtol" in limits or "atol" in limits else None
+    by_element = limits.pop("rtol", unstated), limits.pop("atol", unstated), limits.pop("ulps", None)
+    return Stated(*by_element, **limits)
 
 
 def read_finite(node: Node, log: Log) -> float:

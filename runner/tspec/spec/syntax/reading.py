@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from tspec.spec.files import suggest_neighbour
-from tspec.spec.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_NODES
+from tspec.spec.limits import MAX_FILE_BYTES, MAX_INTEGER_BITS, MAX_NESTING, MAX_NODES
 from tspec.spec.syntax.nodes import Log, Node, Place
-from tspec.spec.syntax.scalars import read_scalar
 from tspec.spec.syntax.yaml_errors import explain_split, explain_yaml_error
 from tspec.spec.wording import quote, suggest
 
@@ -19,6 +18,22 @@ _TAG_TYPES = {"int": int, "float": float, "bool": bool, "null": type(None), "seq
 _DOCUMENT_MARKER = re.compile(rb"^---\s", re.MULTILINE)
 _MOST_YAML_ERRORS = 20
 _CHARACTERS_PER_VALUE = 64  # long text weighs more, or aliases could repeat it without bound
+
+# Scalars are read as in YAML 1.2. PyYAML follows 1.1, where `no` is false, `010` is 8 and `1e-5` is text.
+Scalar = bool | int | float | str | None
+_WORDS: dict[str, Scalar] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_DIGITS = r"[0-9]+(?:_[0-9]{3})*"  # `1_000` is text in YAML 1.2, but no one who writes it means that
+_NUMBER = re.compile(
+    rf"""(?P<decimal>[-+]?{_DIGITS})
+    | (?P<prefixed>[-+]?(?:0x[0-9a-fA-F]+|0o[0-7]+))
+    | (?P<float>[-+]?(?:\.[0-9]+|{_DIGITS}(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)
+    | (?P<special>[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))""",
+    re.VERBOSE,
+)
 
 
 class Document(NamedTuple):
@@ -69,6 +84,24 @@ def unreadable(place: Place, message: str) -> Document:
     log = Log()
     log.add(place, message)
     return Document(Node(None, place, broken=True), log)
+
+
+def read_scalar(text: str) -> Scalar:
+    """What unquoted text means. Raises OverflowError for a whole number past the limit."""
+    if text in _WORDS:
+        return _WORDS[text]
+    number = _NUMBER.fullmatch(text)
+    if number is None:
+        return text
+    if number.lastgroup == "float":
+        return float(text)
+    if number.lastgroup == "special":
+        return float(text.replace(".", ""))
+    if len(text) <= MAX_INTEGER_BITS:
+        whole = int(text, 10 if number.lastgroup == "decimal" else 0)
+        if whole.bit_length() < MAX_INTEGER_BITS:
+            return whole
+    raise OverflowError(f"this whole number passes the limit of {MAX_INTEGER_BITS} bits")
 
 
 class _Reader:

@@ -6,6 +6,8 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
+from tspec.check_list import GUARDS, KINDS
+
 Error = Any  # a `jsonschema.ValidationError`, which is slow to import
 Errors = Iterator[Error]
 
@@ -13,14 +15,22 @@ _LONGEST_REMEMBERED = 1_000  # characters
 _validators: dict[int, Any] = {}  # by the id of their subschema, which lives as long as the process
 
 
+def spec_schema() -> Any:
+    """The schema's file, with the guards filled in from the list of checks."""
+    schema = json.loads(files("tspec.schemas").joinpath("spec.schema.json").read_bytes())
+    guards = schema["properties"]["guards"]
+    switch, guards["additionalProperties"] = guards["additionalProperties"], False
+    guards["properties"] = {kind: {"description": f"Fail with: {KINDS[kind]}.", **switch} for kind in GUARDS}
+    return schema
+
+
 @cache
 def definition(reference: str) -> Any:
     """The whole schema for `#`, and a part of it for `#/$defs/name`."""
     if reference != "#":
         return definition("#")["$defs"][reference.removeprefix("#/$defs/")]
-    schema = json.loads(files("tspec.schemas").joinpath("spec.schema.json").read_bytes())
-    del schema["$schema"]  # with it, jsonschema would go back to its own keywords inside `variants`
-    return schema
+    # With `$schema`, jsonschema would go back to its own keywords inside `variants`.
+    return {key: value for key, value in spec_schema().items() if key != "$schema"}
 
 
 def find_errors(subschema: Any, instance: object) -> Errors:
