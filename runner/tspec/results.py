@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tspec.check_list import KINDS as KINDS
-
 Status = Literal["failed", "error", "passed", "xfailed", "skipped"]
 STATUSES: tuple[Status, ...] = ("failed", "error", "passed", "xfailed", "skipped")  # in order of precedence
 
@@ -50,7 +48,7 @@ class ErrorMap(NamedTuple):
 class Fault(NamedTuple):
     """One thing that a check found wrong with the op."""
 
-    kind: str  # a key of KINDS
+    kind: str  # one of those that the checks declare
     message: str
     detail: str = ""  # tells apart faults of one kind: `gradient` for wrong values, or an exception's type and words
     error_map: ErrorMap | None = None

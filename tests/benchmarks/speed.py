@@ -1,4 +1,4 @@
-"""The speed targets, each as a ratio to a peer in the same run: python tests/benchmarks/speed.py [NAME...]"""
+"""Speed, as ratios to peers in the same run: python tests/benchmarks/speed.py [NAME...]"""
 
 import json
 import subprocess

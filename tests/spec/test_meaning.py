@@ -68,7 +68,7 @@ def test_every_key():
         layouts=("padded", Order((1, 0))),
         patterns=("all",),
         tolerance=Tolerance(
-            Stated(ulps=2, snr_db=40),
+            Stated(ulps=2, metrics=(("snr_db", 40),)),
             {"float16": Stated(1e-3, 0), "bfloat16": Stated(0.01, 0.01), "float64": EXACT},
         ),
         outputs=(

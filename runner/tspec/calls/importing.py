@@ -23,7 +23,7 @@ def hides_library(root: Path, name: str) -> bool:
     return top in sys.stdlib_module_names or bool(importlib.machinery.PathFinder.find_spec(top, libraries))
 
 
-def forget_namesakes(root: Path) -> None:
+def forget_shadowed(root: Path) -> None:
     """Two folders may each have a `helpers.py`, and each must get its own."""
     local = {module.name for module in pkgutil.iter_modules([str(root)])} - {"__main__"}
     for name, module in list(sys.modules.items()):
@@ -35,12 +35,12 @@ def forget_namesakes(root: Path) -> None:
 def import_file(path: str) -> ModuleType:
     """The file's module, which can import its neighbours. Named like a library, it leaves that its name."""
     root, name = import_name(file := Path(path))
-    forget_namesakes(root)
-    is_namesake = hides_library(root, name) and "." not in name
+    forget_shadowed(root)
+    has_library_name = hides_library(root, name) and "." not in name
     others = [folder for folder in sys.path if folder != str(root)]
-    sys.path[:] = [*others, str(root)] if is_namesake else [str(root), *others]
+    sys.path[:] = [*others, str(root)] if has_library_name else [str(root), *others]
     try:
-        if not is_namesake and "." not in file.stem:
+        if not has_library_name and "." not in file.stem:
             module = importlib.import_module(name)
             if file.samefile(getattr(module, "__file__", None) or root):
                 return module

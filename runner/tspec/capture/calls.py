@@ -1,4 +1,4 @@
-"""One call of an op, with a copy of each tensor as it was before the call."""
+"""Catches the calls of ops, and keeps each with a copy of its tensors as they were before the call."""
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,15 +8,17 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode, resolve_name
 
 from tspec.data.layouts import geometry
 from tspec.nesting import leaves, map_leaves
 from tspec.spec.arguments import Role, Strides
-from tspec.torch_internals.dispatcher import OpOverload, is_wrapped_by_functorch, schema_of
+from tspec.torch_internals.dispatcher import Op, OpModeOutsideDynamo, OpOverload, is_wrapped_by_functorch, schema_of
 from tspec.verdict.rounding.precision import is_inexact
 from tspec.verdict.rounding.step import tensors_in
 
 Function = Callable[..., Any]
+Handler = Callable[[str, Function, Sequence[Any], Mapping[str, Any]], Any]  # gets the op's name as a spec writes it
 
 
 @dataclass(eq=False)
@@ -144,3 +146,26 @@ def _geometry(tensor: Tensor) -> Strides:
     if tensor.is_contiguous() or overlaps:
         return geometry("contiguous", tuple(tensor.shape))
     return Strides(tensor.stride(), int(tensor.storage_offset()))
+
+
+class OpCalls(OpModeOutsideDynamo):
+    """The ops of ATen and of custom libraries, those of a backward pass too."""
+
+    def __init__(self, handler: Handler) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._handler = handler
+
+    def handle(self, op: Op, args: Any, kwargs: Any) -> Any:
+        return self._handler(f"torch.ops.{op}", op, args, kwargs)
+
+
+class FunctionCalls(TorchFunctionMode):
+    """Torch's Python functions and tensor methods, as the calling code spells them."""
+
+    def __init__(self, handler: Handler) -> None:
+        super().__init__()
+        self._handler = handler
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = resolve_name(function) or f"{getattr(function, '__module__', None) or 'torch'}.{function.__name__}"
+        return self._handler(name if name.startswith("torch.") else f"torch.ops.{name}", function, args, kwargs or {})

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tspec.check_list import GUARDS
+from tspec.diagnose.causes import Failure
 from tspec.engine.slot import Slot
 from tspec.engine.trials import SlotTrials
 from tspec.engine.worker import Batch, result_of
@@ -25,9 +26,9 @@ _ANSWER = "tspec.locate.dissection:answer"
 
 
 class Bench:
-    def __init__(self, slots: Sequence[Slot], spec: Spec, case: Case, failure: CaseResult, scratch: Path) -> None:
-        self.spec, self.case, self.failure = spec, case, failure
-        self.variant = spec.variants[case.variant]
+    def __init__(self, slots: Sequence[Slot], spec: Spec, failure: Failure, scratch: Path) -> None:
+        self.spec, self.case, self.failure = spec, failure.case, failure.result
+        self.variant = spec.variants[self.case.variant]
         self._writer, self._judge, self._scratch = slots[0], slots[-1], scratch
         self._regressions = Path.cwd() / ".tspec"
 

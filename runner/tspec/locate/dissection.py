@@ -16,7 +16,7 @@ from tspec.calls import modules
 from tspec.calls.buffers import Buffer
 from tspec.calls.errors import headline
 from tspec.calls.poison import Poison
-from tspec.calls.reference.reference_call import ReferenceCall
+from tspec.calls.reference.reference_call import ReferenceCall, moved_to_cpu
 from tspec.capture.calls import CapturedCall, Function
 from tspec.capture.writing import SpecFile
 from tspec.data.arguments import seed_global_generators
@@ -25,7 +25,6 @@ from tspec.locate import differences
 from tspec.locate.outline import Difference, Entry, Level, Stopped, is_within
 from tspec.locate.sources import Graph, graph_source, submodule_source
 from tspec.locate.tracing import TracedCall, Tracer
-from tspec.nesting import map_leaves
 from tspec.plan.case import Case
 from tspec.saving.script_text import target_source
 from tspec.saving.spec_text import NoLiteral
@@ -107,21 +106,16 @@ class Dissection:
 
     def write_module(self, index: int, of_reference: bool) -> Path | Stopped:
         """A submodule against itself in eager, or against the reference's at the same path."""
-        step, file, subject, variant = (
-            self._steps("modules", of_reference)[index],
-            self._file(),
-            self._subject,
-            self._variant,
-        )
+        step, file = self._steps("modules", of_reference)[index], self._file()
+        subject, variant = self._subject, self._variant
         assert subject.module is not None
         if step.module not in dict(subject.module.named_modules(remove_duplicate=False)):
             return Stopped("the op has no submodule of that path")
         targets = {"op": variant.op}
         if of_reference and variant.reference:
             targets["reference"] = variant.reference.target or variant.op
-        source = self._source_file(
-            submodule_source(step, {name: target_source(each) for name, each in targets.items()})
-        )
+        expressions = {name: target_source(each) for name, each in targets.items()}
+        source = self._source_file(submodule_source(step, expressions))
         init, their_init = (_literals(file, values or {}) for values in (subject.init, subject.reference_init))
         keys = {
             "op": f"{source}:op",
@@ -182,13 +176,8 @@ class Dissection:
             modules.load_state(op := copy.deepcopy(op).cpu(), subject.state)
         moved = (operand._replace(values=operand.values.cpu()) for operand in call.operands)
         tensors = {operand.path: Buffer(operand, Poison(zeros=True)).tensor for operand in moved}
-
-        def on_cpu(leaf: Any) -> Any:
-            names_device = isinstance(leaf, str | torch.device) and str(leaf).partition(":")[0] == subject.device.type
-            return _CPU if names_device else leaf
-
         seed_global_generators(call.seed, _CPU)
-        return op, map_leaves(on_cpu, call.substituted(*arguments, tensors))
+        return op, moved_to_cpu(call.substituted(*arguments, tensors), subject.device)
 
 
 def _entry(step: TracedCall) -> Entry:

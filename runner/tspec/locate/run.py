@@ -31,9 +31,7 @@ def locate_failures(report: Report, paths: Iterable[Path], options: Options, pri
                 for failures in _failures(plan, specs[key]) if key in specs else ():
                     printer.starting(failures[0].result)
                     with TemporaryDirectory(prefix="tspec-") as scratch:
-                        bench = Bench(
-                            pool.slots(accelerated=False), plan.spec, *failures[0][:2], Path(scratch).resolve()
-                        )
+                        bench = Bench(pool.slots(accelerated=False), plan.spec, failures[0], Path(scratch).resolve())
                         location = Locator(bench, printer.searched).locate()
                     printer.located(location)
                     specs[key] = _with_location(specs[key], location, [each.case.id for each in failures])
@@ -41,9 +39,8 @@ def locate_failures(report: Report, paths: Iterable[Path], options: Options, pri
             report = replace(report, interrupted=True)
         except EngineError as error:
             report = replace(report, problems=(*report.problems, str(error)))
-    return replace(
-        report, specs=tuple(specs.get((spec.name, spec.path), spec) if spec.cases else spec for spec in report.specs)
-    )
+    located = (specs.get((spec.name, spec.path), spec) if spec.cases else spec for spec in report.specs)
+    return replace(report, specs=tuple(located))
 
 
 def _failures(plan: Plan, spec: SpecResult) -> Iterable[list[Failure]]:

@@ -72,9 +72,8 @@ class Locator:
         difference = bench.ask("difference", module.part.module if module else "")
         message = "No submodule fails against the reference's of the same path." if self._searches else ""
         if module:
-            message = (
-                f"The innermost submodule that differs from the reference's is {module.part.module} ({module.part.op})."
-            )
+            part = module.part
+            message = f"The innermost submodule that differs from the reference's is {part.module} ({part.op})."
         if not isinstance(difference, Difference) or not (difference.own or difference.theirs):
             return module and self._found("module", module, message)
         ops, pairs = bench.ask("outline", "ops"), difference.pairs
@@ -117,9 +116,8 @@ class Locator:
             spec = bench.part("write_graph", level, range(length))
             spec = (isinstance(spec, Spec) and bench.under_stated_tolerance(spec)) or spec
             entry = entries[length - 1]
-            trials.append(
-                trial := Trial(Part(length, entry.op, entry.module, if_relevant(bench, bench.run(spec))), spec)
-            )
+            trial = Trial(Part(length, entry.op, entry.module, if_relevant(bench, bench.run(spec))), spec)
+            trials.append(trial)
             if not trial.fails:
                 bench.forget(spec)
             return trial.fails
@@ -166,11 +164,8 @@ class Locator:
         assert isinstance(trial.spec, Spec)
         name = {"module": trial.part.module, "prefix": "prefix"}.get(found, trial.part.op)
         repro = self._bench.save(trial.spec, trial.part.result, name)
-        if isinstance(repro, Stopped):
-            return Location(
-                self._bench.case.id, f"{message} But {repro.reason}.", tuple(self._searches), found, trial.part
-            )
-        return Location(self._bench.case.id, message, tuple(self._searches), found, trial.part, repro)
+        message, saved = (f"{message} But {repro.reason}.", None) if isinstance(repro, Stopped) else (message, repro)
+        return Location(self._bench.case.id, message, tuple(self._searches), found, trial.part, saved)
 
     def _nothing(self, message: str) -> Location:
         return Location(self._bench.case.id, message, tuple(self._searches))

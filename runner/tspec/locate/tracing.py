@@ -11,8 +11,7 @@ from torch import Tensor, fx, nn
 
 from tspec.backends.examples import with_examples
 from tspec.backends.signatures import Arguments
-from tspec.capture.calls import CapturedCall, Function, Snapshot, is_plain
-from tspec.capture.modes import FunctionCalls, OpCalls
+from tspec.capture.calls import CapturedCall, Function, FunctionCalls, OpCalls, Snapshot, is_plain
 from tspec.locate.outline import Level
 from tspec.nesting import Position, leaves
 from tspec.torch_internals.dispatcher import below_autograd

@@ -1,6 +1,7 @@
-"""Makes a captured call again, on other values, to learn what the op needs of them."""
+"""Makes a captured call again on other values, to learn which of its tensors may be random, and within what bounds."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -8,8 +9,113 @@ from torch import Tensor
 
 from tspec.calls.poison import Poison, PoisonedAllocations
 from tspec.capture.calls import CapturedCall, Snapshot, same_bits
+from tspec.capture.writing import Draws
+from tspec.data.draw import Draw
+from tspec.data.random_tensor import random_tensor
 from tspec.nesting import map_leaves
+from tspec.verdict.preprocess import preprocess
+from tspec.verdict.rounding.precision import is_inexact
 from tspec.verdict.rounding.step import tensors_in
+
+Keys = dict[str, Any]
+
+# Arguments, by their names: what a backward op takes from its forward op, and what has a meaning only when bounded.
+_SAVED = re.compile(r"save_\w+|mean|rstd|logsumexp|out|output|result|total_weight|buffer|workspace|log_alpha")
+_BOUNDED = re.compile(r"(^|_)(var|variance|std|p|probs?|targets?|labels?)($|_)")
+_MASKING = 1e30  # a value of this size stands for an infinity
+_FEWEST_IN_ORDER = 8  # fewer values may be sorted by chance
+
+
+def choose_draws(call: CapturedCall, real: list[Tensor]) -> Draws:
+    """The loosest bounds under which the op behaves as it did on the `real` values: none, their signs, their ends."""
+    free = [snapshot for snapshot in call.snapshots if snapshot.role != "out" and _may_be_random(call, snapshot)]
+    bounders: tuple[Callable[[Snapshot], Keys], ...] = (_by_name, _by_sign, _by_ends)
+    for bounds in bounders:
+        draws = {snapshot: _domain(snapshot) or bounds(snapshot) for snapshot in free}
+        if not draws or all(_behaves(call, draws, real, scale) for scale in (1, -4)):
+            return draws
+    return {}
+
+
+def _may_be_random(call: CapturedCall, snapshot: Snapshot) -> bool:
+    """Integers and booleans are indices, offsets, sizes or masks, which only their real values are sure to be."""
+    values = snapshot.values
+    if not values.numel() or _only_views(call):
+        return True
+    if not is_inexact(values) or values.numel() == 1 or "mask" in snapshot.name:
+        return False
+    if call.schema and "backward" in call.op and any(map(_SAVED.fullmatch, call.inputs)):
+        return snapshot.name.startswith("grad")
+    return bool((preprocess(values).abs() < _MASKING).all())
+
+
+def _only_views(call: CapturedCall) -> bool:
+    return getattr(call.function, "is_view", False) and len(call.snapshots) == 1
+
+
+def _domain(snapshot: Snapshot) -> Keys:
+    """A structure that an op may rely on without checking it."""
+    values = snapshot.values
+    if not values.is_floating_point() or not values.dim() or not values.numel() or 0 in snapshot.geometry.strides:
+        return {}
+    values = preprocess(values)
+    if values.shape[-1] == 1 or values.min() == values.max():
+        return {}
+    if values.min() >= 0 and ((values.sum(-1) - 1).abs() < 1e-3).all():
+        return {"domain": "probabilities"}
+    is_telling = values.numel() >= _FEWEST_IN_ORDER or re.search("sorted|boundaries|bins", snapshot.name)
+    if is_telling and (values[..., 1:] >= values[..., :-1]).all():
+        return {"domain": "sorted"}
+    if values.dim() > 1 and values.shape[-1] == values.shape[-2] and torch.allclose(values, values.mT):
+        return {"domain": "symmetric" if torch.linalg.cholesky_ex(values).info.any() else "positive_definite"}
+    return {}
+
+
+def _by_name(snapshot: Snapshot) -> Keys:
+    return _by_sign(snapshot) if _BOUNDED.search(snapshot.name) else {}
+
+
+def _by_sign(snapshot: Snapshot) -> Keys:
+    low, high = _ends(snapshot)
+    if low < 0:
+        return {}
+    return {"domain": "positive"} if high > 1 else {"range": [0, 1]} | ({"domain": "positive"} if low else {})
+
+
+def _by_ends(snapshot: Snapshot) -> Keys:
+    low, high = _ends(snapshot)
+    return {"range": [low, high]} if low > -torch.inf else {}
+
+
+def _ends(snapshot: Snapshot) -> tuple[float, float]:
+    if not snapshot.values.is_floating_point() or not snapshot.values.numel():
+        return -torch.inf, torch.inf
+    low, high = preprocess(snapshot.values).aminmax()
+    return float(low), float(high)
+
+
+def _behaves(call: CapturedCall, draws: Draws, real: list[Tensor], scale: int) -> bool:
+    """Whether the outputs keep their shapes, and stay finite. With two scales, few values cannot be valid by luck."""
+    if _only_views(call):
+        return True
+    generator, tensors = torch.Generator().manual_seed(0), {}
+    try:
+        for snapshot, keys in draws.items():
+            draw = Draw(tuple(snapshot.values.shape), snapshot.values.dtype, generator, 0, True)
+            bounds, domains = keys.get("range"), (keys["domain"],) if "domain" in keys else ()
+            values = random_tensor(draw, "normal", bounds and tuple(bounds), domains)
+            tensors[snapshot] = values if keys else (preprocess(values) * scale).to(values.dtype)
+        outputs = replay(call, tensors)
+    except Exception:
+        return False
+    return len(outputs) == len(real) and all(
+        output.shape == own.shape and (_is_finite(output) or not _is_finite(own))
+        for output, own in zip(outputs, real, strict=True)
+    )
+
+
+def _is_finite(tensor: Tensor) -> bool:
+    return not is_inexact(tensor) or bool(preprocess(tensor).isfinite().all())
 
 
 def replay(call: CapturedCall, replaced: Mapping[Snapshot, Tensor], poison: Poison | None = None) -> list[Tensor]:

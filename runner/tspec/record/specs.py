@@ -14,8 +14,7 @@ from tspec.calls.errors import headline
 from tspec.capture.calls import CapturedCall
 from tspec.capture.writing import SUFFIXES, SpecFile
 from tspec.data.layouts import geometry
-from tspec.record.drawing import choose_draws
-from tspec.record.replay import mark_outputs, replay, unwritten_outputs
+from tspec.record.replay import choose_draws, mark_outputs, replay, unwritten_outputs
 from tspec.saving.folder import dtype_name
 from tspec.saving.spec_text import NoLiteral, OneLine
 from tspec.torch_internals.dispatcher import Op, defining_files, runs_on_cpu

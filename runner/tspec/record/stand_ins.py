@@ -12,8 +12,7 @@ from typing import Any
 
 from torch import nn
 
-from tspec.capture.calls import Function
-from tspec.capture.modes import Handler
+from tspec.capture.calls import Function, Handler
 from tspec.engine.errors import CallError
 from tspec.record.script import Script
 from tspec.spec.arguments import Target

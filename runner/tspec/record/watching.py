@@ -10,8 +10,7 @@ import torch
 
 from tspec.calls.errors import SpecError
 from tspec.calls.targets import resolve
-from tspec.capture.calls import Function
-from tspec.capture.modes import Handler, OpCalls
+from tspec.capture.calls import Function, Handler, OpCalls
 from tspec.engine.errors import CallError
 from tspec.record.script import Script
 from tspec.record.stand_ins import standing_in

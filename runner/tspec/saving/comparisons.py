@@ -12,12 +12,8 @@ from tspec.saving.script_text import ScriptText
 from tspec.spec.model import EXACT, Stated
 from tspec.verdict.rounding.allowance import Interval
 from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.stated import METRICS
 
-_METRICS = {
-    "l1": "distance({got}, expected).sum() <= {limit!r}",
-    "mse": "not distance({got}, expected).square().mean() > {limit!r}",
-    "snr_db": "distance({got}, expected).norm() * 10 ** ({limit!r} / 20) <= size_of(expected).norm()",
-}
 _ROUNDED_UP = 1.006  # so that three digits of an allowance are not less than it
 _MOST_ROUNDED = 256  # elements of an allowance; a larger one is stored, and nobody reads it
 
@@ -101,6 +97,5 @@ def under_tolerance(got: str, stated: Stated) -> Iterator[str]:
         yield f"assert_near({got}, expected, allowed={stated.atol!r}{relative})"
     if stated.ulps is not None:
         yield f"assert_near({got}, expected, allowed={stated.ulps!r} * ulp(expected, like={got}))"
-    for name, condition in _METRICS.items():
-        if (limit := getattr(stated, name)) is not None:
-            yield f"assert {condition.format(got=got, limit=limit)}, 'wrong values by {name}'"
+    for name, limit in stated.metrics:
+        yield f"assert {METRICS[name].script.format(got=got, limit=limit)}, 'wrong values by {name}'"

@@ -182,7 +182,7 @@ class _CallWriter:
         stated = tolerance.of(self.call.case.dtype)
         if stated is None or stated == EXACT:
             return "exact" if stated else "auto"
-        return {key: value for key, value in vars(stated).items() if value is not None}
+        return stated.as_written()
 
     def output(self, rule: Output) -> Any:
         if rule.ignore:

@@ -31,13 +31,7 @@ class Stated:
     rtol: float | None = None
     atol: float | None = None
     ulps: float | None = None
-    l1: float | None = None
-    mse: float | None = None
-    snr_db: float | None = None
-
-    @property
-    def metrics(self) -> tuple[tuple[str, float], ...]:
-        return tuple((name, limit) for name, limit in list(vars(self).items())[3:] if limit is not None)
+    metrics: tuple[tuple[str, float], ...] = ()  # the limit of each measure of the whole tensor, by its name
 
     def as_written(self) -> dict[str, float]:
         limits = {"rtol": self.rtol, "atol": self.atol, "ulps": self.ulps, **dict(self.metrics)}

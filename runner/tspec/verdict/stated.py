@@ -12,6 +12,9 @@ from tspec.verdict.comparison import Comparison, Judged
 from tspec.verdict.distances import Chunk, by_chunk
 from tspec.verdict.elementwise import compare_elements
 
+_MSE_SCRIPT = "not distance({got}, expected).square().mean() > {limit!r}"
+_SNR_SCRIPT = "distance({got}, expected).norm() * 10 ** ({limit!r} / 20) <= size_of(expected).norm()"
+
 
 class Sums(NamedTuple):
     elements: int
@@ -45,13 +48,14 @@ class Metric(NamedTuple):
     """A measure of the whole tensor, and the share of a limit that a measurement uses."""
 
     measure: Callable[[Sums], float]
-    share: Callable[[float, float], float]
+    script: str  # the condition with which a saved script holds `got` to the `limit`
+    share: Callable[[float, float], float] = _share_of_most
 
 
 METRICS = {
-    "l1": Metric(lambda sums: sums.distance, _share_of_most),
-    "mse": Metric(lambda sums: sums.squared_distance / max(sums.elements, 1), _share_of_most),
-    "snr_db": Metric(_snr_db, _share_of_least_db),
+    "l1": Metric(lambda sums: sums.distance, "distance({got}, expected).sum() <= {limit!r}"),
+    "mse": Metric(lambda sums: sums.squared_distance / max(sums.elements, 1), _MSE_SCRIPT),
+    "snr_db": Metric(_snr_db, _SNR_SCRIPT, _share_of_least_db),
 }
 
 
@@ -64,8 +68,7 @@ def measure(actual: Tensor, expected: Tensor) -> dict[str, float]:
 
 def compare(actual: Tensor, expected: Tensor, tolerance: Stated, *, headroom: bool = True) -> Comparison:
     """The two have one shape and dtype. Without `headroom`, only the miss is worked out."""
-    limits = {name: limit for name in METRICS if (limit := getattr(tolerance, name)) is not None}
-    if not limits:
+    if not (limits := dict(tolerance.metrics)):
         return compare_elements(actual, expected, tolerance, headroom=headroom)
     values = measure(actual, expected)
     shares = {name: METRICS[name].share(values[name], limit) for name, limit in limits.items()}

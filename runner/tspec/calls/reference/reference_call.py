@@ -51,16 +51,11 @@ class ReferenceCall:
             while given and (name := next(reversed(given))) in call.kwargs and _accepts(self.function, name):
                 kwargs[name] = given.pop(name)
             args = list(given.values())
-        if self.subject.device != self.device:
-            args, kwargs = map_leaves(lambda leaf: _CPU if self._is_case_device(leaf) else leaf, (args, kwargs))
-        return args, kwargs
+        return (args, kwargs) if self.stated.same_device else moved_to_cpu((args, kwargs), self.subject.device)
 
     def _is_out(self, value: Any) -> bool:
         operands = self.call.operands_in(value)
         return bool(operands) and all(operand.role == "out" for operand in operands)
-
-    def _is_case_device(self, leaf: Any) -> bool:
-        return isinstance(leaf, str | torch.device) and str(leaf).partition(":")[0] == self.subject.device.type
 
     def copies(self, dtypes: Mapping[str, torch.dtype] | None = None) -> dict[str, Tensor]:
         """Fresh contiguous tensors, each in the dtype that is given for its path, or in its own."""
@@ -126,6 +121,15 @@ class ReferenceCall:
         moved = (operand._replace(values=operand.values.to(self.device)) for operand in self.operands)
         tensors = self.copies() | {operand.path: Buffer(operand, ZEROS).tensor for operand in moved}
         return self.run(dict(tensors)), tensors
+
+
+def moved_to_cpu(arguments: Any, device: torch.device) -> Any:
+    """With the CPU in place of each argument that names this kind of device."""
+
+    def moved(leaf: Any) -> Any:
+        return _CPU if isinstance(leaf, str | torch.device) and str(leaf).partition(":")[0] == device.type else leaf
+
+    return arguments if device == _CPU else map_leaves(moved, arguments)
 
 
 def _accepts(function: Any, keyword: str) -> bool:

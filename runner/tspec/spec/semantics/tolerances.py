@@ -50,7 +50,7 @@ def _rule(node: Node, log: Log) -> Stated | None:
     limits = {key: read_finite(number, log) for key, number in written.items()}
     unstated = 0.0 if "rtol" in limits or "atol" in limits else None
     by_element = limits.pop("rtol", unstated), limits.pop("atol", unstated), limits.pop("ulps", None)
-    return Stated(*by_element, **limits)
+    return Stated(*by_element, tuple(sorted(limits.items())))
 
 
 def read_finite(node: Node, log: Log) -> float:

@@ -11,17 +11,8 @@ from torch import Tensor
 
 from tspec.verdict.preprocess import preprocess
 from tspec.verdict.rounding.float64 import Float64, Input, Origin, Saturating, origin_of
-from tspec.verdict.rounding.noise import Noise
-from tspec.verdict.rounding.opaque import disturb_whole
-from tspec.verdict.rounding.precision import (
-    FLOAT16_STEP,
-    SINGLE,
-    TF32,
-    is_inexact,
-    slack_of,
-    wide_dtype,
-    working_slack,
-)
+from tspec.verdict.rounding.noise import Noise, disturb_whole
+from tspec.verdict.rounding.precision import FLOAT16_STEP, SINGLE, TF32, is_inexact, slack_of, wide_dtype, working_slack
 from tspec.verdict.rounding.step import WIDE, Step, StepKind
 from tspec.verdict.rounding.stochastic import Stochastic
 

@@ -55,13 +55,8 @@ class Step:
                 return next(remaining)
             return leaf.clone() if self.mutates and isinstance(leaf, Tensor) else leaf
 
-        return Step(
-            self.function,
-            map_leaves(replaced, self.args),
-            map_leaves(replaced, self.kwargs),
-            replacements,
-            self.mutates,
-        )
+        args, kwargs = map_leaves(replaced, (self.args, self.kwargs))
+        return Step(self.function, args, kwargs, replacements, self.mutates)
 
     def rerun(self, replacements: Sequence[Tensor]) -> list[Tensor]:
         twin = self.with_operands(replacements)
@@ -80,9 +75,8 @@ class Step:
             floats = [_as_real(output) for output in outputs if is_smooth(output)]
             if not floats:
                 return StepKind.STEPPING
-            if all(output.dtype == torch.float64 for output in floats) and (
-                exact := self._exact_kind(floats, pointwise)
-            ):
+            are_wide = all(output.dtype == torch.float64 for output in floats)
+            if are_wide and (exact := self._exact_kind(floats, pointwise)):
                 return StepKind.STEPPING if len(floats) < len(outputs) else exact
             return StepKind.ELEMENTWISE if pointwise or self._is_elementwise(probes, outputs[0]) else StepKind.MIXING
         except Exception:  # such as a factorisation that the generic values do not suit
