@@ -1,11 +1,11 @@
-"""Ctrl-C and SIGTERM, which both end a run with its reports written."""
+"""Ctrl-C, SIGTERM and SIGHUP, which all end a run with its reports written."""
 
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _ECHO_SECONDS = 2  # `timeout` and CI servers send a signal twice
 
 
@@ -16,7 +16,7 @@ def hold_interrupts() -> None:
 
 @contextmanager
 def interruptible(*, in_process: bool = False) -> Iterator[None]:
-    """Inside, either signal raises KeyboardInterrupt. Afterwards both are ignored, while the reports are written."""
+    """Inside, each signal raises KeyboardInterrupt. Afterwards they are ignored, while the reports are written."""
     last = float("-inf")
 
     def interrupt(*_: object) -> None:
@@ -29,6 +29,8 @@ def interruptible(*, in_process: bool = False) -> Iterator[None]:
         signal.signal(signal.SIGINT, interrupt)
         # Python's handlers never run while an op of this process hangs in native code.
         signal.signal(signal.SIGTERM, signal.SIG_DFL if in_process else interrupt)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under `nohup`
+            signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
         yield
     finally:
