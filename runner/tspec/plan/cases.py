@@ -17,7 +17,7 @@ from tspec.plan.tensor_options import TensorOptions
 from tspec.spec.arguments import Constant, DimOf, Tensor, TorchConstant
 from tspec.spec.expressions import ExpressionError
 from tspec.spec.limits import MAX_CASES, MAX_ELEMENTS
-from tspec.spec.model import Spec, Variant
+from tspec.spec.model import Spec, Tolerance, Variant
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,16 @@ class Overrides:
     backends: tuple[str, ...] = ()
     seed: int | None = None
     cases: int | None = None
+    tolerance: Tolerance | None = None
+    imports: tuple[str, ...] = ()  # these come before the specs' own, which stay
 
 
 def apply_overrides(spec: Spec, overrides: Overrides) -> Spec:
     changes = {key: value for key, value in vars(overrides).items() if value not in (None, ())}
-    return replace(spec, variants=tuple(replace(variant, **changes) for variant in spec.variants)) if changes else spec
+    if not changes:
+        return spec
+    variants = (replace(replace(row, **changes), imports=(*overrides.imports, *row.imports)) for row in spec.variants)
+    return replace(spec, variants=tuple(variants))
 
 
 def plan_cases(spec: Spec) -> list[Case]:
