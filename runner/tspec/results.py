@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -62,6 +63,41 @@ class Fault(NamedTuple):
         return f"{self.message}\nworst element {self.worst}" if self.worst else self.message
 
 
+class Group(NamedTuple):
+    """The cases of a spec that a baseline speaks of together."""
+
+    variant: str
+    dtype: str
+    device: str
+    backend: str  # a function's file is without its folder, which differs from machine to machine
+
+
+WHOLE_SPEC = Group("", "", "", "")  # stands for the spec itself, which fails when an `xfail` entry is stale
+
+Verdict = Literal["new", "mended", "known", "lost", "gained"]
+
+
+class Change(NamedTuple):
+    """One outcome of a group, against a baseline. Faults are new, mended or known; support is lost or gained."""
+
+    verdict: Verdict
+    group: Group
+    outcome: str  # a kind of fault or of skip
+    cases: int
+    why: str = ""  # where the baseline has the outcome, and it is worse all the same
+
+    @property
+    def is_worse(self) -> bool:
+        return self.verdict in ("new", "lost")
+
+
+class Shard(NamedTuple):
+    number: int  # from 1
+    of: int
+    run: str = ""  # a digest of the cases of all the shards, by which `merge` knows those of one run
+    others_judge: bool = False  # no case of this shard passed or failed, but one of another shard does
+
+
 class CaseResult(NamedTuple):
     id: str
     status: Status
@@ -80,6 +116,17 @@ class CaseResult(NamedTuple):
     metrics: Mapping[str, float] | None = None  # likewise: `l1`, `mse` and `snr_db` of the output with the lowest SNR
     faults: tuple[Fault, ...] = ()  # each that a check found; the first gives the case its `kind`
     configs: tuple[str, ...] = ()  # those that autotuned Triton kernels ran with
+    variant: str = ""  # its name
+    change: Verdict | None = None  # against a baseline: `new`, `known` (and so xfailed) or `lost` (and so failed)
+
+    @property
+    def group(self) -> Group:
+        return _group(self.variant, self.dtype, self.device, self.backend)
+
+
+@cache
+def _group(variant: str, dtype: str, device: str, backend: str) -> Group:
+    return Group(variant, dtype, device, backend.rpartition("/")[2])
 
 
 @dataclass(frozen=True)
@@ -151,16 +198,25 @@ class SpecResult:
     patterns: tuple[str, ...] = ()  # the value patterns that ran
     seed: int | None = None  # None where the spec did not load
     locations: tuple[Location, ...] = ()
+    partial: frozenset[Group] = frozenset()  # the groups of which the call left out cases, other than by `--shard`
+    changes: tuple[Change, ...] = ()  # against the baseline
+    recorded_headroom: Mapping[str, Headroom] = field(default_factory=dict)  # from a file, which lacks each case's
+
+    @property
+    def is_unfinished(self) -> bool:
+        return any(case.kind == "not_run" for case in self.cases)
 
     @property
     def status(self) -> Status:
+        """A spec has not passed while some of its cases have yet to run."""
         found = {self.own_status, *(case.status for case in self.cases)}
-        return next((status for status in STATUSES if status in found), "skipped")
+        status: Status = next((status for status in STATUSES if status in found), "skipped")
+        return "skipped" if status == "passed" and self.is_unfinished else status
 
     @property
     def headroom(self) -> dict[str, Headroom]:
         """The worst of each dtype."""
-        worst: dict[str, Headroom] = {}
+        worst = dict(self.recorded_headroom)
         for case in self.cases:
             if case.headroom and case.status != "xfailed":
                 worst[case.dtype] = case.headroom.merged(worst.get(case.dtype, case.headroom))
@@ -176,6 +232,10 @@ class Report:
     rerun_options: tuple[str, ...] = ()  # the options that decide which cases exist: `--seed`, `3`
     problems: tuple[str, ...] = ()  # faults of the call itself, such as a `--device` that is absent
     interrupted: bool = False
+    shard: Shard | None = None
+    baseline: str = ""  # the file that the specs' `changes` are against
+    updated_baseline: bool = False
+    defaults: Mapping[str, str] = field(default_factory=dict)  # the project's defaults that applied, by option
 
     @property
     def seed(self) -> int | None:
@@ -191,9 +251,17 @@ class Report:
         return {status: counts[status] for status in STATUSES}
 
     @property
+    def has_verdict(self) -> bool:
+        """Whether anything passed or failed, in this run or in another shard of it."""
+        judged = ("passed", "failed")
+        if (self.shard and self.shard.others_judge) or any(spec.own_status in judged for spec in self.specs):
+            return True
+        return any(case.status in judged or case.change for spec in self.specs for case in spec.cases)
+
+    @property
     def exit_status(self) -> int:
         counts = self.summary
-        if self.interrupted or self.problems or counts["error"] or not counts["passed"] + counts["failed"]:
+        if self.interrupted or self.problems or counts["error"] or not self.has_verdict:
             return 2
         return 1 if counts["failed"] else 0
 

@@ -1,5 +1,6 @@
 """Keeps users' text from acting on the terminal, the CI server or the shell that it reaches."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ from collections.abc import Iterable
 _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # GitHub Actions and Azure Pipelines obey `::name` at the start of a line, and `##[name` anywhere in it.
 _CI_COMMAND = re.compile(r"^\s*:(?=:)|#(?=#(?:vso)?\[)")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
@@ -17,6 +19,12 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(text).replace("\n", r"\n")
+
+
+def json_text(value: object) -> str:
+    # Strict readers refuse a lone surrogate even as an escape, so it becomes the text of its escape.
+    text = json.dumps(value, allow_nan=False, ensure_ascii=False)
+    return text if text.isascii() else _SURROGATE.sub(lambda found: f"\\\\u{ord(found[0]):x}", text)
 
 
 def inert(line: str) -> str:

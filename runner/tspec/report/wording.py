@@ -23,10 +23,20 @@ def status_count(status: Status, number: int) -> str:
     return count(number, status) if status == "error" else f"{number:,} {status}"
 
 
+def verdict_tally(counts: Mapping[str, int]) -> str:
+    """`1 new, 1 mended, 12 known, 0 lost`, and what was gained if anything was."""
+    verdicts = ["new", "mended", "known", "lost"] + ["gained"] * bool(counts.get("gained"))
+    return ", ".join(f"{counts.get(verdict, 0):,} {verdict}" for verdict in verdicts)
+
+
+def rounded_up(number: float) -> float:
+    return float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(str(number)))
+
+
 def headroom_figures(headroom: Headroom) -> tuple[str, str, str]:
     """The ULPs, the share of the allowance, and the tolerance, which is rounded up so that it passes as printed."""
     ulps, used, tolerance = (number if math.isfinite(number) else math.inf for number in headroom)
-    tolerance = float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(str(tolerance)))
+    tolerance = rounded_up(tolerance)
     share = f"{used:.0%}" if used < 10 else "over 1000%"
     return f"{ulps:.3g}", share, f"{tolerance:.2g}" if tolerance < math.inf else "none"
 

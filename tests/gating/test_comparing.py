@@ -1,0 +1,112 @@
+"""What counts as worse than a baseline, on results that are made up."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from report.samples import case, spec
+from tspec.baseline import read_baseline, update_baseline
+from tspec.engine.comparing import compare, record_of
+from tspec.engine.errors import CallError
+from tspec.results import Fault, Headroom, Report, Shard
+
+
+def results(*outcomes, dtype="float32"):
+    """A spec with a case for each outcome: `passed`, a kind of skip or of fault, or the error of wrong values."""
+
+    def one(number, outcome):
+        if outcome == "passed":
+            return case("op", number, dtype=dtype)
+        if isinstance(outcome, float):
+            return case("op", number, "failed", dtype, kind="values", headroom=Headroom(1, 2, outcome))
+        status = "skipped" if outcome in ("unsupported", "no_device", "marked", "not_run") else "failed"
+        return case("op", number, status, dtype, kind=outcome)
+
+    return spec("op", [one(*each) for each in enumerate(outcomes)])
+
+
+def verdicts(result):
+    return sorted(change.verdict for change in result.changes)
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "expected", "status"),
+    [
+        (["passed", 0.01], [0.02, "passed", 0.003, "passed"], ["known"], 0),
+        (["passed", 0.01], ["passed", 5.0], ["new"], 1),
+        (["passed", 0.01], ["passed", 0.01, "crash"], ["known", "new"], 1),
+        (["passed", "crash"], ["passed", "passed"], ["mended"], 0),
+        (["passed", "passed"], ["passed", "unsupported"], ["lost"], 1),
+        (["passed", "passed"], ["no_device", "no_device"], ["lost"], 1),
+        (["passed", "crash"], ["passed", "unsupported"], ["lost"], 1),
+        (["passed", "unsupported"], ["unsupported", "passed", "passed"], [], 0),
+        (["passed"] * 9 + ["unsupported"], ["passed"] + ["unsupported"] * 9, ["lost"], 1),
+        (["passed"] * 9 + ["exception"], ["exception"] * 10, ["new"], 1),
+        (["unsupported"], ["passed"], ["gained"], 0),
+        ([], ["passed", "unsupported", "marked"], [], 0),
+        (["passed", "crash"], ["passed", "not_run"], [], 0),
+    ],
+)
+def test_what_is_worse(then, now, expected, status):
+    compared = compare(results(*now), record_of(results(*then)))
+    assert (verdicts(compared), Report((compared,)).exit_status) == (expected, status)
+
+
+def test_a_failure_is_known_only_in_its_own_dtype():
+    assert verdicts(compare(results("crash", dtype="float16"), record_of(results("crash")))) == ["new"]
+
+
+def test_a_known_fault_does_not_hide_another_of_the_same_case():
+    both = case("op", 0, "failed", kind="values", faults=(Fault("values", ""), Fault("wrote_outside", "")))
+    assert compare(spec("op", [both]), record_of(results(0.1))).status == "failed"
+
+
+def test_a_shard_does_not_call_a_fault_mended():
+    assert verdicts(compare(results("passed"), record_of(results("passed", "crash")), is_shard=True)) == []
+
+
+def test_an_update_replaces_only_what_ran_whole(tmp_path):
+    path, other = tmp_path / "known.json", replace(results("crash"), name="other")
+    update_baseline(path, Report((results("passed", 0.0123), other)))
+    before = path.read_text()
+    assert before.splitlines()[1:-1] == [
+        '["op", "", "float32", "cpu", "eager", "passed", 1, null],',
+        '["op", "", "float32", "cpu", "eager", "values", 1, 0.013],',
+        '["other", "", "float32", "cpu", "eager", "crash", 1, null]',
+    ]
+    mended = results("passed")
+    update_baseline(path, Report((mended,), shard=Shard(1, 2)))
+    update_baseline(path, Report((replace(mended, partial=frozenset([mended.cases[0].group])),)))
+    update_baseline(path, Report((results("no_device"),)))
+    assert path.read_text() == before
+    update_baseline(path, Report((mended,)))
+    assert [(row[0], row[5]) for row in json.loads(path.read_text())["rows"]] == [("op", "passed"), ("other", "crash")]
+
+
+ROW = '["op", "", "float32", "cpu", "eager", "crash", 1, null]'
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"tspec_baseline": 1, "rows": [', "not JSON"),
+        ('{"version": 1, "specs": []}', "is not a baseline"),
+        ("[]", "is not a baseline"),
+        ('{"tspec_baseline": 2, "rows": []}', "Upgrade tspec"),
+        ('{"tspec_baseline": 1, "rows": [["op", 1]]}', "damaged at the row"),
+        (f'{{"tspec_baseline": 1, "rows": [{ROW}, {ROW}]}}', "two rows"),
+        (f'{{"tspec_baseline": 1, "rows": [\n<<<<<<< HEAD\n{ROW}\n=======\n>>>>>>> theirs\n]}}', "merge conflict"),
+    ],
+)
+def test_a_damaged_or_foreign_baseline_is_refused_and_kept(tmp_path, text, words):
+    (path := tmp_path / "known.json").write_text(text)
+    with pytest.raises(CallError, match=words):
+        update_baseline(path, Report((results("passed"),)))
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_baseline_may_be_saved_by_a_windows_editor(tmp_path, encoding):
+    (path := tmp_path / "known.json").write_text(f'{{"tspec_baseline": 1, "rows": [\r\n{ROW}\r\n]}}', encoding)
+    assert verdicts(compare(results("crash"), read_baseline(path)["op"])) == ["known"]
