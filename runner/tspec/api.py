@@ -20,13 +20,13 @@ def run(*paths: str | PathLike[str], **given: Any) -> "Report":
     """
     if unknown := given.keys() - {option.name for option in options_of("python")}:
         raise TypeError(f"run() got an unexpected keyword argument {min(unknown)!r}")
-    options = read_options(given)
-    with nullcontext() if options.jobs == 0 or options.scheduler else closing(Template()) as template:
+    with nullcontext() if given.get("jobs") == 0 or given.get("scheduler") else closing(Template()) as template:
         from tspec.destinations import Destinations
         from tspec.engine.events import Silent
         from tspec.engine.run import run_specs
 
-        destinations = Destinations(options.reports)
+        options = read_options(given, "python")
+        destinations = Destinations(options)
         report = destinations.write(run_specs(map(Path, paths), options, Silent(), template))
     if report.interrupted:
         raise KeyboardInterrupt

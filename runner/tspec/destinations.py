@@ -1,87 +1,97 @@
-"""Writes the files that a call asks for, each whole or not at all."""
+"""The files that a call asks to have written after its run: the reports, and the baseline."""
 
-import errno
 import os
-import shutil
-import sys
-from collections.abc import Mapping
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from tspec.baseline import update_baseline
 from tspec.engine.errors import CallError
+from tspec.engine.options import Options
+from tspec.files import check_writable, stream_of, write_whole
 from tspec.results import Report
 
 
 class Destinations:
-    """A path for each format. One that could not be written after the run is refused at once."""
+    """A path that could not be written after the run is refused at once, as is one of the call's own `inputs`."""
 
-    def __init__(self, paths: Mapping[str, Path]) -> None:
-        self._paths = {format: checked(f"--{format}", path) for format, path in paths.items()}
-        if len(set(map(os.path.realpath, self._paths.values()))) < len(self._paths):
+    def __init__(self, options: Options, inputs: Iterable[Path] = ()) -> None:
+        self._reports = {format: checked(f"--{format}", path) for format, path in options.reports.items()}
+        self._baseline = options.baseline if options.update_baseline else None
+        if self._baseline:
+            self._baseline = _writable("--baseline", self._baseline)
+        written = set(map(os.path.realpath, self._reports.values()))
+        if len(written) < len(self._reports):
             raise CallError("Two reports have the same path. Give each a file of its own.")
+        for path in (*inputs, options.baseline):
+            if path and os.path.realpath(path) in written:
+                raise CallError(f"{path} is read by this command, so a report cannot be written to it.")
 
     def write(self, report: Report) -> Report:
-        """Returns the report, with a problem for each file that could not be written."""
-        for format, path in self._paths.items():
+        """Returns the report, with a problem for each file that could not be written. The other files say so too."""
+        report = self._update_baseline(report)
+        written: list[str] = []
+        # A pipe cannot be written again, so pipes come last, and of them the JSON, which has the exit status.
+        for format in sorted(self._reports, key=lambda format: (self._is_stream(format), format == "json")):
             try:
-                write_whole(path, import_module(f"tspec.report.formats.{format}").render(report))
+                self._write(format, report)
+                written += [] if self._is_stream(format) else [format]
             except OSError as error:
-                report = replace(report, problems=(*report.problems, _cannot_write(f"--{format}", path, error)))
+                report = _with_problem(report, _cannot_write(f"--{format}", self._reports[format], error))
+                for other in written:
+                    self._write_again(other, report)
         return report
+
+    def _update_baseline(self, report: Report) -> Report:
+        if not self._baseline:
+            return report
+        if report.interrupted or report.problems:
+            return _with_problem(report, "The baseline was left as it is, since the run is incomplete.")
+        try:
+            update_baseline(self._baseline, report)
+        except OSError as error:
+            return _with_problem(report, _cannot_write("--baseline", self._baseline, error))
+        except CallError as error:
+            return _with_problem(report, str(error))
+        return replace(report, updated_baseline=True)
+
+    def _write(self, format: str, report: Report) -> None:
+        write_whole(self._reports[format], import_module(f"tspec.report.formats.{format}").render(report))
+
+    def _write_again(self, format: str, report: Report) -> None:
+        try:
+            self._write(format, report)
+        except OSError:  # the disk is full, and no report is better than one that hides the problem
+            with suppress(OSError):
+                self._reports[format].unlink()
+
+    def _is_stream(self, format: str) -> bool:
+        with suppress(OSError):
+            return bool(stream_of(self._reports[format]))
+        return False
 
 
 def checked(option: str, path: Path) -> Path:
-    """Makes the missing folders. Returns the absolute path, since an op under `-j 0` may change the working folder."""
     # After a forgotten file name, the option takes the first spec for its own.
     if path.suffix.lower() in (".yaml", ".yml", ".py"):
         raise CallError(f"{option} takes the file to write the report to, but {path} is named like a spec or its code.")
+    return _writable(option, path)
+
+
+def _writable(option: str, path: Path) -> Path:
+    """The absolute path, since an op under `-j 0` may change the working folder."""
     try:
-        if code := errno.EISDIR if path.is_dir() else path.exists() and not os.access(path, os.W_OK) and errno.EACCES:
-            raise OSError(code, os.strerror(code))
-        if not _stream(path):
-            _draft_beside(Path(os.path.realpath(path))).unlink()
+        check_writable(path)
     except OSError as error:
         raise CallError(_cannot_write(option, path, error)) from None
     return path.absolute()
 
 
-def write_whole(path: Path, text: str) -> None:
-    if stream := _stream(path):
-        sys.stdout.flush()
-        with open(stream, "wb", closefd=isinstance(stream, Path)) as opened:
-            opened.write(text.encode())
-        return
-    target = Path(os.path.realpath(path))  # a symbolic link stays, and the file that it names is replaced
-    draft = _draft_beside(target)
-    try:
-        draft.write_bytes(text.encode())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _stream(path: Path) -> int | Path | None:
-    """What to open where the path is a device, a pipe, or this process's own output: those cannot be replaced."""
-    try:
-        found = path.stat()
-    except FileNotFoundError:
-        return None
-    for descriptor in (1, 2):
-        if os.path.samestat(found, os.fstat(descriptor)):
-            return descriptor
-    return None if path.is_file() else path
-
-
-def _draft_beside(target: Path) -> Path:
-    # Not `tempfile`, whose files only their owner can read.
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".tspec-{os.urandom(6).hex()}.tmp")
-    draft.touch(exist_ok=False)
-    return draft
-
-
 def _cannot_write(option: str, path: Path, error: OSError) -> str:
     return f"{option} cannot write to {path}: {error.strerror}."
+
+
+def _with_problem(report: Report, problem: str) -> Report:
+    return replace(report, problems=(*report.problems, problem))

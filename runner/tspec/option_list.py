@@ -1,20 +1,29 @@
 """The options of a run, declared once for the commands, pytest and `tspec.run`.
 
-Every pytest session and `--help` import this module, so it imports only light ones.
+Every pytest session and `--help` import this module, so it imports the heavier ones only when it reads a value.
 """
 
+import json
+import keyword
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tspec.engine.errors import CallError
-from tspec.engine.options import MOST_JOBS, Options, Shard
+from tspec.engine.keywords import Keywords
 from tspec.report.formats import FORMATS
 from tspec.spec.dtypes import DTYPES, canonical_dtype
 from tspec.spec.limits import MAX_CASES
 from tspec.spec.wording import quote, suggest
+
+if TYPE_CHECKING:
+    from tspec.engine.options import Options
+    from tspec.results import Shard
+    from tspec.spec.model import Tolerance
+
+_FILE = re.compile(r".*\.(py|so)", re.DOTALL)
 
 
 class Option(NamedTuple):
@@ -25,10 +34,15 @@ class Option(NamedTuple):
     type: Any = str  # `list` is for names, which can be repeated or have commas between them
     read: Callable[[Any], object] = lambda value: value  # checks a value or one name; raises ValueError
     replaces: str = ""  # the field of `Overrides`, for an option that replaces a key of the specs
+    default_for: tuple[str, ...] | None = None  # the fronts that take it from pyproject.toml, if not all of them
+
+    @property
+    def key(self) -> str:
+        return self.flags.split()[-1].lstrip("-")
 
     @property
     def name(self) -> str:
-        return self.flags.split()[-1].lstrip("-").replace("-", "_")
+        return self.replaces if keyword.iskeyword(self.key) else self.key.replace("-", "_")
 
 
 def _within(least: int, most: int) -> Callable[[int], int]:
@@ -40,6 +54,12 @@ def _within(least: int, most: int) -> Callable[[int], int]:
     return read
 
 
+def _jobs(number: int) -> int:
+    from tspec.engine.options import MOST_JOBS
+
+    return _within(0, MOST_JOBS)(number)
+
+
 def _dtype(text: str) -> str:
     if name := canonical_dtype(text):
         return name
@@ -47,15 +67,48 @@ def _dtype(text: str) -> str:
 
 
 def _backend(text: str) -> str:
-    file, _, function = text.rpartition(":")
-    if not file.endswith(".py"):
+    from tspec.spec.semantics.platforms import backend_mistake
+
+    source, _, function = text.rpartition(":")
+    if source:
+        return f"{_module(source)}:{function}"
+    if mistake := backend_mistake(text):
+        raise ValueError(f"names an {mistake}")
+    return text
+
+
+def _module(text: str) -> str:
+    if not _FILE.fullmatch(text):
+        if not all(part.isidentifier() for part in text.split(".")):
+            raise ValueError(f"names {quote(text)}, which is neither a module nor a .py or .so file")
         return text
-    if not os.path.isfile(file):
-        raise ValueError(f"names the file {quote(file)}, which does not exist")
-    return f"{os.path.abspath(file)}:{function}"
+    if not os.path.isfile(text):
+        raise ValueError(f"names the file {quote(text)}, which does not exist")
+    return os.path.abspath(text)
 
 
-def _shard(text: str) -> Shard:
+def _tolerance(value: object) -> "Tolerance":
+    import yaml
+
+    from tspec.spec.semantics.tolerances import parse_tolerance
+    from tspec.spec.syntax.reading import read_scalar
+
+    def typed(node: object) -> object:
+        if isinstance(node, dict):
+            return {key: typed(inner) for key, inner in node.items()}
+        return read_scalar(node) if isinstance(node, str) else node
+
+    try:
+        return parse_tolerance(typed(yaml.load(value, yaml.BaseLoader)) if isinstance(value, str) else value)
+    except (yaml.YAMLError, OverflowError, RecursionError):
+        raise ValueError(f"must be as in a spec, such as '{{rtol: 1e-3, atol: 1e-5}}', not {quote(value)}") from None
+    except ValueError as error:
+        raise ValueError(f"is a {error}") from None
+
+
+def _shard(text: str) -> "Shard":
+    from tspec.results import Shard
+
     found = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise ValueError(f"must be I/N with I from 1 to N, such as 2/4, not {quote(text)}")
@@ -65,24 +118,31 @@ def _shard(text: str) -> Shard:
 _RUNS = ("run", "locate", "python")
 _PLANS = (*_RUNS, "list")
 _ALL = (*_PLANS, "pytest")
+_GATES = ("run", "python", "pytest", "merge")
+_WRITES = (*_RUNS, "merge", "diff")
 
 OPTIONS = (
-    Option("-k", "TEXT", "Select the cases with this text in their id.", _PLANS),
-    Option("--tag", "TAG", "Select the specs with any of these tags.", _PLANS, list),
-    Option("--dtype", "DTYPE", "Select the cases of these dtypes.", _PLANS, list, _dtype),
-    Option("--shard", "I/N", "Select part I of N, counting from 1.", _PLANS, str, _shard),
+    Option("-k", "TEXT", "Select the cases with this text in their id. Takes not, and, or.", _ALL, str, Keywords),
+    Option("--tag", "TAG", "Select the specs with any of these tags.", _ALL, list),
+    Option("--dtype", "DTYPE", "Select the cases of these dtypes.", _ALL, list, _dtype),
+    Option("--shard", "I/N", "Select part I of N, counting from 1.", _PLANS, str, _shard, default_for=()),
     Option("--device", "DEVICE", "Replace the specs' devices.", _ALL, list, str.lower, "devices"),
     Option("--backend", "BACKEND", "Replace the specs' backends.", _ALL, list, _backend, "backends"),
     Option("--seed", "N", "Replace the specs' seed.", _ALL, int, _within(0, 2**63 - 1), "seed"),
     Option("--cases", "N", "Replace the specs' budget of cases.", _ALL, int, _within(1, MAX_CASES), "cases"),
-    Option("-j --jobs", "N", "Use N workers. 0 runs in this process.", (*_RUNS, "pytest"), int, _within(0, MOST_JOBS)),
+    Option("--tolerance", "YAML", "Replace the specs' tolerance.", _ALL, str, _tolerance, "tolerance"),
+    Option("--import", "MODULE", "Import this module or file for every spec.", _ALL, list, _module, "imports"),
+    Option("-j --jobs", "N", "Use N workers. 0 runs in this process, for a debugger.", (*_RUNS, "pytest"), int, _jobs),
     Option("-x --exit-first", "", "Stop at the first failure, and diagnose it.", _RUNS, bool),
     Option("--scheduler", "ADDRESS", "Run on this Dask cluster.", ("run", "python")),
-    Option("-v --verbose", "", "Show headroom, versions and every message.", ("run", "locate"), bool),
+    Option("--baseline", "FILE", "Fail only for what is worse than this file records.", _GATES, Path, Path),
+    Option("--update-baseline", "", "Record the results in the baseline.", _GATES, bool, default_for=()),
+    Option("--no-defaults", "", "Ignore [tool.tspec] in pyproject.toml.", (*_ALL, "merge"), bool, default_for=()),
+    Option("-v --verbose", "", "Show headroom, versions and every message.", ("run", "locate", "merge"), bool),
     *(
-        Option(f"--{name}", "FILE", f"Write the {name} report.", fronts, Path, Path)
+        Option(f"--{name}", "FILE", f"Write the {name} report.", fronts, Path, Path, default_for=("run", "python"))
         for name in FORMATS
-        for fronts in [(*_PLANS, "validate") if name == "json" else _RUNS]
+        for fronts in [(*_WRITES, "list", "validate") if name == "json" else _WRITES]
     ),
 )
 
@@ -91,28 +151,73 @@ def options_of(front: str) -> list[Option]:
     return [option for option in OPTIONS if front in option.fronts]
 
 
-def read_options(given: Mapping[str, Any]) -> Options:
-    """Takes values by the options' names. None stands for an option that was not given."""
-    values = {option: _read(option, given[option.name]) for option in OPTIONS if given.get(option.name) is not None}
+def read_options(given: Mapping[str, Any], front: str, folder: Path | None = None) -> "Options":
+    """Takes values by the options' names. Where one is None, the default of the project in `folder` applies."""
+    from tspec.baseline import read_baseline
+    from tspec.engine.options import Options
+    from tspec.plan.cases import Overrides
+
+    written = {option: given[option.name] for option in options_of(front) if given.get(option.name) is not None}
+    values = {option: _read(option, value, option.flags.split()[0]) for option, value in written.items()}
+    applied: dict[str, str] = {}
+    if not given.get("no_defaults"):
+        for file, option, value in _defaults(front, folder or Path.cwd()):
+            if option not in written:
+                written[option] = _beside(file, option, value)
+                values[option] = _read(option, written[option], f"{file}: {option.key} of [tool.tspec]")
+                applied |= {"file": str(file), option.key: _spelt(value)}
     replacing = {option: value for option, value in values.items() if option.replaces}
-    words = [(each.flags, str(one)) for each, value in replacing.items() for one in _names(value)]
+    # A printed command must give the same case in any folder, whatever the defaults are there.
+    words = ["--no-defaults"] if applied else []
+    for option, value in replacing.items():
+        for one in value if option.type is list else [written[option]]:
+            words += [option.flags, _spelt(one)]
     plain = {option.name: value for option, value in values.items() if not option.replaces}
+    plain.pop("no_defaults", None)
     reports = {name: plain.pop(name) for name in FORMATS if name in plain}
-    replaced = {option.replaces: value for option, value in replacing.items()}
-    options = Options(**plain, reports=reports, replaced=replaced, rerun_options=sum(words, ()))
-    if options.jobs == 0 and options.scheduler:
+    if plain.get("jobs") == 0 and plain.get("scheduler"):
         raise CallError("-j 0 runs the cases in this process, so it cannot go with --scheduler.")
-    return options
+    if "baseline" in plain:
+        plain["records"] = read_baseline(plain["baseline"], may_be_new=plain.get("update_baseline", False))
+    elif plain.get("update_baseline"):
+        raise CallError("--update-baseline needs --baseline FILE, or `baseline` under [tool.tspec].")
+    overrides = Overrides(**{option.replaces: value for option, value in replacing.items()})
+    return Options(**plain, reports=reports, overrides=overrides, rerun_options=tuple(words), defaults=applied)
 
 
-def _read(option: Option, value: Any) -> Any:
+def _read(option: Option, value: Any, source: str) -> Any:
     try:
-        if option.type is not list:
-            return option.read(value)
-        return tuple(dict.fromkeys(option.read(name.strip()) for text in _names(value) for name in text.split(",")))
+        if option.type is list:
+            return tuple(dict.fromkeys(map(option.read, _names(value))))
+        fits = isinstance(value, os.PathLike | str) if option.type is Path else isinstance(value, option.type)
+        fits &= isinstance(value, bool) == (option.type is bool)
+        if not fits and option.read is not _tolerance:  # which may also be a number or a table
+            wanted = {int: "a whole number", bool: "true or false"}.get(option.type, "text")
+            raise ValueError(f"must be {wanted}, not {quote(repr(value))}")
+        return option.read(value)
     except ValueError as error:
-        raise CallError(f"{option.flags.split()[0]} {error}") from None
+        raise CallError(f"{source} {error}") from None
+
+
+def _defaults(front: str, folder: Path) -> list[tuple[Path, Option, Any]]:
+    from tspec.project_defaults import find_defaults
+
+    wanted = [option for option in options_of(front) if option.default_for is None or front in option.default_for]
+    found = wanted and find_defaults(folder, [option.key for option in OPTIONS if option.default_for != ()])
+    return [(found[0], option, found[1][option.key]) for option in wanted if option.key in found[1]] if found else []
+
+
+def _beside(file: Path, option: Option, value: Any) -> Any:
+    """A path in a file is relative to that file."""
+    if option.type is list:
+        return [str(file.parent / name) if _FILE.fullmatch(name.partition(":")[0]) else name for name in _names(value)]
+    return file.parent / value if option.type is Path and isinstance(value, str) else value
 
 
 def _names(value: object) -> list[str]:
-    return list(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else [str(value)]
+    texts = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return [name.strip() for text in texts for name in str(text).split(",")]
+
+
+def _spelt(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)

@@ -1,18 +1,25 @@
 """Lets pytest collect specs. It is loaded in every pytest run, so it imports nothing slow until it meets one."""
 
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from tspec.option_list import options_of
+from tspec.pytest_cases.totals import pytest_configure as pytest_configure
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("tspec_folders", "Names of the folders whose YAML files are specs.", type="args", default=["specs"])
     for option in options_of("pytest"):
-        takes = {"action": "append"} if option.type is list else {"type": option.type}
-        flag = f"--tspec-{option.name.replace('_', '-')}"
-        parser.getgroup("tspec").addoption(flag, metavar=option.metavar, help=option.help, **takes)
+        takes: dict[str, Any] = {"action": "store_true", "default": None}
+        if option.type is not bool:
+            takes = {"metavar": option.metavar} | (
+                {"action": "append"} if option.type is list else {"type": option.type}
+            )
+        parser.getgroup("tspec").addoption(
+            f"--tspec-{option.key}", dest=f"tspec_{option.name}", help=option.help, **takes
+        )
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -26,12 +26,13 @@ def interrupt(project, number, *command):
     return process.returncode
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_ends_the_run_with_the_report_so_far(project, number):
     assert interrupt(project, number, "tspec", "run", ".", "-j", "1", "--json", "report.json") == 2
     report = json.loads((project.folder / "report.json").read_text())
     assert report["interrupted"]
     assert list(verdicts(report).values()) == ["passed"] * 6 + ["skipped"] * 2
+    assert [spec["status"] for spec in report["specs"]] == ["passed", "skipped"]
 
 
 def test_workers_do_not_outlive_a_killed_run(project):

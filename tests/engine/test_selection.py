@@ -52,6 +52,11 @@ def test_shards_are_even_and_add_up_to_the_whole(suite, whole):
     assert abs(len(results(shards[0])) - len(results(shards[1]))) <= 1
 
 
+def test_a_shard_without_cases_is_at_fault_only_if_the_run_is(suite):
+    assert suite.tspec("run", "specs/c_known.yaml", "--shard", "4/4").status == 0
+    assert suite.tspec("run", "specs/c_known.yaml", "--shard", "4/4", "-k", "not N:1").status == 2
+
+
 def test_list_prints_the_ids_that_run(suite, whole):
     assert suite.tspec("list", "specs").stdout.splitlines() == list(verdicts(whole.report))
 

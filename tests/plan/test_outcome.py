@@ -77,6 +77,8 @@ def test_a_zero_divisor_is_outside_the_domain(run):
     assert run.spec("all_outside")["status"] == "error"
 
 
-def test_a_run_of_some_cases_does_not_judge_the_whole(run, module_project):
-    outcome = module_project.tspec("run", "stale.yaml", "blind.yaml", "all_outside.yaml", "--shard", "1/2")
-    assert [each["status"] for each in outcome.report["specs"] if each["status"] != "passed"] == ["skipped"]
+def test_a_shard_gives_each_spec_the_verdict_of_the_whole_run(run, module_project):
+    shard = module_project.tspec("run", ".", "--shard", "1/2", "-j", "1")
+    assert len(shard.report["specs"]) == len(SPECS)
+    for each in shard.report["specs"]:
+        assert each["own_status"] == run.spec(each["name"])["own_status"], each["name"]

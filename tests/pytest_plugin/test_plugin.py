@@ -99,6 +99,11 @@ def test_what_is_wrong_with_a_whole_spec_fails_the_run_and_the_rest_still_run(pr
     assert all(words in outcome.output for words in ("is stale", "invalid.yaml:2:1", "duplicate spec name"))
 
 
+def test_a_session_in_which_nothing_passed_or_failed_is_not_green(suite):
+    outcome = suite.run("pytest", "specs/marked.yaml", "-k", "N:1")
+    assert outcome.status == 1 and "nothing passed or failed" in outcome.output
+
+
 def test_which_yaml_files_are_collected(project):
     text = "op: torch.neg\ninputs: {x: {shape: [2]}}\nlayout: contiguous\nvalues: normal"
     names = ["top", "specs/a", "specs/deep/b", "specs/_parts/c", "checks/d"]

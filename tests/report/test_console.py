@@ -49,6 +49,11 @@ def test_a_passing_spec_takes_one_line(shown):
     assert shown(Report((samples.passing(),), 0.5)) == "PASSED add: 4 cases\n\n4 passed in 1 spec, 0.5 s\n"
 
 
+def test_an_interrupted_spec_has_not_passed(shown):
+    cases = [samples.case("x", 0), samples.case("x", 1, "skipped", kind="not_run")]
+    assert shown(Report((samples.spec("x", cases),), interrupted=True)).startswith("INCOMPLETE x: 1 passed, 1 skipped")
+
+
 def test_a_note_that_passing_specs_share_is_given_once(shown):
     specs = tuple(replace(samples.passing(notes=("guards waived: state",)), name=name) for name in "abc")
     assert shown(Report(specs)).splitlines()[3:6] == ["", "notes", "  3 specs: guards waived: state"]

@@ -36,7 +36,7 @@ def test_each_case_has_its_outcome():
 def test_the_environment_is_recorded():
     suite = next(iter(read(samples.mixed())))
     recorded = {each.name: each.value for each in suite.properties()}
-    assert recorded == {"torch": "2.13.0", "device cpu": "x86_64", "seed": "3"}
+    assert recorded == {"torch": "2.13.0", "device cpu": "x86_64", "seed": "3", "options": "--seed 3"}
 
 
 def test_an_interrupted_run_is_not_green():

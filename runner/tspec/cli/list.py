@@ -13,7 +13,7 @@ def command(paths: Paths, **given: object) -> None:
     from tspec.engine.selection import Plan, select
     from tspec.spec.loading import load_specs
 
-    options = read_options(given)
+    options = read_options(given, "list")
     destination = (json := options.reports.get("json")) and checked("--json", json)
     entries, any_invalid = [], False
     for found in select(load_specs(paths, options.overrides.backends), options):
@@ -31,5 +31,5 @@ def command(paths: Paths, **given: object) -> None:
     if destination:
         destination.write_text(dumps({"version": 1, "specs": entries}) + "\n")
     if not entries:
-        raise CallError("No case was selected.")
+        raise CallError((options.k and options.k.mistake) or "No case was selected.")
     raise typer.Exit(2 if any_invalid else 0)

@@ -21,8 +21,8 @@ def command(context: typer.Context, paths: Paths, **given: object) -> None:
     from tspec.results import Report
 
     started = monotonic()
-    options = read_options(given)
-    destinations = Destinations(options.reports)
+    options = read_options(given, "locate")
+    destinations = Destinations(options)
     console, report = ConsoleReporter(options.verbose, options.rerun_options), Report(())
     try:
         with interruptible(in_process=options.jobs == 0):

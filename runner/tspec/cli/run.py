@@ -15,8 +15,8 @@ def command(context: typer.Context, paths: Paths, **given: object) -> None:
     from tspec.report.console import ConsoleReporter
     from tspec.results import Report
 
-    options = read_options(given)
-    destinations = Destinations(options.reports)
+    options = read_options(given, "run")
+    destinations = Destinations(options)
     with ConsoleReporter(options.verbose, options.rerun_options) as console:
         try:
             with interruptible(in_process=options.jobs == 0):

@@ -12,7 +12,7 @@ def command(paths: Paths, **given: object) -> None:
     from tspec.results import Report
     from tspec.spec.loading import load_specs
 
-    destinations = Destinations(read_options(given).reports)
+    destinations = Destinations(read_options(given, "validate"))
     report = destinations.write(Report(tuple(map(validate, load_specs(paths)))))
     mistakes = [spec.message for spec in report.specs if spec.status == "error"]
     # A mistake in a file that many specs extend is said once.

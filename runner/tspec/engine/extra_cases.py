@@ -1,33 +1,47 @@
-"""Keeps a case's verdict the same under `-k` and `--shard`, though an `xfail` entry is settled by all its cases."""
+"""Keeps verdicts the same under `-k` and `--shard`, though some of them depend on all of a spec's cases."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from tspec.engine.selection import Plan
 from tspec.plan.case import Case
 from tspec.plan.marks import matching
-from tspec.spec.model import Mark, Spec
+from tspec.plan.outcome import apply_xfail, conclude
+from tspec.results import CaseResult
+from tspec.spec.model import Mark
+
+_FIRST_ROUND = 16
 
 
 class ExtraCases:
-    """The unselected cases of the `xfail` entries of selected ones. They run, unreported, until the entry fails."""
+    """Cases that were not selected, but run unreported while the selected ones leave a question open.
 
-    def __init__(self, spec: Spec, selected: Sequence[Case], unselected: Sequence[Case]) -> None:
-        self._spec = spec
-        self.cases: list[Case] = []
-        self._unsettled: set[Mark] = set()
-        if unselected and any(variant.xfail for variant in spec.variants):
-            self._unsettled = {mark for case in selected for mark in self._marks(case)}
-            self.cases = [case for case in unselected if self._can_settle(case)]
-        self.ids = {case.id for case in self.cases}
+    There are two such questions. A selected case passed, but an `xfail` entry covers it, and another case of that
+    entry may fail. Or the results so far break a rule about the whole spec, which more cases may satisfy.
+    """
 
-    def saw_fail(self, case: Case) -> None:
-        self._unsettled.difference_update(self._marks(case))
+    def __init__(self, plan: Plan) -> None:
+        self.started: list[Case] = []
+        self._spec, self._selected = plan.spec, plan.cases
+        # Those most like the selected ones are the likeliest to answer a question about them.
+        alike = {(case.variant, case.dtype) for case in plan.cases}
+        others = [*plan.unselected, *plan.in_other_shards]
+        self.left = sorted(others, key=lambda case: (case.variant, case.dtype) not in alike)
 
-    def is_needless(self, case: Case) -> bool:
-        return case.id in self.ids and not self._can_settle(case)
+    def next_round(self, results: Sequence[CaseResult]) -> list[Case]:
+        """Takes the results of the selected cases and the started ones. Rounds grow, so that there are few."""
+        cases = [*self._selected, *self.started]
+        results = apply_xfail(self._spec, cases, results)
+        passed = (case for case, result in zip(self._selected, results, strict=False) if result.status == "passed")
+        open_entries = {entry for case in passed for entry in self._entries(case)}
+        wanted = [case for case in self.left if open_entries and not open_entries.isdisjoint(self._entries(case))]
+        if not wanted and conclude(self._spec, cases, results, (), complete=True).own_status:
+            wanted = self.left
+        wanted = wanted[: _FIRST_ROUND + 2 * len(self.started)]
+        ids = {case.id for case in wanted}
+        self.left = [case for case in self.left if case.id not in ids]
+        self.started += wanted
+        return wanted
 
-    def _can_settle(self, case: Case) -> bool:
-        return not self._unsettled.isdisjoint(self._marks(case))
-
-    def _marks(self, case: Case) -> Iterable[Mark]:
+    def _entries(self, case: Case) -> list[Mark]:
         variant = self._spec.variants[case.variant]
         return matching(variant.xfail, variant, case)

@@ -1,6 +1,7 @@
 """A whole run, from paths to the report."""
 
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,30 +13,77 @@ from tspec.engine.isolation.template import Template
 from tspec.engine.options import Options
 from tspec.engine.pools import open_pool
 from tspec.engine.scheduler import Scheduler
-from tspec.engine.selection import absent_as_error, select
+from tspec.engine.selection import Plan, in_shard, narrowed, select_unsharded
 from tspec.results import Report, SpecResult
 from tspec.spec.loading import load_specs
+
+_PROBE = 64  # how many cases of other shards run at a time, to see whether any passes or fails
 
 
 def run_specs(paths: Iterable[Path], options: Options, listener: Listener, template: Template | None = None) -> Report:
     """After a KeyboardInterrupt it returns the report so far. It closes the `template`, if one was started."""
     started = monotonic()
     specs: list[SpecResult] = []
-    report = Report((), rerun_options=options.rerun_options)
+    whole_run: list[Plan] = []  # kept only by a shard
+    shard, baseline = options.shard, str(options.baseline or "")
+    report = Report((), rerun_options=options.rerun_options, baseline=baseline, defaults=options.defaults)
+
+    def plans() -> Iterator[Plan | SpecResult]:
+        for plan in select_unsharded(load_specs(paths, options.overrides.backends), options):
+            if shard and isinstance(plan, Plan):
+                whole_run.append(plan)
+            yield plan
 
     def conclude(results: Iterable[SpecResult]) -> None:
         for result in results:
-            specs.append(absent_as_error(result, options))
-            listener.concluded(specs[-1])
+            specs.append(result)
+            listener.concluded(result)
 
     pool = open_pool(options, template)
     with closing(Scheduler(pool, listener, exit_first=options.exit_first, diagnose=options.diagnose)) as scheduler:
+        is_concluded = False
         try:
-            conclude(scheduler.results(select(load_specs(paths, options.overrides.backends), options)))
+            conclude(scheduler.results(in_shard(plans(), shard)))
+            is_concluded = True
+            if shard and not _settles_the_run(specs):
+                shard = shard._replace(others_judge=_others_judge(whole_run, scheduler))
         except KeyboardInterrupt:
             report = replace(report, interrupted=True)
         except EngineError as error:
             report = replace(report, problems=(str(error),))
-        conclude(scheduler.abandon())
-    versions, devices = dict(scheduler.versions), dict(sorted(scheduler.devices.items()))
-    return replace(report, specs=tuple(specs), seconds=monotonic() - started, versions=versions, devices=devices)
+        if not is_concluded:
+            conclude(scheduler.abandon())
+    if options.k and options.k.mistake and not specs and not whole_run:
+        report = replace(report, problems=(*report.problems, options.k.mistake))
+    return replace(
+        report,
+        specs=tuple(specs),
+        seconds=monotonic() - started,
+        versions=dict(scheduler.versions),
+        devices=dict(sorted(scheduler.devices.items())),
+        shard=shard and shard._replace(run=_digest(whole_run)),
+    )
+
+
+def _settles_the_run(specs: Iterable[SpecResult]) -> bool:
+    report = Report(tuple(specs))
+    return report.has_verdict or bool(report.summary["error"])
+
+
+def _others_judge(whole_run: list[Plan], scheduler: Scheduler) -> bool:
+    """A shard that tested nothing is at fault only if the whole run does so. To know, it runs the others' cases."""
+    parts = (
+        narrowed(plan, plan.cases[start : start + _PROBE])
+        for plan in whole_run
+        for start in range(0, len(plan.cases), _PROBE)
+    )
+    return any(_settles_the_run(scheduler.results([part])) for part in parts)
+
+
+def _digest(plans: list[Plan]) -> str:
+    """The same wherever the same cases are dealt to the shards in the same order."""
+    digest = hashlib.sha256()
+    for plan in plans:
+        seeds = [variant.seed for variant in plan.spec.variants]
+        digest.update(ascii([seeds, [case.id for case in plan.cases]]).encode())
+    return digest.hexdigest()[:16]

@@ -1,15 +1,14 @@
 """From loaded specs to the cases that a call selects."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import count, groupby
 from typing import NamedTuple
 
-from tspec.engine.options import Options, Shard
+from tspec.engine.options import Options
 from tspec.plan.case import Case
 from tspec.plan.cases import apply_overrides, check_plan, plan_cases
 from tspec.plan.errors import PlanError
-from tspec.results import SpecResult
+from tspec.results import Shard, SpecResult
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import InvalidSpec, Problem, Spec
 
@@ -17,12 +16,17 @@ from tspec.spec.model import InvalidSpec, Problem, Spec
 class Plan(NamedTuple):
     spec: Spec
     cases: list[Case]
-    unselected: list[Case]
+    options: Options
+    unselected: Sequence[Case] = ()
+    in_other_shards: Sequence[Case] = ()
 
 
 def select(specs: Iterable[Spec | InvalidSpec], options: Options) -> Iterator[Plan | SpecResult]:
     """A plan for each spec that has selected cases, and the result of each spec that cannot run."""
-    places = count()
+    return in_shard(select_unsharded(specs, options), options.shard)
+
+
+def select_unsharded(specs: Iterable[Spec | InvalidSpec], options: Options) -> Iterator[Plan | SpecResult]:
     for spec in specs:
         if isinstance(spec, InvalidSpec):
             yield validate(spec)
@@ -38,12 +42,27 @@ def select(specs: Iterable[Spec | InvalidSpec], options: Options) -> Iterator[Pl
             continue
         chosen = [
             case
-            for case in (_in_shard(cases, options.shard, places) if options.shard else cases)
-            if tagged[case.variant] and options.k in case.id
+            for case in cases
+            if tagged[case.variant] and (not options.k or options.k.matches(case.id))
             if not options.dtype or case.dtype in options.dtype
         ]
         if chosen:
-            yield narrowed(Plan(spec, cases, []), chosen)
+            yield narrowed(Plan(spec, cases, options), chosen)
+
+
+def in_shard(plans: Iterable[Plan | SpecResult], shard: Shard | None) -> Iterator[Plan | SpecResult]:
+    """The shards take cases in turn. The turns go on from one spec to the next, so that the shards are even."""
+    turns = count()
+    for plan in plans:
+        if shard is None or not isinstance(plan, Plan):
+            yield plan
+            continue
+        own: list[Case] = []
+        others: list[Case] = []
+        for _, together in groupby(plan.cases, export_of):
+            (own if next(turns) % shard.of == shard.number - 1 else others).extend(together)
+        if own:
+            yield plan._replace(cases=own, in_other_shards=others)
 
 
 def narrowed(plan: Plan, chosen: Sequence[Case]) -> Plan:
@@ -51,8 +70,8 @@ def narrowed(plan: Plan, chosen: Sequence[Case]) -> Plan:
     ids = {case.id for case in chosen}
     if len(ids) == len(plan.cases):
         return plan
-    unselected = [case for case in plan.cases if case.id not in ids]
-    return Plan(plan.spec, [case for case in plan.cases if case.id in ids], plan.unselected + unselected)
+    unselected = [*plan.unselected, *(case for case in plan.cases if case.id not in ids)]
+    return plan._replace(cases=[case for case in plan.cases if case.id in ids], unselected=unselected)
 
 
 def validate(spec: Spec | InvalidSpec) -> SpecResult:
@@ -66,27 +85,11 @@ def validate(spec: Spec | InvalidSpec) -> SpecResult:
     return SpecResult(spec.name, spec.path, spec.line, own_status="passed")
 
 
-def absent_as_error(spec: SpecResult, options: Options) -> SpecResult:
-    """An absent device or backend that the call named is an error, so that a broken machine cannot go green."""
-    named = {"no_device": options.overrides.devices, "no_backend": options.overrides.backends}
-    if not any(named.values()):
-        return spec
-    cases = (case._replace(status="error") if named.get(case.kind) else case for case in spec.cases)
-    return replace(spec, cases=tuple(cases))
-
-
 def export_of(case: Case) -> object:
     """Equal for the cases that share an export, and so should run in one worker."""
     if not capabilities_of(case.backend).exports:
         return case.id
     return case.variant, case.dtype, case.device, case.backend, case.dims, case.picks
-
-
-def _in_shard(cases: list[Case], shard: Shard, places: Iterator[int]) -> Iterator[Case]:
-    """The shards take cases in turn. `places` counts on from one spec to the next, so that the shards are even."""
-    for _, together in groupby(cases, export_of):
-        if next(places) % shard.of == shard.number - 1:
-            yield from together
 
 
 def _unplannable(spec: Spec, error: PlanError) -> SpecResult:

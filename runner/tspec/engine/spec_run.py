@@ -3,8 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from tspec.diagnose.causes import Failure
+from tspec.engine.comparing import compare, is_known
 from tspec.engine.extra_cases import ExtraCases
 from tspec.engine.hangs import Hangs
 from tspec.engine.memory import Needs
@@ -14,7 +16,7 @@ from tspec.engine.trials import Diagnosis
 from tspec.engine.worker import result_of
 from tspec.plan.case import Case
 from tspec.plan.outcome import apply_xfail, conclude
-from tspec.results import CaseResult, SpecResult
+from tspec.results import WHOLE_SPEC, CaseResult, Group, SpecResult
 from tspec.spec.backends import capabilities_of
 
 _FIRST_BATCH, _LARGEST_BATCH = 256, 2048
@@ -22,20 +24,21 @@ _FIRST_BATCH, _LARGEST_BATCH = 256, 2048
 
 class SpecRun:
     def __init__(self, plan: Plan) -> None:
-        self.spec, self._cases, self._complete = plan.spec, plan.cases, not plan.unselected
-        self._extra = ExtraCases(*plan)
+        self.spec, self._cases, self._plan = plan.spec, plan.cases, plan
+        self._extra = ExtraCases(plan)
+        self._extra_ids: set[str] = set()
+        records = plan.options.records
+        self._record = None if records is None else records.get(plan.spec.name, {})  # the baseline's
         self.waiting: dict[str, deque[Case]] = {}  # by device; no queue is empty
         self.needs = Needs(self.spec)
         self.jobs = 0  # how many slots work on it now
         self.diagnosis: Diagnosis | None = None
         self._results: dict[str, CaseResult] = {}
-        self._failures: list[Failure] = []
+        self._failures: list[Failure] = []  # those to diagnose
+        self._known: list[Failure] = []  # those that the baseline seems to cover
         self._hangs = Hangs()
         self._next_size = _FIRST_BATCH
-        for case in self._cases + self._extra.cases:
-            if case.device not in self.waiting:
-                self.waiting[case.device] = deque()
-            self.waiting[case.device].append(case)
+        self._enqueue(self._cases)
 
     @property
     def finished(self) -> bool:
@@ -74,17 +77,17 @@ class SpecRun:
         """Takes back the cases that did not run, and returns the results that are new."""
         results = done.results
         self._results.update((result.id, result) for result in results)
-        self._failures += self._unexpected(done.failures) if done.failures else []
+        if done.failures:
+            self._sort_out([failure for failure in done.failures if failure.case.id not in self._extra_ids])
         self.put_back(batch[len(results) :])
         self._next_size = min(2 * len(results) + 8, _LARGEST_BATCH)
         if results and results[-1].kind == "timeout":
             self._hangs.add(batch[len(results) - 1])
-        if done.failures and self._extra.cases:
-            for failure in done.failures:
-                self._extra.saw_fail(failure.case)
-            self.drop("", self._extra.is_needless)
         reason = "Not run, since other cases of this spec timed out."
-        return self._selected(results) + (self.drop(reason, self._hangs.is_likely) if self._hangs.count else [])
+        dropped = self.drop(reason, self._hangs.is_likely) if self._hangs.count else []
+        if not self.waiting and not self.jobs:
+            self._after_last_case()
+        return self._selected(results) + dropped
 
     def drop(self, reason: str, chosen: Callable[[Case], bool] = lambda case: True) -> list[CaseResult]:
         """Gives up waiting cases."""
@@ -97,7 +100,7 @@ class SpecRun:
         return self._selected(results)
 
     def failures(self) -> list[Failure]:
-        """Those that no `xfail` entry covers, in the order of the cases and not of their arrival."""
+        """Those to diagnose, in the order of the cases and not of their arrival."""
         by_id = {failure.case.id: failure for failure in self._failures}
         return [by_id[case.id] for case in self._cases if case.id in by_id] if by_id else []
 
@@ -107,19 +110,68 @@ class SpecRun:
         return max(1, round(10 * max(passed))) if passed and self._hangs.count else float("inf")
 
     def conclusion(self) -> SpecResult:
-        reason = "The run stopped before this case finished."
-        cases = self._cases + self._extra.cases
-        results = [self._results.get(case.id) or result_of(case, "skipped", "not_run", reason) for case in cases]
-        if self._extra.cases:
-            results = apply_xfail(self.spec, cases, results)[: len(self._cases)]
-        complete = self._complete and not any(result.kind == "not_run" for result in results)
+        cases = [*self._cases, *self._extra.started]
+        results = self._results_of(cases)
         causes, notes = self.diagnosis or Diagnosis()
-        concluded = conclude(self.spec, self._cases, results, causes, complete=complete)
-        return replace(concluded, notes=(*concluded.notes, *notes))
+        is_complete = not self._extra.left and not any(result.kind == "not_run" for result in results)
+        spec = conclude(self.spec, cases, results, causes, complete=is_complete)
+        if self._extra.started:  # they count for the verdict, but are not reported
+            selected = conclude(self.spec, self._cases, spec.cases[: len(self._cases)], causes, complete=False)
+            spec = replace(selected, own_status=spec.own_status, message=spec.message)
+        spec = replace(spec, cases=self._with_absent_as_error(spec.cases), notes=(*spec.notes, *notes))
+        spec = replace(spec, partial=self._partial_groups(spec.cases))
+        if self._record is None:
+            return spec
+        options = self._plan.options
+        return compare(spec, self._record, is_shard=bool(self._plan.in_other_shards), accept=options.update_baseline)
+
+    def _enqueue(self, cases: Sequence[Case]) -> None:
+        for case in cases:
+            if case.device not in self.waiting:
+                self.waiting[case.device] = deque()
+            self.waiting[case.device].append(case)
+
+    def _sort_out(self, failures: Sequence[Failure]) -> None:
+        """Failures that an `xfail` entry or the baseline covers are not diagnosed."""
+        cases = [failure.case for failure in failures]
+        for failure, result in zip(failures, apply_xfail(self.spec, cases, self._results_of(cases)), strict=True):
+            if result.status == "failed" and not self._plan.options.update_baseline:
+                is_covered = self._record is not None and is_known(result, self._record)
+                (self._known if is_covered else self._failures).append(failure)
+
+    def _after_last_case(self) -> None:
+        if self._extra.left:
+            results = self._results_of([*self._cases, *self._extra.started])
+            if not any(result.kind == "not_run" for result in results):
+                self._enqueue(more := self._extra.next_round(results))
+                self._extra_ids.update(case.id for case in more)
+        if self._known and not self.waiting:
+            worse = {case.id for case in self.conclusion().cases if case.change == "new"}
+            self._failures += [failure for failure in self._known if failure.case.id in worse]
+            self._known = []
+
+    def _results_of(self, cases: Sequence[Case]) -> list[CaseResult]:
+        reason = "The run stopped before this case finished."
+        results = [self._results.get(case.id) or result_of(case, "skipped", "not_run", reason) for case in cases]
+        names = [variant.name for variant in self.spec.variants]
+        if not any(names):
+            return results
+        return [result._replace(variant=names[case.variant]) for case, result in zip(cases, results, strict=True)]
+
+    def _with_absent_as_error(self, results: tuple[CaseResult, ...]) -> tuple[CaseResult, ...]:
+        """An absent device or backend that the call named is an error, so that a broken machine cannot go green."""
+        overrides = self._plan.options.overrides
+        named = {"no_device": overrides.devices, "no_backend": overrides.backends}
+        return tuple(result._replace(status="error") if named.get(result.kind) else result for result in results)
+
+    def _partial_groups(self, results: Sequence[CaseResult]) -> frozenset[Group]:
+        """Only a result has the group, since it knows which device `auto` was."""
+        if not self._plan.unselected:
+            return frozenset()
+        place = attrgetter("variant", "dtype", "device", "backend")
+        cut = set(map(place, self._plan.unselected))
+        groups = (result.group for case, result in zip(self._cases, results, strict=True) if place(case) in cut)
+        return frozenset([WHOLE_SPEC, *groups])
 
     def _selected(self, results: list[CaseResult]) -> list[CaseResult]:
-        return [result for result in results if result.id not in self._extra.ids]
-
-    def _unexpected(self, failures: Sequence[Failure]) -> list[Failure]:
-        marked = apply_xfail(self.spec, [each.case for each in failures], [each.result for each in failures])
-        return [failure for failure, result in zip(failures, marked, strict=True) if result.status == "failed"]
+        return [result for result in results if result.id not in self._extra_ids]

@@ -7,6 +7,7 @@ import pytest
 
 from tspec.pytest_cases.collecting import items_of
 from tspec.pytest_cases.running import Runner
+from tspec.pytest_cases.totals import pytest_configure as pytest_configure
 from tspec.spec.files import LIBRARY_PREFIX
 from tspec.spec.loading import load_specs
 

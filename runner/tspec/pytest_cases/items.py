@@ -10,9 +10,11 @@ from tspec.engine.errors import EngineError
 from tspec.engine.selection import Plan, narrowed
 from tspec.plan.case import Case
 from tspec.pytest_cases.running import Runner
+from tspec.pytest_cases.totals import CHANGES
 from tspec.report.escaping import printable
+from tspec.report.summary import change_counts
 from tspec.report.text import describe_failure
-from tspec.results import CaseResult, SpecResult
+from tspec.results import CaseResult, Report, SpecResult
 
 
 @dataclass(eq=False)
@@ -51,6 +53,7 @@ class CaseItem(pytest.Item):
     def __init__(self, *, case: Case, group: SpecItems, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.case, self.group = case, group
+        self.stash[CHANGES] = {}
 
     def reportinfo(self) -> tuple[Path, int, str]:
         spec = self.group.plan.spec
@@ -70,14 +73,18 @@ class CaseItem(pytest.Item):
     def runtest(self) -> None:
         result = self.group.by_id[self.case.id]
         if result.status == "xfailed":
-            pytest.xfail(printable(result.message))
+            pytest.xfail(printable(f"in the baseline: {result.message}" if result.change else result.message))
         if result.status != "passed":
             self._fail(result)
 
     def teardown(self) -> None:
         """What concerns the whole spec has no item of its own, so the last case carries it."""
         spec = self.group.result
-        if spec and spec.own_status in ("failed", "error") and self.case is self.group.selected[-1]:
+        if not spec or self.case is not self.group.selected[-1]:
+            return
+        if self.group.runner.options.baseline:
+            self.stash[CHANGES] = change_counts(Report((spec,)))
+        if spec.own_status in ("failed", "error"):
             pytest.fail(printable(f"{spec.name}, as a whole: {spec.message}"), pytrace=False)
 
     def _fail(self, result: CaseResult) -> None:

@@ -10,15 +10,16 @@ from pathlib import Path
 
 import pytest
 
+from tspec.destinations import Destinations
 from tspec.engine.errors import CallError, EngineError
 from tspec.engine.events import Silent
 from tspec.engine.isolation.template import Template
 from tspec.engine.options import Options
 from tspec.engine.pools import open_pool, usable_cores
 from tspec.engine.scheduler import Scheduler
-from tspec.engine.selection import Plan, absent_as_error
+from tspec.engine.selection import Plan
 from tspec.option_list import options_of, read_options
-from tspec.results import SpecResult
+from tspec.results import Report, SpecResult
 
 _RUNNER = pytest.StashKey["Runner"]()
 
@@ -29,11 +30,16 @@ class Runner:
     @classmethod
     def of(cls, config: pytest.Config) -> "Runner":
         if _RUNNER not in config.stash:
-            config.stash[_RUNNER] = cls(config)
+            try:
+                config.stash[_RUNNER] = cls(config)
+            except CallError as error:
+                raise pytest.Collector.CollectError(f"tspec: {error}") from None
+            config.pluginmanager.register(config.stash[_RUNNER])
         return config.stash[_RUNNER]
 
     def __init__(self, config: pytest.Config) -> None:
         self.options = _options(config)
+        self._destinations = Destinations(self.options)
         self.plans: Sequence[Plan] = ()
         self._config = config
         self._admitted: set[int] = set()
@@ -60,6 +66,13 @@ class Runner:
             file.write(b"" if stored else pickle.dumps(result))
         return result
 
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """Each process records the specs that it ran in the baseline, if the call asks for that."""
+        if self._concluded:
+            for problem in self._destinations.write(Report(tuple(self._concluded.values()))).problems:
+                session.shouldfail = f"tspec: {problem}"  # which xdist passes on to its controller
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
     @cached_property
     def _scheduler(self) -> Scheduler:
         scheduler = Scheduler(open_pool(self.options, self._template), Silent())
@@ -79,14 +92,11 @@ class Runner:
                 self._breakdown = str(error)
         if place not in self._concluded:
             raise EngineError(self._breakdown)
-        return absent_as_error(self._concluded[place], self.options)
+        return self._concluded[place]
 
 
 def _options(config: pytest.Config) -> Options:
     given = {option.name: config.getoption(f"tspec_{option.name}", None) for option in options_of("pytest")}
-    try:
-        options = read_options(given)
-    except CallError as error:
-        raise pytest.Collector.CollectError(f"tspec: {error}") from None
+    options = read_options(given, "pytest", config.invocation_params.dir)
     processes = getattr(config, "workerinput", {}).get("workercount", 1)
     return options if options.jobs is not None else replace(options, jobs=max(usable_cores() // processes, 1))

@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import Self
+from typing import IO, Self, cast
 
 from rich.console import Console
 from rich.text import Text
@@ -14,7 +14,17 @@ from rich.text import Text
 from tspec.report.escaping import inert, one_line, printable
 from tspec.report.findings import Finding, Row, findings_of
 from tspec.report.progress import ProgressBar, ProgressLines
-from tspec.report.summary import SkipReason, environment, run_faults, skip_counts, skip_reasons, status_counts
+from tspec.report.summary import (
+    SkipReason,
+    change_lines,
+    change_totals,
+    describe_defaults,
+    environment,
+    run_faults,
+    skip_counts,
+    skip_reasons,
+    status_counts,
+)
 from tspec.report.text import block, lay_out, wrapped
 from tspec.report.wording import HEADROOM_TITLES, count, headroom_figures, tally
 from tspec.results import CaseResult, Report, SpecResult, Status
@@ -25,10 +35,17 @@ _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 _IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
 
-class _Stdout(Console):
-    def on_broken_pipe(self) -> None:
-        """After `| head` the run goes on, for its reports and its exit status."""
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+class _Stdout:
+    """After `| head`, or when the terminal is closed, the run goes on to its reports and its exit status."""
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(sys.stdout, name)
+
+    def write(self, text: str) -> None:
+        try:
+            print(text, end="", flush=True)
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class ConsoleReporter:
@@ -37,7 +54,12 @@ class ConsoleReporter:
         self._rerun_options = rerun_options
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        self._console = _Stdout(highlight=False, soft_wrap=True, color_system=None if os.getenv("NO_COLOR") else "auto")
+        self._console = Console(
+            file=cast(IO[str], _Stdout()),
+            highlight=False,
+            soft_wrap=True,
+            color_system=None if os.getenv("NO_COLOR") else "auto",
+        )
         # A log is searched line by line, and whatever shows it does its own wrapping.
         self._width = self._console.width if self._console.is_terminal or "COLUMNS" in os.environ else None
         self._progress = ProgressLines(self._console)
@@ -64,7 +86,7 @@ class ConsoleReporter:
         if self._verbose:
             details += _headroom_rows(spec)
         if not findings:
-            self._print(self._heading(spec.status, f"{name}: {_cases(spec)}") + self._rows(details))
+            self._print(self._heading(spec.status, f"{name}: {_cases(spec)}", _word(spec)) + self._rows(details))
         shown = findings if self._verbose else findings[: len(spec.causes) + _BRIEF]
         if len(findings) > len(shown):
             details.insert(0, Row("not shown", f"{count(len(findings) - len(shown), 'more message')}; -v shows them"))
@@ -82,6 +104,10 @@ class ConsoleReporter:
             lines += self._skip_lines(one_line(heading), list(group))
         if self._verbose:
             lines += self._rows(Row(one_line(name), one_line(value)) for name, value in environment(report).items())
+        elif report.defaults:
+            lines += [Text("defaults"), *self._rows([Row("", one_line(describe_defaults(report)))])]
+        if report.baseline:
+            lines += self._baseline_lines(report)
         if len(report.specs) > _BRIEF:  # their blocks may have scrolled away
             lines += self._recap(report, "failed", "failed") + self._recap(report, "error", "with an error")
         for fault in run_faults(report):
@@ -89,6 +115,7 @@ class ConsoleReporter:
                 lines += self._heading("error", line)
         colour = _COLOURS["passed" if report.ok else "failed"]
         lines += [Text(line, f"bold {colour}") for line in wrapped(_totals(report), self._width)]
+        lines += [Text(change_totals(report), f"bold {colour}")] if report.baseline else []
         self._print(lines if self._after_blank else [Text(), *lines])
 
     def _note_lines(self, report: Report) -> list[Text]:
@@ -110,6 +137,14 @@ class ConsoleReporter:
         cases = count(sum(skip.cases for skip in group), "case")
         return [Text(f"{cases} {heading}", _COLOURS["skipped"]), *self._rows(rows)]
 
+    def _baseline_lines(self, report: Report) -> list[Text]:
+        changes = change_lines(report)
+        shown = changes if self._verbose else changes[: 4 * _BRIEF]
+        if len(changes) > len(shown):
+            shown.append(f"and {count(len(changes) - len(shown), 'more change')}; -v shows them")
+        title = f"{'recorded in' if report.updated_baseline else 'compared with'} {one_line(report.baseline)}"
+        return [Text(inert(title)), *self._rows(Row("", line) for line in shown)]
+
     def _recap(self, report: Report, status: Status, heading: str) -> list[Text]:
         names = [one_line(spec.name) for spec in report.specs if spec.status == status]
         title = Text(f"{count(len(names), 'spec')} {heading}", _COLOURS[status])
@@ -118,10 +153,10 @@ class ConsoleReporter:
     def _names(self, specs: Sequence[str]) -> str:
         return ", ".join(specs) if self._verbose or len(specs) < 3 else count(len(specs), "spec")
 
-    def _heading(self, status: Status, text: str) -> list[Text]:
-        word = status.upper()
+    def _heading(self, status: Status, text: str, word: str = "") -> list[Text]:
+        colour, word = _COLOURS["xfailed" if word else status], word or status.upper()
         lines = [Text(inert(line)) for line in wrapped(f"{word} {text}", self._width)]
-        lines[0].stylize(f"bold {_COLOURS[status]}", 0, len(word))
+        lines[0].stylize(f"bold {colour}", 0, len(word))
         return lines
 
     def _rows(self, rows: Iterable[Row]) -> list[Text]:
@@ -134,9 +169,18 @@ class ConsoleReporter:
         self._console.print(Text("\n").join(lines))
 
 
+def _word(spec: SpecResult) -> str:
+    """What a spec without findings is called, where its status alone would mislead."""
+    if spec.is_unfinished and any(case.status != "skipped" for case in spec.cases):
+        return "INCOMPLETE"
+    return "KNOWN" if any(case.change == "known" for case in spec.cases) else ""
+
+
 def _cases(spec: SpecResult) -> str:
     counts = status_counts(case.status for case in spec.cases)
-    return tally(counts) if len(counts) > 1 else count(len(spec.cases), "case")
+    refused = sum(case.kind == "refused_layout" for case in spec.cases)
+    text = tally(counts) if len(counts) > 1 else count(len(spec.cases), "case")
+    return text + (f" ({refused:,} refused a layout)" if refused else "")
 
 
 def _headroom_rows(spec: SpecResult) -> list[Row]:

@@ -3,14 +3,15 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tspec.check_list import KINDS
+from tspec.engine.keywords import literally
 from tspec.report.escaping import one_line, printable, shell_command
 from tspec.report.wording import count, cut_short
-from tspec.results import CaseResult, Cause, Fault, SpecResult, Status
+from tspec.results import SKIPS, CaseResult, Cause, Change, Fault, SpecResult, Status
 
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789+-.,()[] ")
 
@@ -31,6 +32,7 @@ class Finding:
     rows: tuple[Row, ...]
     case_ids: Sequence[str] = ()
     cause: Cause | None = None
+    change: str | None = None  # against a baseline: `new` or `lost`
 
 
 def findings_of(spec: SpecResult, rerun_options: Sequence[str] = ()) -> list[Finding]:
@@ -42,40 +44,68 @@ def findings_of(spec: SpecResult, rerun_options: Sequence[str] = ()) -> list[Fin
     for cause in spec.causes:
         original = Row("original case", rerun_command(spec, cause.case_ids[0], rerun_options), is_command=True)
         title = f"{heading('failed', cause.kind)}, {_share(cause.case_ids, spec)}"
-        rows = (*cause_rows(cause), original)
+        rows = (*cause_rows(cause, rerun_options), original)
         found.append(Finding("failed", title, cause.smallest.message, rows, cause.case_ids, cause))
     explained = {case_id for cause in spec.causes for case_id in cause.case_ids}
     for group in alike(case for case in spec.cases if case.status in ("failed", "error") and case.id not in explained):
         first, ids = group[0], [case.id for case in group]
         title = f"{heading(first.status, first.kind)}, {_share(ids, spec)}"
         found.append(Finding(first.status, title, first.message, case_rows(spec, first, rerun_options), ids))
-    return found
+    return [_with_changes(finding, spec) for finding in found] if spec.changes else found
+
+
+def _with_changes(finding: Finding, spec: SpecResult) -> Finding:
+    ids = set(finding.case_ids)
+    cases = [case for case in spec.cases if case.change and case.id in ids]
+    groups = {(case.change, case.group) for case in cases}
+    lines = [describe_change(change) for change in spec.changes if (change.verdict, change.group) in groups]
+    if not lines:
+        return finding
+    row = Row("baseline", printable(cut_short("\n".join(lines), lines=6)))
+    return replace(finding, rows=(row, *finding.rows), change=cases[0].change)
+
+
+def describe_change(change: Change) -> str:
+    """`new in float32 cpu onnxruntime: wrong values, 3 cases`"""
+    place = " ".join(filter(None, change.group)) or "the spec as a whole"
+    what = {**KINDS, **SKIPS, "error": "could not be judged", "stale_xfail": "a stale xfail"}.get(change.outcome)
+    what = f"{'was ' * (change.verdict in ('mended', 'gained'))}{what or change.outcome}"
+    why = change.why and f"; {change.why}"
+    return one_line(f"{change.verdict} in {place}: {what}, {count(change.cases, 'case')}{why}")
 
 
 def alike(cases: Iterable[CaseResult]) -> list[list[CaseResult]]:
-    """Groups the cases whose messages start with the same words, whatever their numbers. The largest comes first."""
+    """Groups the cases that say the same. The largest group comes first."""
     groups = defaultdict(list)
     for case in cases:
-        words = case.message.partition("\n")[0]
-        # The numbers in a reason that a user wrote, or in `cuda:1`, do not vary from case to case.
-        if case.status != "xfailed" and case.kind not in ("marked", "no_device"):
-            words = words.translate(_WITHOUT_NUMBERS)
-        groups[case.status, case.kind, words].append(case)
+        groups[case.status, case.kind, gist(case)].append(case)
     return sorted(groups.values(), key=len, reverse=True)
 
 
+def gist(case: CaseResult) -> str:
+    """The first line of its message, without the numbers that vary from case to case."""
+    words = case.message.partition("\n")[0]
+    # The numbers in a reason that a user wrote, or in `cuda:1`, do not vary.
+    is_fixed = (case.status == "xfailed" and not case.change) or case.kind in ("marked", "no_device")
+    return words if is_fixed else words.translate(_WITHOUT_NUMBERS)
+
+
 def heading(status: Status, kind: str) -> str:
-    return "could not be judged" if status == "error" else KINDS.get(kind, one_line(kind))
+    if status == "error":
+        return "could not be judged"
+    return f"lost support ({SKIPS[kind]})" if kind in SKIPS else KINDS.get(kind, one_line(kind))
 
 
-def cause_rows(cause: Cause) -> tuple[Row, ...]:
+def cause_rows(cause: Cause, rerun_options: Sequence[str] = ()) -> tuple[Row, ...]:
     repro = cause.repro
     rows = [Row("smallest case", one_line(repro.call))] if repro else []
     if cause.needs:
         rows.append(Row("fails only when", one_line("; ".join(cause.needs))))
     rows += _result_rows(cause.smallest)
     if repro:
-        commands = [("tspec", "run", _argument(repro.spec)), ("python", _argument(repro.script))]
+        # The saved spec has all that it needs, and the project's defaults would replace some of that.
+        alone = [word for word in rerun_options[:1] if word == "--no-defaults"]
+        commands = [("tspec", "run", _argument(repro.spec), *alone), ("python", _argument(repro.script))]
         rows.append(Row("rerun", "\n".join(map(shell_command, commands)), is_command=True))
     return tuple(rows)
 
@@ -85,7 +115,7 @@ def case_rows(spec: SpecResult, case: CaseResult, rerun_options: Sequence[str]) 
 
 
 def rerun_command(spec: SpecResult, case_id: str, rerun_options: Sequence[str]) -> str:
-    return shell_command(("tspec", "run", _argument(spec.path), "-k", case_id, *rerun_options))
+    return shell_command(("tspec", "run", _argument(spec.path), "-k", literally(case_id), *rerun_options))
 
 
 def short_path(path: Path) -> str:
@@ -100,10 +130,12 @@ def _argument(path: Path) -> str:
 
 def _result_rows(case: CaseResult) -> list[Row]:
     rows = []
-    for index, fault in enumerate(case.faults or [Fault(case.kind, case.message)]):
-        rows += [("also" if index else "result", cut_short(fault.message, lines=30)), ("worst element", fault.worst)]
+    faults = sorted(case.faults or [Fault(case.kind, case.message)], key=lambda fault: fault.kind != case.kind)
+    for index, fault in enumerate(faults):
+        rows.append(("also" if index else "result", cut_short(fault.message, lines=30)))
+        rows += [("worst element", fault.worst), ("settled by", fault.remedy)]
     rows.append(("printed", cut_short(case.printed, lines=10)))
-    return [Row(label, printable(text)) for label, text in rows if text]
+    return [Row(label, printable(text), is_command=label == "settled by") for label, text in rows if text]
 
 
 def _share(case_ids: Sequence[str], spec: SpecResult) -> str:

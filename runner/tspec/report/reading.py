@@ -3,44 +3,100 @@
 import json
 import math
 from dataclasses import replace
+from importlib.resources import files
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from jsonschema import Draft202012Validator
+
+from tspec import results
+from tspec.engine.errors import CallError
+from tspec.files import read_json
+from tspec.report.formats.json import FAULT_FIELDS
 from tspec.report.summary import run_faults
-from tspec.results import (
-    CaseResult,
-    Cause,
-    ErrorMap,
-    Fault,
-    Headroom,
-    Location,
-    Part,
-    Report,
-    Repro,
-    Search,
-    SpecResult,
-)
+from tspec.results import CaseResult, Cause, ErrorMap, Group, Headroom, Location, Part, Report, Repro, SpecResult
 
 Entry = dict[str, Any]
+
+_CASE_FIELDS = itemgetter("id", "status", "dtype", "device", "backend", "kind", "message", "seconds")
 
 # The reports of 0.1.0 have no `own_status`. These are the faults of a whole spec that it knew, by their first words.
 _OWN_IN_0_1 = {"The xfail entry": "failed", "Nothing was tested:": "error", "The tolerance tests": "error"}
 
 
 def read_report(path: Path) -> Report:
-    found = json.loads(path.read_bytes())
-    specs, options = tuple(map(_spec, found["specs"])), tuple(found.get("rerun_options", ()))
-    report = Report(specs, found["seconds"], found["versions"], found["devices"], options, (), found["interrupted"])
+    """Raises CallError for a file that is damaged, or is something else."""
+    found = read_json(path, "report")
+    if not isinstance(found, dict) or not {"version", "exit_status", "specs"} <= found.keys():
+        raise CallError(f"{path} is not a report. Name a file that `tspec run --json` wrote.")
+    if found["version"] != 1:
+        raise CallError(f"The report {path} is of a format that this tspec does not know. Upgrade tspec.")
+    try:
+        _check_schema(found)
+        report = _report(found)
+    except (TypeError, ValueError, KeyError, AttributeError, OverflowError) as error:
+        raise CallError(f"The report {path} is damaged: {str(error)[:300]}.") from None
+    if report.summary != found["summary"]:
+        raise CallError(f"The report {path} is damaged: its cases do not add up to its summary.")
+    return report
+
+
+def _check_schema(found: Entry) -> None:
+    """The schema would take a minute over a large report, so it sees one spec and one case of each form."""
+    sample = found
+    if isinstance(specs := found["specs"], list) and all(isinstance(spec, dict) for spec in specs):
+        forms = {_form(spec): spec for spec in specs}.values()
+        sample = found | {"specs": [spec | {"cases": _sample(spec.get("cases"))} for spec in forms]}
+        if forms and all(isinstance(spec.get("cases"), list) for spec in specs):
+            sample["specs"][0]["cases"] = _sample([case for spec in specs for case in spec["cases"]])
+    schema = json.loads(files("tspec.schemas").joinpath("report.schema.json").read_bytes())
+    if error := next(Draft202012Validator(schema).iter_errors(sample), None):
+        field = ".".join(part for part in error.path if isinstance(part, str))
+        raise ValueError(f"{f'in {field}, ' if field else ''}{error.message}")
+
+
+def _sample(cases: object) -> object:
+    if not isinstance(cases, list):
+        return cases
+    plain = {(*case, *map(type, case.values())): case for case in cases if _is_plain(case)}
+    return [*plain.values(), *{_form(case): case for case in cases if not _is_plain(case)}.values()]
+
+
+def _is_plain(case: Any) -> bool:
+    """Whether its form shows without looking deeper."""
+    return type(case) is dict and case.get("status") == "passed" and len(case) <= 9
+
+
+def _form(value: object, key: str = "") -> object:
+    """The keys and types of a value, and the texts that the schema lists. A spec's cases are left out."""
+    if isinstance(value, dict):
+        return tuple((key, type(inner) if key == "cases" else _form(inner, key)) for key, inner in value.items())
+    if isinstance(value, list):
+        return frozenset(map(_form, value))
+    return value if key in ("status", "own_status", "change", "verdict", "found") else type(value)
+
+
+def _report(found: Entry) -> Report:
+    shard, baseline = found.get("shard"), found.get("baseline") or {"file": "", "updated": False}
+    report = Report(
+        tuple(map(_spec, found["specs"])),
+        found["seconds"],
+        found["versions"],
+        found["devices"],
+        tuple(found.get("rerun_options", ())),
+        interrupted=found["interrupted"],
+        shard=shard and results.Shard(*(shard[name] for name in results.Shard._fields)),
+        baseline=baseline["file"],
+        updated_baseline=baseline["updated"],
+        defaults=found.get("defaults", {}),
+    )
     implied = run_faults(report)  # `problems` also lists what follows from the other fields
     return replace(report, problems=tuple(problem for problem in found["problems"] if problem not in implied))
 
 
 def _spec(found: Entry) -> SpecResult:
-    cases = list(map(_case, found["cases"]))
-    for dtype, worst in found["headroom"].items():  # the file has only the worst of each dtype, so one case takes it
-        index = next(index for index, case in enumerate(cases) if case.dtype == dtype and case.status != "xfailed")
-        figures = (worst[name] for name in ("ulps", "allowance_used", "rtol"))
-        cases[index] = cases[index]._replace(headroom=Headroom(*map(_figure, figures)))
+    cases = [_case(case, found["name"]) for case in found["cases"]]
     in_0_1 = _OWN_IN_0_1.get(" ".join(found["message"].split()[:3])) if cases else found["status"]
     own_status = found.get("own_status", in_0_1)
     return SpecResult(
@@ -55,14 +111,46 @@ def _spec(found: Entry) -> SpecResult:
         tuple(found["patterns"]),
         found.get("seed"),
         tuple(map(_location, found.get("locations", ()))),
+        partial=frozenset(map(_group, found.get("partial", ()))),
+        changes=tuple(map(_change, found.get("changes", ()))),
+        recorded_headroom={dtype: _headroom(worst) for dtype, worst in found["headroom"].items()},
     )
 
 
-def _case(found: Entry) -> CaseResult:
-    """Also for a cause or a part, which have only some of a case's fields."""
-    texts = {name: found.get(name, "") for name in ("id", "dtype", "device", "backend", "kind", "message", "printed")}
-    faults = tuple(Fault(**fault) for fault in found.get("faults", ()))
-    return CaseResult(faults=faults, status=found.get("status", "failed"), seconds=found.get("seconds", 0.0), **texts)
+def _group(found: Entry) -> Group:
+    return Group(*(found[name] for name in Group._fields))
+
+
+def _change(found: Entry) -> results.Change:
+    return results.Change(found["verdict"], _group(found["group"]), found["outcome"], found["cases"], found["why"])
+
+
+def _case(found: Entry, spec_name: str) -> CaseResult:
+    if (variant := found.get("variant")) is None:  # 0.1.0 has it only in the id: `NAME[VARIANT-DTYPE-DEVICE...]`
+        variant = f"-{found['id'][len(spec_name) + 1 :]}".partition(f"-{found['dtype']}-")[0][1:]
+    case = CaseResult(*_CASE_FIELDS(found), variant=variant)  # type: ignore[misc]
+    return case if case.status == "passed" else _with_evidence(case, found)
+
+
+def _trial(found: Entry) -> CaseResult:
+    """The result in a cause or a part, which is not one of the spec's cases."""
+    return _with_evidence(
+        CaseResult("", found.get("status", "failed"), "", "", "", found["kind"], found["message"]), found
+    )
+
+
+def _with_evidence(case: CaseResult, found: Entry) -> CaseResult:
+    faults = ({name: fault[name] for name in FAULT_FIELDS} for fault in found.get("faults", ()))
+    return case._replace(
+        printed=found.get("printed", ""),
+        faults=tuple(results.Fault(**fault) for fault in faults),
+        headroom=_headroom(found["headroom"]) if "headroom" in found else None,
+        change=found.get("change"),
+    )
+
+
+def _headroom(found: Entry) -> Headroom:
+    return Headroom(_figure(found["ulps"]), _figure(found["allowance_used"]), _figure(found["rtol"]))
 
 
 def _cause(found: Entry) -> Cause:
@@ -70,7 +158,7 @@ def _cause(found: Entry) -> Cause:
         rows = tuple(map(bytes.fromhex, drawn["rows"]))
         drawn = ErrorMap(drawn["output"], tuple(drawn["shape"]), tuple(drawn["cell"]), rows)
     ids, needs = tuple(found["case_ids"]), tuple(found["needs"])
-    return Cause(found["kind"], ids, _case(found), needs, _repro(found["repro"]), drawn)
+    return Cause(found["kind"], ids, _trial(found), needs, _repro(found["repro"]), drawn)
 
 
 def _repro(found: Entry | None) -> Repro | None:
@@ -81,14 +169,14 @@ def _repro(found: Entry | None) -> Repro | None:
 
 
 def _location(found: Entry) -> Location:
-    searches = tuple(Search(each["title"], tuple(map(_part, each["parts"]))) for each in found["searches"])
+    searches = tuple(results.Search(each["title"], tuple(map(_part, each["parts"]))) for each in found["searches"])
     culprit = found["culprit"] and _part(found["culprit"])
     return Location(found["case_id"], found["message"], searches, found["found"], culprit, _repro(found["repro"]))
 
 
 def _part(found: Entry) -> Part:
     metrics = {key: _figure(figure) for key, figure in found.items() if key in ("l1", "mse", "snr_db")}
-    return Part(found["number"], found["op"], found["module"], _case(found)._replace(metrics=metrics or None))
+    return Part(found["number"], found["op"], found["module"], _trial(found)._replace(metrics=metrics or None))
 
 
 def _figure(found: float | None) -> float:

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-from tspec.report.findings import alike
-from tspec.report.wording import first_line
-from tspec.results import SKIPS, STATUSES, Report, SpecResult, Status
+from tspec.check_list import KINDS
+from tspec.report.escaping import one_line, shell_command
+from tspec.report.findings import alike, describe_change
+from tspec.report.wording import first_line, verdict_tally
+from tspec.results import SKIPS, STATUSES, Report, SpecResult, Status, Verdict
 
 
 class SkipReason(NamedTuple):
@@ -27,7 +29,8 @@ def skip_reasons(specs: Iterable[SpecResult]) -> list[SkipReason]:
         for group in alike(case for case in spec.cases if case.status in ("skipped", "xfailed")):
             case = group[0]
             heading = "xfailed" if case.status == "xfailed" else f"skipped ({SKIPS.get(case.kind, case.kind)})"
-            counts[heading, first_line(case.message)][spec.name] += len(group)
+            why = ("known from the baseline", KINDS.get(case.kind, case.kind)) if case.change else None
+            counts[why or (heading, first_line(case.message))][spec.name] += len(group)
     found = [SkipReason(*why, by_spec.total(), tuple(by_spec)) for why, by_spec in counts.items()]
     return sorted(found, key=lambda skip: (skip.heading, -skip.cases))
 
@@ -44,13 +47,29 @@ def status_counts(statuses: Iterable[Status]) -> dict[Status, int]:
     return {status: counts[status] for status in STATUSES if counts[status]}
 
 
+def change_counts(report: Report) -> dict[str, int]:
+    counts = Counter(change.verdict for spec in report.specs for change in spec.changes)
+    return {verdict: counts[verdict] for verdict in get_args(Verdict)}
+
+
+def change_totals(report: Report) -> str:
+    return verdict_tally(change_counts(report))
+
+
+def change_lines(report: Report) -> list[str]:
+    """A line for each change but the known ones, with what is worse first."""
+    changes = [(spec.name, change) for spec in report.specs for change in spec.changes if change.verdict != "known"]
+    changes.sort(key=lambda each: (not each[1].is_worse, each[1].verdict, each[0], each[1]))
+    return [f"{one_line(name)}: {describe_change(change)}" for name, change in changes]
+
+
 def run_faults(report: Report) -> list[str]:
     """The reasons for exit status 2 that are no spec's."""
     faults = list(report.problems)
     if report.interrupted:
         faults.append("The run was interrupted, so these results are incomplete.")
     counts = report.summary
-    if not (faults or counts["passed"] or counts["failed"] or counts["error"]):
+    if not (faults or report.has_verdict or counts["error"]):
         why = "all were skipped or xfailed" if any(counts.values()) else "no case was selected"
         faults.append(f"Nothing passed or failed (exit status 2): {why}.")
     return faults
@@ -59,4 +78,12 @@ def run_faults(report: Report) -> list[str]:
 def environment(report: Report) -> dict[str, str]:
     """What the results depend on, besides the specs."""
     devices = {f"device {name}": description for name, description in report.devices.items()}
-    return {**report.versions, **devices, "seed": "each spec's own" if report.seed is None else str(report.seed)}
+    seed = "each spec's own" if report.seed is None else str(report.seed)
+    call = {"options": shell_command(report.rerun_options), "defaults": describe_defaults(report)}
+    return {**report.versions, **devices, "seed": seed} | {name: text for name, text in call.items() if text}
+
+
+def describe_defaults(report: Report) -> str:
+    """`device = npu; cases = 16 (from /project/pyproject.toml)`, or nothing if none applied."""
+    listed = "; ".join(f"{key} = {value}" for key, value in report.defaults.items() if key != "file")
+    return listed and f"{listed} (from {report.defaults.get('file')})"

@@ -13,7 +13,7 @@ _LABEL_WIDTH = len("  fails only when ")
 
 def describe_failure(spec: SpecResult, case: CaseResult, rerun_options: Sequence[str] = ()) -> str:
     """What one case did and how to rerun it, then the diagnosis of its cause."""
-    diagnoses = [describe_cause(cause) for cause in spec.causes if case.id in cause.case_ids]
+    diagnoses = [describe_cause(cause, rerun_options) for cause in spec.causes if case.id in cause.case_ids]
     return "\n\n".join([describe_case(spec, case, rerun_options), *diagnoses])
 
 
@@ -21,8 +21,8 @@ def describe_case(spec: SpecResult, case: CaseResult, rerun_options: Sequence[st
     return block(heading(case.status, case.kind), case_rows(spec, case, rerun_options))
 
 
-def describe_cause(cause: Cause) -> str:
-    return block(f"the cause, found in {count(len(cause.case_ids), 'case')}", cause_rows(cause))
+def describe_cause(cause: Cause, rerun_options: Sequence[str]) -> str:
+    return block(f"the cause, found in {count(len(cause.case_ids), 'case')}", cause_rows(cause, rerun_options))
 
 
 def block(title: str, rows: Iterable[Row]) -> str:

@@ -27,8 +27,8 @@ class MatrixRow(NamedTuple):
     findings: list[Finding]
     cells: list[dict[Status, int]]
     # Cases are data for the script, which shows a page of them at a time: 100,000 table rows would freeze a browser.
-    # Each is an id, a status, the index of its column and of its finding, and a message.
-    cases: list[tuple[str, Status, int | None, int | None, str]]
+    # Each is an id, a status, the index of its column and of its finding, a message, and its change if any.
+    cases: list[tuple[str, Status, int | None, int | None, str, str | None]]
 
 
 def render(report: Report) -> str:
@@ -66,11 +66,11 @@ def _matrix_row(spec: SpecResult, columns: list[Column], report: Report) -> Matr
     statuses = defaultdict(list)
     row = MatrixRow(spec, findings, [], [])
     if spec.own_status:
-        row.cases.append((one_line(spec.name), spec.own_status, None, 0, printable(spec.message)))
+        row.cases.append((one_line(spec.name), spec.own_status, None, 0, printable(spec.message), None))
     for case in spec.cases:
         column = column_of[case.backend, case.device, case.dtype]
         statuses[column].append(case.status)
         message = case.message and printable(wording.cut_short(case.message, lines=10))
-        row.cases.append((one_line(case.id), case.status, column, finding_of.get(case.id), message))
+        row.cases.append((one_line(case.id), case.status, column, finding_of.get(case.id), message, case.change))
     row.cells.extend(summary.status_counts(statuses[column]) for column in range(len(columns)))
     return row

@@ -1,21 +1,18 @@
 """The JSON report, which `schemas/report.schema.json` describes."""
 
-import json
 import math
-import re
 from typing import Any
 
+from tspec.report.escaping import json_text
 from tspec.report.findings import findings_of
-from tspec.report.summary import run_faults, skip_counts, skip_reasons
-from tspec.results import CaseResult, Cause, Headroom, Location, Part, Report, Repro, SpecResult
+from tspec.report.summary import change_counts, run_faults, skip_counts, skip_reasons
+from tspec.results import CaseResult, Cause, Change, Headroom, Location, Part, Report, Repro, SpecResult
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+FAULT_FIELDS = ("kind", "message", "worst", "remedy", "is_cause")
 
 
 def render(report: Report) -> str:
-    text = json.dumps(_report(report), allow_nan=False, ensure_ascii=False)
-    # Strict readers refuse a lone surrogate even as an escape, so it becomes the text of its escape.
-    return _SURROGATE.sub(lambda found: f"\\\\u{ord(found[0]):x}", text) + "\n"
+    return json_text(_report(report)) + "\n"
 
 
 def _report(report: Report) -> dict[str, Any]:
@@ -31,6 +28,11 @@ def _report(report: Report) -> dict[str, Any]:
         "versions": dict(report.versions),
         "devices": dict(report.devices),
         "rerun_options": report.rerun_options,
+        "defaults": dict(report.defaults),
+        "shard": report.shard and report.shard._asdict(),
+        "baseline": {"file": report.baseline, "updated": report.updated_baseline, **change_counts(report)}
+        if report.baseline
+        else None,
         "specs": [_spec(spec) for spec in report.specs],
     }
 
@@ -49,6 +51,8 @@ def _spec(spec: SpecResult) -> dict[str, Any]:
         "headroom": {dtype: _headroom(worst) for dtype, worst in spec.headroom.items()},
         "causes": [_cause(cause) for cause in spec.causes],
         "repros": [_repro(cause.repro) for cause in spec.causes if cause.repro],
+        "partial": [group._asdict() for group in sorted(spec.partial)],
+        "changes": [_change(change) for change in spec.changes],
         "cases": [_case(case) for case in spec.cases],
     } | ({"locations": [_location(location) for location in spec.locations]} if spec.locations else {})
 
@@ -61,22 +65,34 @@ def _message(spec: SpecResult) -> str:
     return "\n".join(faults or (f"{skip.heading}: {skip.reason}" for skip in skip_reasons([spec])))
 
 
+def _change(change: Change) -> dict[str, Any]:
+    return change._asdict() | {"group": change.group._asdict()}
+
+
 def _case(case: CaseResult) -> dict[str, Any]:
-    return {
+    written: dict[str, Any] = {
         "id": case.id,
         "status": case.status,
         "kind": case.kind,
         "message": case.message,
+        "variant": case.variant,
         "dtype": case.dtype,
         "device": case.device,
         "backend": case.backend,
         "seconds": round(case.seconds, 6),
-    } | (_evidence(case) if case.printed or case.faults else {})
+    }
+    return written if case.status == "passed" else written | _evidence(case)
 
 
 def _evidence(case: CaseResult) -> dict[str, Any]:
-    faults = [{"kind": fault.kind, "message": fault.message, "worst": fault.worst} for fault in case.faults]
-    return {name: value for name, value in {"printed": case.printed, "faults": faults}.items() if value}
+    """The fields that are written only where they say something."""
+    fields = {
+        "printed": case.printed,
+        "faults": [{name: getattr(fault, name) for name in FAULT_FIELDS} for fault in case.faults],
+        "headroom": case.headroom and _headroom(case.headroom),
+        "change": case.change,
+    }
+    return {name: value for name, value in fields.items() if value}
 
 
 def _cause(cause: Cause) -> dict[str, Any]:
@@ -84,7 +100,7 @@ def _cause(cause: Cause) -> dict[str, Any]:
     return {
         "kind": cause.kind,
         "message": cause.smallest.message,
-        **_evidence(cause.smallest),
+        **_evidence(cause.smallest._replace(headroom=None)),
         "error_map": drawn and drawn._asdict() | {"rows": [row.hex() for row in drawn.rows]},
         "needs": cause.needs,
         "repro": _repro(cause.repro) if cause.repro else None,

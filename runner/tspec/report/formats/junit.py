@@ -40,14 +40,15 @@ def _spec_suite(spec: SpecResult, rerun_options: Sequence[str]) -> Element:
         _add_outcome(test, spec.own_status, "spec", spec.message, spec.message)
     diagnoses: dict[str, str] = {}
     for cause in spec.causes:
-        diagnoses |= dict.fromkeys(cause.case_ids, f"\n\n{describe_cause(cause)}")
+        diagnoses |= dict.fromkeys(cause.case_ids, f"\n\n{describe_cause(cause, rerun_options)}")
     for case in spec.cases:
         test = SubElement(suite, "testcase", classname=name, name=one_line(case.id), time=f"{case.seconds:.4f}")
         if case.status in ("failed", "error"):
             text = describe_case(spec, case, rerun_options) + diagnoses.get(case.id, "")
             _add_outcome(test, case.status, case.kind, case.message, text)
         else:
-            _add_outcome(test, case.status, "xfail" if case.status == "xfailed" else case.kind, case.message)
+            kind = case.change or ("xfail" if case.status == "xfailed" else case.kind)
+            _add_outcome(test, case.status, kind, case.message)
     if spec.notes:
         SubElement(suite, "system-out").text = printable("\n".join(spec.notes))
     return suite

@@ -16,14 +16,14 @@ function applyFilters() {
   const allows = (name, value) => ["", value].includes(filters[name].value);
   const open = columns.map((column) => AXES.every((axis) => allows(axis, column[axis])));
   const anyColumn = AXES.every((axis) => !filters[axis].value);
-  const wanted = filters.status.value;
+  const wanted = filters.status.value || filters.change.value;
   // `add[` means that spec alone, and not `my_add` too.
   const hasText = text.endsWith("[") ? (id) => `${id}[`.startsWith(text) : (id) => id.includes(text);
   const findings = new Set();
   matching = casesByRow.flatMap((cases, row) => {
     const found = cases.filter(
-      ([id, status, column]) =>
-        (!wanted || status === wanted) && (open[column] ?? anyColumn) && hasText(id.toLowerCase()),
+      ([id, status, column, , , change]) =>
+        allows("status", status) && allows("change", change) && (open[column] ?? anyColumn) && hasText(id.toLowerCase()),
     );
     for (const [, , , finding] of found) if (finding !== null) findings.add(`finding-${row}-${finding}`);
     rows[row].hidden = !found.length && (Boolean(text || wanted) || !anyColumn);
@@ -39,11 +39,14 @@ function applyFilters() {
   showMore();
 }
 
+function badge(word) {
+  return Object.assign(document.createElement("span"), { className: `badge ${word}`, textContent: word });
+}
+
 function showMore() {
-  for (const [id, status, , , message] of matching.slice(list.rows.length, list.rows.length + PAGE)) {
+  for (const [id, status, , , message, change] of matching.slice(list.rows.length, list.rows.length + PAGE)) {
     const row = list.insertRow();
-    const badge = Object.assign(document.createElement("span"), { className: `badge ${status}`, textContent: status });
-    row.insertCell().append(badge);
+    row.insertCell().append(badge(status), ...(change ? [" ", badge(change)] : []));
     row.insertCell().textContent = id;
     row.insertCell().textContent = message;
   }

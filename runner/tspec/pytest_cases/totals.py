@@ -1,0 +1,48 @@
+"""The verdict on a whole pytest session. It reads only test reports, so it also works in xdist's controller."""
+
+from collections import Counter
+from collections.abc import Generator
+
+import pytest
+
+# Each item of a spec has this. Under a baseline, the spec's last item has the spec's changes in it, counted by verdict.
+CHANGES = pytest.StashKey[dict[str, int]]()
+_NAME = "tspec-totals"
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not config.pluginmanager.has_plugin(_NAME):
+        config.pluginmanager.register(Totals(), _NAME)
+
+
+class Totals:
+    def __init__(self) -> None:
+        self._verdicts: Counter[str] = Counter()
+        self._has_specs = self._has_verdict = self._tested_nothing = False
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if report.when == "teardown" and CHANGES in item.stash:
+            vars(report)["tspec"] = item.stash[CHANGES]  # xdist sends a report's attributes along
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._has_verdict |= report.when == "call" and not report.skipped
+        if hasattr(report, "tspec"):
+            self._has_specs = True
+            self._verdicts.update(report.tspec)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        is_worker = hasattr(session.config, "workerinput")
+        if self._has_specs and not (is_worker or session.exitstatus or session.config.getoption("setuponly", False)):
+            self._tested_nothing = not (self._has_verdict or self._verdicts["known"] or self._verdicts["new"])
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED if self._tested_nothing else pytest.ExitCode.OK
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self._verdicts:
+            from tspec.report.wording import verdict_tally
+
+            terminalreporter.write_line(f"tspec baseline: {verdict_tally(self._verdicts)}")
+        if self._tested_nothing:
+            terminalreporter.write_line("tspec: nothing passed or failed, so the exit status is 1.", red=True)
