@@ -1,10 +1,13 @@
 import json
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
 
 from small_specs import OPS, spec
+
+OLD_REPORT = Path(__file__).parents[1] / "report/report_0_1_0.json"
 
 
 @pytest.fixture
@@ -61,6 +64,12 @@ def test_list_takes_overrides_and_writes_json(specs):
         ("run --json specs/a.yaml specs", "named like a spec"),
         ("run nowhere", "nowhere"),
         ("list specs -k nothing", "No case was selected"),
+        ("list specs --backend onnxruntme", "did you mean `onnxruntime`"),
+        ("list specs -k (a", "is not an expression"),
+        ("run specs --tolerance {rtl:1}", "--tolerance"),
+        ("run specs --baseline gone.json", "Add --update-baseline"),
+        ("run specs --update-baseline", "needs --baseline"),
+        ("run specs --baseline specs/a.yaml --update-baseline", "not a baseline"),
         ("generate specs -o specs/ops.py", "left alone"),
         ("generate specs -o specs/a.yaml", "Python file"),
         ("generate nowhere -o test_it.py", "nowhere"),
@@ -83,6 +92,12 @@ def test_run_writes_each_report_and_runs_the_specs_that_load(project):
     assert outcome.status == 2
     assert (outcome.spec("bad")["status"], outcome.spec("good")["status"]) == ("error", "passed")
     assert all("good" in (project.folder / name).read_text() for name in ("new/junit.xml", "new/er/report.html"))
+
+
+def test_the_json_report_says_so_when_another_could_not_be_written(specs):
+    outcome = specs.tspec("merge", OLD_REPORT, "--json", "merged.json", "--html", "/dev/full")
+    report = json.loads((specs.folder / "merged.json").read_text())
+    assert outcome.status == report["exit_status"] == 2 and "--html cannot write" in report["problems"][0]
 
 
 def test_a_torch_that_does_not_import_is_reported(project):

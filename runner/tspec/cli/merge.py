@@ -1,0 +1,39 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tspec.option_list import read_options
+
+
+def command(
+    files: Annotated[list[Path], typer.Argument(metavar="REPORT", readable=False, help="JSON reports.")],
+    **given: object,
+) -> None:
+    """Make one report from those of shards or machines.
+
+    The exit status is that of a run of all their cases, or 2 if a shard is missing or repeated.
+    """
+    from tspec.destinations import Destinations
+    from tspec.engine.comparing import compare
+    from tspec.report.console import ConsoleReporter
+    from tspec.report.merging import merge
+    from tspec.report.reading import read_report
+
+    options = read_options(given, "merge")
+    destinations = Destinations(options, inputs=files)
+    report = merge([(file, read_report(file)) for file in files])
+    if options.records is not None:
+        is_incomplete = bool(report.problems)
+        specs = (
+            compare(spec, options.records.get(spec.name, {}), is_shard=is_incomplete, accept=options.update_baseline)
+            for spec in report.specs
+        )
+        report = replace(report, specs=tuple(specs), baseline=str(options.baseline))
+    report = destinations.write(report)
+    console = ConsoleReporter(options.verbose, report.rerun_options)
+    for spec in report.specs:
+        console.concluded(spec)
+    console.finish(report)
+    raise typer.Exit(report.exit_status)

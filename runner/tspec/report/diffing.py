@@ -1,0 +1,44 @@
+"""What changed between two reports. The earlier one serves as a baseline that also knows each case."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tspec.engine.comparing import compare, record_of
+from tspec.report.escaping import one_line
+from tspec.report.summary import change_lines, change_totals, environment
+from tspec.report.wording import count
+from tspec.results import Group, Report
+
+
+def diff(old: Report, new: Report) -> Report:
+    """The new report, with each spec's changes."""
+    earlier = {spec.name: spec for spec in old.specs}
+    specs = []
+    for spec in new.specs:
+        before = earlier.get(spec.name)
+        # Under another seed or another tspec, the same id may stand for other data.
+        is_same_data = before and (before.seed, old.versions.get("tspec")) == (spec.seed, new.versions.get("tspec"))
+        cases = {case.id: case for case in before.cases} if before and is_same_data else {}
+        specs.append(compare(spec, record_of(before) if before else {}, is_shard=bool(new.shard), earlier=cases))
+    if _groups(old).isdisjoint(_groups(new)):
+        problem = "The reports have no spec, dtype, device and backend in common, so nothing was compared."
+        new = replace(new, problems=(*new.problems, problem))
+    return replace(new, specs=tuple(specs))
+
+
+def diff_lines(old: Report, new: Report) -> Iterator[str]:
+    before, after = environment(old), environment(new)
+    for name in before | after:
+        if before.get(name) != after.get(name):
+            yield one_line(f"{name}: {before.get(name, 'none')} -> {after.get(name, 'none')}")
+    yield from change_lines(new)
+    if gone := sorted({name for name, _ in _groups(old) - _groups(new)}):
+        yield one_line(
+            f"Not compared, since the new report lacks some or all of their cases: {count(len(gone), 'spec')}"
+        )
+        yield one_line(f"  {', '.join(gone)}")
+    yield change_totals(new)
+
+
+def _groups(report: Report) -> set[tuple[str, Group]]:
+    return {(spec.name, group) for spec in report.specs for group in {case.group for case in spec.cases}}

@@ -1,0 +1,125 @@
+"""One report from those of a run's shards, or of several machines."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from tspec.report.findings import gist
+from tspec.results import STATUSES, CaseResult, Cause, Change, Headroom, Report, SpecResult
+
+Named = tuple[Path, Report]
+T = TypeVar("T")
+
+_MOST_LISTED = 8
+
+
+def merge(named: Sequence[Named]) -> Report:
+    """A missing or repeated shard is a problem of the merged report, which so has exit status 2."""
+    reports = [report for _, report in named]
+    parts = defaultdict(list)
+    for report in reports:
+        for spec in report.specs:
+            parts[spec.name].append(spec)
+    problems = [*_shard_problems(named)] or [*_repeats(named)]
+    first = reports[0]
+    is_alike = all(report.rerun_options == first.rerun_options for report in reports)
+    return Report(
+        tuple(map(_spec, parts.values())),
+        sum(report.seconds for report in reports),
+        _joined(report.versions for report in reports),
+        _joined(report.devices for report in reports),
+        first.rerun_options if is_alike else (),
+        _each_once([*(report.problems for report in reports), problems]),
+        any(report.interrupted for report in reports),
+        baseline=next((report.baseline for report in reports if report.baseline), ""),
+        defaults=_joined(report.defaults for report in reports),
+    )
+
+
+def _shard_problems(named: Sequence[Named]) -> Iterator[str]:
+    runs: defaultdict[tuple[str, int], dict[int, Path]] = defaultdict(dict)
+    for path, report in named:
+        if shard := report.shard:
+            files = runs[shard.run, shard.of]
+            if shard.number in files:
+                yield f"Shard {shard.number}/{shard.of} is repeated: it is in {files[shard.number]} and in {path}."
+            files[shard.number] = path
+    for (_, total), files in runs.items():
+        if absent := total - len(files):
+            numbers = [number for number in range(1, min(total, len(files) + _MOST_LISTED) + 1) if number not in files]
+            listed = ", ".join(f"{number}/{total}" for number in numbers) + ", ..." * (absent > len(numbers))
+            hint = " The other shards are of runs with other specs, options or numbers of shards." * (len(runs) > 1)
+            one = next(iter(files.values()))
+            yield f"The run of {one} is missing {'shard' if absent == 1 else 'shards'} {listed}.{hint}"
+
+
+def _repeats(named: Sequence[Named]) -> Iterator[str]:
+    """Machines that differ may run the same case. One machine that ran it twice means that a report is repeated."""
+    seen: defaultdict[object, dict[str, Path]] = defaultdict(dict)
+    for path, report in named:
+        known = seen[report.seed, frozenset(report.versions.items()), frozenset(report.devices.items())]
+        ids = dict.fromkeys((case.id for spec in report.specs for case in spec.cases), path)
+        if repeated := next((case_id for case_id in ids if case_id in known), None):
+            yield f"A report is repeated: {known[repeated]} and {path} have {repeated} from like machines."
+        known |= ids
+
+
+def _spec(parts: Sequence[SpecResult]) -> SpecResult:
+    if len(parts) == 1:
+        return parts[0]
+    cases: dict[tuple[str, str], CaseResult] = {}
+    for case in (case for part in parts for case in part.cases):
+        other = cases.setdefault((case.id, case.device), case)
+        if other is not case and _severity(case) < _severity(other):
+            cases[case.id, case.device] = case
+    headroom: dict[str, Headroom] = {}
+    for dtype, worst in (item for part in parts for item in part.headroom.items()):
+        headroom[dtype] = worst.merged(headroom.get(dtype, worst))
+    faulty = min(parts, key=lambda part: STATUSES.index(part.own_status) if part.own_status else len(STATUSES))
+    return replace(
+        faulty,
+        cases=tuple(cases.values()),
+        causes=_causes(cause for part in parts for cause in part.causes),
+        notes=_each_once(part.notes for part in parts),
+        patterns=_each_once(part.patterns for part in parts),
+        seed=faulty.seed if all(part.seed == faulty.seed for part in parts) else None,
+        locations=tuple(location for part in parts for location in part.locations),
+        recorded_headroom=headroom,
+        partial=frozenset(group for part in parts for group in part.partial),
+        changes=_changes(change for part in parts for change in part.changes),
+    )
+
+
+def _severity(case: CaseResult) -> float:
+    """The lowest is the worst. A known failure is still worse than a pass."""
+    return STATUSES.index("passed") - 0.5 if case.change == "known" else STATUSES.index(case.status)
+
+
+def _causes(causes: Iterable[Cause]) -> tuple[Cause, ...]:
+    """Each shard finds a fault by itself. Those that read the same become one, with the first one's repro."""
+    alike = defaultdict(list)
+    for cause in causes:
+        alike[cause.kind, cause.needs, gist(cause.smallest)].append(cause)
+    return tuple(replace(same[0], case_ids=_each_once(each.case_ids for each in same)) for same in alike.values())
+
+
+def _changes(changes: Iterable[Change]) -> tuple[Change, ...]:
+    """What is new in one shard is new, though another shard knew it."""
+    alike = defaultdict(list)
+    for change in changes:
+        alike[change.group, change.outcome].append(change)
+    worst = ([each for each in same if each.is_worse] or same for same in alike.values())
+    return tuple(same[0]._replace(cases=sum(each.cases for each in same)) for same in worst)
+
+
+def _joined(tables: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    values = defaultdict(list)
+    for name, value in (item for table in tables for item in table.items()):
+        values[name].append(value)
+    return {name: " / ".join(dict.fromkeys(found)) for name, found in values.items()}
+
+
+def _each_once(lists: Iterable[Iterable[T]]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(item for items in lists for item in items))
