@@ -23,6 +23,11 @@ class ClusterPool(Pool):
     def __init__(self, address: str) -> None:
         try:
             self._client = Client(address, set_as_default=False)
+        except TypeError as error:  # how Dask reports that it has no TLS context
+            raise CallError(
+                f"Cannot connect to {address}. A tls:// address needs certificates in Dask's configuration: ca-file,"
+                f" client.cert and client.key under distributed.comm.tls. ({error})"
+            ) from None
         except (OSError, ValueError) as error:
             raise CallError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
         warnings.filterwarnings("ignore", "Sending large graph")  # a spec's stored tensors
