@@ -7,13 +7,24 @@ INSTALL := $(BIN)/pip install --quiet --constraint .ci/constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadscope
 QUICK ?= tests/spec tests/plan tests/data tests/diagnose tests/report/test_console.py
 
-.PHONY: run test test-quick lint wheel-test
+.PHONY: run test test-gpu test-quick lint wheel-test
 
 run: $(VENV)/.installed
 	$(BIN)/tspec run specs/
 
-test: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev $(VENV)/triton
 	$(PYTEST) --durations 15
+
+# Needs an NVIDIA GPU, and so has an environment of its own, with a CUDA build of torch and the Triton that goes with it.
+# `make test-gpu GPU_PYTHON=python3` uses one that has tspec and liger-kernel already.
+GPU_PYTHON ?= $(VENV)/gpu/bin/python
+test-gpu: $(filter $(VENV)/%,$(GPU_PYTHON))
+	$(GPU_PYTHON) -m pytest tests/gpu --durations 15
+
+$(VENV)/gpu/bin/python: | $(BIN)/python
+	nvidia-smi --list-gpus
+	$(PYTHON) -m venv $(VENV)/gpu
+	$@ -m pip install --quiet --editable . liger-kernel==0.8.7 || { rm -r $(VENV)/gpu; false; }
 
 # For the edit loop. `make test-quick QUICK=tests/engine` names other tests.
 test-quick: $(VENV)/.installed-dev
@@ -38,3 +49,7 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(INSTALL) --editable ".[dev]"
 	touch $@ $(VENV)/.installed
+
+# Apart from the other packages: see tests/triton_kernels/test_interpreter.py.
+$(VENV)/triton: | $(BIN)/python
+	$(BIN)/pip install --quiet --no-deps --target $@ triton==3.6.0 numpy==2.2.6 liger-kernel==0.8.7

@@ -1,12 +1,10 @@
-"""Specs on real torch devices other than the CPU, and the Triton example."""
+"""Specs on real torch devices other than the CPU."""
 
-import importlib.util
 from pathlib import Path
 
 import pytest
 
 HERE = Path(__file__).parent
-TRITON_EXAMPLE = HERE.parents[1] / "specs" / "examples" / "triton_kernel"
 
 
 @pytest.fixture(scope="module")
@@ -41,9 +39,3 @@ def test_the_script_runs_on_the_device(outcome, module_project):
 
 def test_a_cpu_runtime_does_not_pass_for_another_device(outcome):
     assert {(case["status"], case["kind"]) for case in outcome.cases("exported")} == {("skipped", "unsupported")}
-
-
-def test_the_triton_example_passes_or_says_that_triton_is_absent(project):
-    outcome = project.tspec("run", TRITON_EXAMPLE, "--cases", 8)
-    expected = ("passed", "") if importlib.util.find_spec("triton") else ("skipped", "no_package")
-    assert {(case["status"], case["kind"]) for case in outcome.cases("triton_softmax")} == {expected}

@@ -19,6 +19,10 @@ def needs_its_files(x):
     assert __file__ != os.environ["ORIGINAL"], "this is not a copy"
     return x * FACTOR * int(pathlib.Path(__file__).with_name("one.txt").read_text())
 
+def has_two_threads(x):
+    assert torch.get_num_threads() == min(2, os.cpu_count()) and os.environ["MKL_NUM_THREADS"] == "2"
+    return x + x
+
 def waits_on_the_doomed(x):
     if os.environ["MACHINE"] == "doomed":
         pathlib.Path(os.environ["ANNOUNCE"]).touch()
@@ -53,6 +57,7 @@ def cluster(module_project):
         wait_until(lambda: details.exists() and details.read_text().endswith("}"))
         address = json.loads(details.read_text())["address"]
         env = {"ANNOUNCE": str(folder / "hanging"), "ORIGINAL": str(folder / "specs/ops.py")}
+        env |= {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}  # as Dask's nanny sets them
         workers = {
             name: start("worker", address, "--nthreads", "1", "--no-nanny", MACHINE=name, **env)
             for name in ("steady", "doomed")
@@ -92,6 +97,23 @@ def test_cases_go_to_the_worker_that_has_their_device(module_project, cluster):
     assert statuses(outcome, "_device") == ["passed"] * 4 + ["skipped"] * 4, outcome.output
 
 
+def test_the_callers_number_of_threads_holds(module_project, cluster):
+    module_project.write({"specs/_threads.yaml": spec("has_two_threads", [1])})
+    outcome = module_project.tspec(
+        "run", "specs/_threads.yaml", "--scheduler", cluster[0], env={"OMP_NUM_THREADS": "2"}
+    )
+    assert outcome.status == 0, outcome.output
+
+
+def test_a_worker_with_another_torch_is_refused(module_project, cluster):
+    metadata = "Metadata-Version: 2.1\nName: torch\nVersion: 2.99.0\n"
+    module_project.write({"specs/_a.yaml": spec("right"), "other/torch-2.99.0.dist-info/METADATA": metadata})
+    env = {"PYTHONPATH": str(module_project.folder / "other")}
+    outcome = module_project.tspec("run", "specs/_a.yaml", "--scheduler", cluster[0], env=env)
+    assert outcome.status == 2
+    assert "but this machine has 2.99.0" in " ".join(outcome.output.split())
+
+
 def test_the_cases_of_a_killed_worker_run_again(module_project, cluster):
     address, workers = cluster
     module_project.write({"specs/_slow.yaml": spec("waits_on_the_doomed", range(1, 21), timeout=600)})
@@ -117,4 +139,14 @@ def test_a_scheduler_that_does_not_answer_is_the_calls_fault(project):
         outcome = project.tspec("run", ".", "--scheduler", address, env=env)
     assert outcome.status == 2
     assert f"Cannot reach a Dask scheduler at {address}" in outcome.output
+    assert "Traceback" not in outcome.output
+
+
+def test_tls_without_certificates_is_the_calls_fault(project):
+    project.write({"ops.py": OPS, "a.yaml": spec("right")})
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        outcome = project.tspec("run", ".", "--scheduler", f"tls://127.0.0.1:{unused.getsockname()[1]}")
+    assert outcome.status == 2
+    assert "needs certificates" in outcome.output
     assert "Traceback" not in outcome.output

@@ -5,7 +5,7 @@ import pytest
 import tspec
 from small_specs import OPS, spec
 from tspec.engine.options import Options
-from tspec.engine.placement import Placement, accelerator_index
+from tspec.engine.placement import Placement, accelerator_of, share_out
 from tspec.engine.selection import select
 from tspec.engine.slot import Slot
 from tspec.engine.spec_run import SpecRun
@@ -20,27 +20,39 @@ def needs_to_be_alone(x):
 """
 
 
+def slots_on(count, memory):
+    share_out(slots := [Slot(None) for _ in range(count)], {"cpu": 2**36} | memory)
+    return slots
+
+
 @pytest.mark.parametrize(
-    ("device", "indices"),
+    ("device", "accelerators"),
     [
-        ("cuda", [0, 1, None]),
-        ("auto", [0, 1, None]),
-        ("cuda:1", [None, 1, None]),
-        ("cpu", [0, 0, 0]),
-        ("xpu", [0, 0, 0]),  # nobody has it, so anybody can say so
+        ("cuda", ["cuda:0", "cuda:1", None]),
+        ("auto", ["cuda:0", "cuda:1", None]),
+        ("cuda:1", [None, "cuda:1", None]),
+        ("cpu", ["", "", ""]),
+        ("xpu", ["", "", ""]),  # nobody has it, so anybody can say so
     ],
 )
-def test_each_accelerator_has_one_worker(project, device, indices):
+def test_a_small_accelerator_has_one_worker(project, device, accelerators):
     project.write({"ops.py": OPS, "a.yaml": spec("right", device=device)})
     runs = [SpecRun(plan) for plan in select(load_specs([project.folder]), Options())]
-    slots = [Slot(None, accelerators) for accelerators in (["cuda:0"], ["cuda:1"], [])]
+    slots = slots_on(3, {"cuda:0": 2**32, "cuda:1": 2**32})
     (placement := Placement()).learn(slots)
-    assert [placement.choose(slot, runs) and accelerator_index(slot, device) for slot in slots] == indices
+    assert [placement.choose(slot, runs) and accelerator_of(slot, device) for slot in slots] == accelerators
+
+
+def test_workers_share_a_large_accelerator_and_none_is_left_out():
+    memory = {"cuda:0": 80 * 2**30, "cuda:1": 8 * 2**30}
+    seats = [name for slot in slots_on(16, memory) for name in slot.accelerators]
+    assert (seats.count("cuda:0"), seats.count("cuda:1")) == (8, 2)
+    assert slots_on(1, memory)[0].accelerators == ["cuda:0", "cuda:1"]
 
 
 def test_cases_that_would_not_fit_in_memory_together_run_in_turn(project, monkeypatch):
     sizes = [2**21 + step for step in range(3)]
     project.write({"ops.py": OPS + ALONE, "a.yaml": spec("needs_to_be_alone", sizes)})
     monkeypatch.chdir(project.folder)
-    monkeypatch.setattr("tspec.engine.scheduler.memory_limit", lambda: 2**28)
+    monkeypatch.setattr("tspec.engine.scheduler.memory_limit", lambda: 2**27)
     assert tspec.run("a.yaml", jobs=2).summary["passed"] == 3

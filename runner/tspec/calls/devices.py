@@ -1,9 +1,71 @@
-"""Waits for a device."""
+"""What the runner asks of a device. Each goes through the device's module, such as `torch.cuda`, which may lack it."""
+
+from contextlib import suppress
+from typing import Any
 
 import torch
 
 
+def _function(device: torch.device, name: str) -> Any:
+    return None if device.type == "cpu" else getattr(getattr(torch, device.type, None), name, None)
+
+
 def synchronize(device: torch.device) -> None:
     """An error in a kernel shows only once the device has finished it."""
-    if device.type != "cpu" and (wait := getattr(getattr(torch, device.type, None), "synchronize", None)):
+    if wait := _function(device, "synchronize"):
         wait(device) if device.type in ("cuda", "xpu") else wait()
+
+
+def waiting_source(device: torch.device) -> list[str]:
+    """The same for a saved script, in which this device is the current one."""
+    return [f"torch.{device.type}.synchronize()"] if _function(device, "synchronize") else []
+
+
+def sticky_error(device: torch.device) -> RuntimeError | None:
+    """The error of a kernel that has left the device unusable for this process, as an illegal access does."""
+    for _ in range(2):  # an error that is raised only once has done no lasting harm
+        try:
+            synchronize(device)
+            return None
+        except RuntimeError as raised:
+            error = raised
+    return error
+
+
+def accelerator_in_use() -> torch.device | None:
+    """The accelerator, if this process has started it. Even a case on the CPU may have."""
+    accelerator = torch.accelerator.current_accelerator()
+    is_initialized = accelerator and _function(accelerator, "is_initialized")
+    return accelerator if is_initialized and is_initialized() else None
+
+
+def current_index(device: torch.device) -> int:
+    current_device = _function(device, "current_device")
+    return int(current_device()) if current_device else 0
+
+
+def make_current(device: torch.device, index: int) -> None:
+    """Triton and most extensions launch on the current device, wherever their tensors are."""
+    if set_device := _function(device, "set_device"):
+        set_device(index)
+
+
+def release_memory(device: torch.device) -> None:
+    """Gives back the freed memory that torch keeps, which other workers on the device may need."""
+    if empty_cache := _function(device, "empty_cache"):
+        with suppress(RuntimeError):
+            empty_cache()
+
+
+def free_share(device: torch.device) -> float:
+    """How much of the device's memory is free, from 0 to 1. One that does not tell counts as full."""
+    release_memory(device)
+    mem_get_info = _function(device, "mem_get_info")
+    free, total = mem_get_info(device) if mem_get_info else (0, 1)
+    return float(free / total)
+
+
+def total_memory(device: torch.device) -> int:
+    """In bytes, or 0 if the device does not tell. Unlike `mem_get_info`, this starts no context on it."""
+    properties = _function(device, "get_device_properties")
+    return int(getattr(properties(device), "total_memory", 0)) if properties else 0

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from tspec.calls.settings import SETTINGS
 from tspec.engine.service import Observer, Service
 from tspec.engine.worker import Batch, Ran
 from tspec.results import CaseResult
@@ -32,3 +33,4 @@ class InProcessWorker(Observer):
 
     def close(self) -> None:
         torch.set_num_threads(self._callers_threads)
+        SETTINGS.release()

@@ -1,13 +1,23 @@
 """Keeps large cases from running out of memory together, where each alone would fit."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from tspec.plan.binding import Binding
 from tspec.plan.case import Case
 from tspec.plan.errors import PlanError
-from tspec.plan.memory import memory_needed
+from tspec.plan.memory import device_memory_needed, memory_needed
 from tspec.spec.expressions import ExpressionError
 from tspec.spec.model import DimRun, Spec, Variant
 
 _SMALL = 64 * 2**20
+
+
+class Need(NamedTuple):
+    """In bytes."""
+
+    host: int = 0
+    device: int = 0
 
 
 class Needs:
@@ -15,23 +25,25 @@ class Needs:
 
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
-        self._all_small: dict[int, bool] = {}  # by variant
+        self._all_small: dict[tuple[int, str, str], bool] = {}  # by variant, dtype and device
 
-    def of(self, cases: list[Case]) -> int:
-        """The largest need among them, in bytes; 0 if all are small, which is found without measuring each."""
-        return max((self._of_case(case) for case in cases if not self._is_small(case)), default=0)
+    def of(self, cases: Sequence[Case]) -> Need:
+        """The largest need among them. It is 0 if all are small, which is found without measuring each."""
+        needs = (self._of_case(case) or Need() for case in cases if not self._is_small(case))
+        return Need(*map(max, zip(Need(), *needs, strict=True)))
 
     def _is_small(self, case: Case) -> bool:
-        if case.variant not in self._all_small:
-            largest = case._replace(dims=_largest_dims(self._spec.variants[case.variant]), picks={})
-            self._all_small[case.variant] = 0 < self._of_case(largest) < _SMALL
-        return self._all_small[case.variant]
+        if (key := (case.variant, case.dtype, case.device)) not in self._all_small:
+            need = self._of_case(case._replace(dims=_largest_dims(self._spec.variants[case.variant]), picks={}))
+            self._all_small[key] = need is not None and max(need) < _SMALL
+        return self._all_small[key]
 
-    def _of_case(self, case: Case) -> int:
+    def _of_case(self, case: Case) -> Need | None:
         try:
-            return 1 + memory_needed(Binding(self._spec.variants[case.variant], case))
+            binding = Binding(self._spec.variants[case.variant], case)
+            return Need(memory_needed(binding), device_memory_needed(binding))
         except (PlanError, ExpressionError):  # the largest dims together need not be a valid case
-            return 0
+            return None
 
 
 def _largest_dims(variant: Variant) -> dict[str, int | tuple[int, ...]]:

@@ -1,12 +1,15 @@
 """Which work an idle slot takes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 
 from tspec.engine.slot import Slot
 from tspec.engine.spec_run import SpecRun
 from tspec.results import CaseResult
+
+_MOST_WORKERS = 8  # on one accelerator
+_BYTES_PER_WORKER = 4 * 2**30  # a CUDA context with its libraries takes about a fifth of that
 
 
 class Placement:
@@ -45,10 +48,19 @@ class Placement:
         return slot.machine in absent and device not in self._owned and not self._machines <= absent
 
 
-def accelerator_index(slot: Slot, device: str) -> int:
-    """Which accelerator `cuda` or `auto` means in that slot."""
-    named = (name for name in slot.accelerators if device in _names_for([name]))
-    return int(next(named, "").partition(":")[2] or 0)
+def share_out(slots: Sequence[Slot], memory: Mapping[str, int]) -> None:
+    """Gives the slots of one machine its accelerators. Several share a large one, so that their compiles overlap."""
+    sizes = {name: size for name, size in memory.items() if name != "cpu"}
+    workers = {name: min(max(size // _BYTES_PER_WORKER, 1), _MOST_WORKERS) for name, size in sizes.items()}
+    seats = [name for turn in range(_MOST_WORKERS) for name in sizes if turn < workers[name]]
+    seats = seats[: max(len(slots), len(sizes))]
+    for index, slot in enumerate(slots):
+        slot.memory, slot.accelerators = memory, seats[index :: len(slots)]
+
+
+def accelerator_of(slot: Slot, device: str) -> str:
+    """Which of the slot's accelerators `cuda`, `cuda:1` or `auto` means, or "" for none."""
+    return next((name for name in slot.accelerators if device in _names_for([name])), "")
 
 
 def _names_for(accelerators: Iterable[str]) -> set[str]:

@@ -12,8 +12,10 @@ from tspec.engine.errors import CallError
 from tspec.engine.isolation.process import ProcessWorker
 from tspec.engine.isolation.template import Template
 from tspec.engine.options import Options
+from tspec.engine.placement import share_out
 from tspec.engine.slot import Slot
 from tspec.engine.worker import Worker
+from tspec.plan.memory import memory_limit
 
 _FILES_PER_WORKER = 16
 
@@ -58,14 +60,11 @@ class LocalPool(Pool):
             with suppress(ValueError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (jobs * _FILES_PER_WORKER, hard))
         self._slots = [Slot(self._open_worker) for _ in range(jobs)]
-        self._accelerators: list[str] | None = None
 
     def slots(self, *, accelerated: bool) -> list[Slot]:
-        if accelerated and self._accelerators is None:
+        if accelerated and not self._slots[0].memory:
             with closing(self._open_worker(False)) as scout:
-                self._accelerators = scout.ask("accelerators") or []
-            for index, slot in enumerate(self._slots):
-                slot.accelerators = self._accelerators[index :: len(self._slots)]
+                share_out(self._slots, scout.ask("memory") or {"cpu": memory_limit()})
         return self._slots
 
     def close(self) -> None:

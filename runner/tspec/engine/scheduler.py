@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from tspec.engine.errors import Cancelled, EngineError, WorkerLost
 from tspec.engine.events import Listener
+from tspec.engine.memory import Need
 from tspec.engine.options import MOST_JOBS
-from tspec.engine.placement import Placement, accelerator_index
+from tspec.engine.placement import Placement, accelerator_of
 from tspec.engine.pools import Pool
 from tspec.engine.selection import Plan
 from tspec.engine.slot import Done, Slot
@@ -27,6 +28,7 @@ _TICK_SECONDS = 0.02
 _PATIENCE_SECONDS = 30  # for a cluster to bring a worker that can take the remaining cases
 _STARTING_AT_ONCE = 2  # so that a small run on a large machine is over before most workers are forked
 _MOST_LOSSES = 3
+_PLANNED_SHARE = 0.7  # of the memory; the rest is for the processes themselves, and for what ops allocate
 _STOPPED = "Not run, since -x stopped the run at its first failure."
 
 
@@ -34,7 +36,21 @@ class _Job(NamedTuple):
     slot: Slot
     run: SpecRun
     cases: Sequence[Case]  # none for a diagnosis
-    memory: int
+    need: Need
+    accelerator: str
+    is_alone: bool  # whether it has its machine to itself
+
+    def fits_beside(self, others: "list[_Job]", host_bytes: int) -> bool:
+        if not others or self.is_alone or any(job.is_alone for job in others):
+            return not others
+        host = [job.need.host for job in others]
+        device = [job.need.device for job in others if job.accelerator == self.accelerator]
+        device_bytes = self.slot.memory.get(self.accelerator) or host_bytes  # one that does not tell shares the host's
+        return _fits(self.need.host, sum(host), host_bytes) and _fits(self.need.device, sum(device), device_bytes)
+
+
+def _fits(need: int, in_use: int, total: int) -> bool:
+    return not (need and in_use) or need + in_use <= _PLANNED_SHARE * total
 
 
 class Scheduler:
@@ -45,7 +61,8 @@ class Scheduler:
         self._regressions = Path.cwd() / ".tspec"
         self._threads = ThreadPoolExecutor(MOST_JOBS, "tspec")
         self._placement = Placement()
-        self._memory = memory_limit() // 3  # the estimates leave out the float64 runs of `auto`
+        self._memory = memory_limit()
+        self._crowded: set[SpecRun] = set()  # those that lacked memory or their device while others ran beside them
         self._entries: deque[SpecRun | SpecResult] = deque()  # not yet concluded, in the specs' order
         self._runs: list[SpecRun] = []  # those that are not finished
         self._jobs: dict[Future[Any], _Job] = {}
@@ -112,7 +129,8 @@ class Scheduler:
             if choice := self._placement.choose(slot, self._runs):
                 starting += not slot.started
                 # A spec is split up only when there are too few specs to keep the slots busy.
-                self._start(slot, *choice, shares=1 if len(self._runs) > 2 * len(slots) else len(slots))
+                shares = 1 if len(self._runs) > 2 * len(slots) else len(slots)
+                self._start(slot, *choice, shares, [other for other in slots if other.machine == slot.machine])
         if self._jobs:
             self._last_busy = monotonic()
         elif monotonic() - self._last_busy > _PATIENCE_SECONDS:
@@ -120,23 +138,28 @@ class Scheduler:
         else:
             sleep(_TICK_SECONDS)
 
-    def _start(self, slot: Slot, run: SpecRun, device: str, shares: int) -> None:
+    def _start(self, slot: Slot, run: SpecRun, device: str, shares: int, of_machine: list[Slot]) -> None:
         if slot.cancelled.is_set():
             slot.retire()
             slot.cancelled.clear()
         cases, failures = (run.take(device, shares), []) if run.waiting else ([], run.failures())
-        memory = run.needs.of(cases or [failure.case for failure in failures])
-        in_use = sum(job.memory for job in self._jobs.values() if job.slot.machine == slot.machine)
-        if memory and in_use and memory + in_use > self._memory:
+        need = run.needs.of(cases or [failure.case for failure in failures])
+        host_bytes, accelerator = slot.memory.get("cpu", self._memory), accelerator_of(slot, device)
+        job = _Job(slot, run, cases, need, accelerator, is_alone=len(of_machine) == 1 or run in self._crowded)
+        if not job.fits_beside([each for each in self._jobs.values() if each.slot in of_machine], host_bytes):
             run.put_back(cases)
             return
-        batch = Batch(cases, accelerator=accelerator_index(slot, device))
+        for other in of_machine if job.is_alone else ():
+            if other is not slot:
+                other.retire()  # even an idle worker holds memory
+        has_room = job.is_alone and need.host < host_bytes / 2
+        batch = Batch(cases, accelerator=int(accelerator.partition(":")[2] or 0), has_room=has_room)
         if cases:
             future = self._submit(self._run_batch, slot, run.spec, batch._replace(until_failure=self._exit_first))
         else:
             trials = SlotTrials(slot, run.spec, self._regressions, batch._replace(timeout=run.trial_timeout()))
             future = self._submit(trials.diagnose, failures)
-        self._jobs[future] = _Job(slot, run, cases, memory)
+        self._jobs[future] = job
         run.jobs += 1
 
     def _submit(self, function: Callable[..., object], *arguments: object) -> Future[Any]:
@@ -158,7 +181,7 @@ class Scheduler:
         return done
 
     def _collect(self, future: Future[Any]) -> None:
-        slot, run, cases, _ = self._jobs.pop(future)
+        slot, run, cases, *_ = job = self._jobs.pop(future)
         run.jobs -= 1
         outcome = None
         try:
@@ -171,6 +194,8 @@ class Scheduler:
                 raise EngineError(f"{_MOST_LOSSES} workers of the cluster were lost during {work}.") from None
         if cases and outcome and self._placement.passes_on(slot, run, cases[0].device, outcome.results):
             outcome = None
+        if cases and outcome and not job.is_alone:
+            outcome = self._until_crowded(job, outcome)
         if not cases:
             run.diagnosis = outcome
         elif self._stopped:
@@ -182,6 +207,19 @@ class Scheduler:
                 self._stop()
         if run.finished and run in self._runs:
             self._runs.remove(run)
+
+    def _until_crowded(self, job: _Job, done: Done) -> Done:
+        """Drops the results from the first that other workers may have caused. That spec then goes on alone.
+
+        They may have taken the memory, or a GPU that admits only one process.
+        """
+        kinds = ("no_memory", "no_device") if job.accelerator else ("no_memory",)
+        first = next((index for index, result in enumerate(done.results) if result.kind in kinds), None)
+        if first is None:
+            return done
+        self._crowded.add(job.run)
+        kept = {result.id for result in done.results[:first]}
+        return Done(done.results[:first], [failure for failure in done.failures if failure.case.id in kept])
 
     def _stop(self) -> None:
         self._stopped = True

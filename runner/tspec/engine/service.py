@@ -3,14 +3,13 @@
 import os
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Iterable
 from pathlib import Path
 from time import monotonic
 
 import torch
 
-from tspec.calls.devices import synchronize
+from tspec.calls.devices import accelerator_in_use, release_memory
 from tspec.engine.worker import Batch, went_wrong
 from tspec.execute import environment
 from tspec.execute.executor import Executor
@@ -38,38 +37,33 @@ class Service:
         self._observer = observer
         if os.getcwd() not in sys.path:
             sys.path.insert(0, os.getcwd())
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when a user's file or a backend imports onnxruntime
         # The order of a sum depends on the number of threads, which must therefore not depend on `-j`.
         if "OMP_NUM_THREADS" not in os.environ:
             torch.set_num_threads(1)
 
     def load(self, spec: Spec) -> bool:
-        self._spec = spec
-        vars(self).pop("_executor", None)
+        self._spec, self._executor = spec, Executor(spec, self._observer.entered)
         return True
-
-    @cached_property
-    def _executor(self) -> Executor:
-        """Made on first use, so that whatever goes wrong in it is the result of a case."""
-        return Executor(self._spec, self._observer.entered)
 
     def run(self, batch: Batch) -> bool:
         """Gives the observer the results of the first cases, and returns whether this process is spent."""
-        if batch.accelerator:
-            torch.accelerator.set_device_index(batch.accelerator)
+        self._executor.accelerator, self._executor.has_room = batch.accelerator, batch.has_room
         starting, finished, variants = self._observer.starting, self._observer.finished, self._spec.variants
         end = monotonic() + _SLICE_SECONDS
         for case in batch.cases:
-            variant = variants[case.variant]
-            starting(min(variant.timeout, batch.timeout))
+            starting(min(variants[case.variant].timeout, batch.timeout))
             result = self._executor.run(case, detailed=batch.detailed)
             finished(result)
-            if (variant.raises or went_wrong(result)) and _is_damaged(result):
+            if self._executor.has_damaged_process:
                 return True
             if batch.until_failure and went_wrong(result):
                 break
             # Cases that share an export stay together.
             if monotonic() > end and not capabilities_of(case.backend).exports:
                 break
+        if accelerator := accelerator_in_use():
+            release_memory(accelerator)
         return False
 
     def save(self, case: Case, result: CaseResult, folder: Path) -> Repro | str:
@@ -88,18 +82,4 @@ class Service:
         """The versions of the packages, and a description of each device."""
         return environment.versions(), {name: environment.describe_device(name) for name in devices}
 
-    accelerators: Callable[[], list[str]] = staticmethod(environment.accelerators)
-
-
-def _is_damaged(result: CaseResult) -> bool:
-    """A write beside a tensor may have gone farther than the guard, and a device's errors are sticky."""
-    if result.kind == "wrote_outside" or (result.kind == "exception" and result.device != "cpu"):
-        return True
-    # Even a case on the CPU may have used the accelerator.
-    accelerator = torch.accelerator.current_accelerator()
-    try:
-        if accelerator and getattr(torch.get_device_module(accelerator), "is_initialized", bool)():
-            synchronize(accelerator)
-    except RuntimeError:
-        return True
-    return False
+    memory = staticmethod(environment.memory)

@@ -1,7 +1,7 @@
 """A place for one worker at a time. It replaces a worker that is spent, and keeps one spec from blaming another."""
 
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -26,11 +26,10 @@ class Done(NamedTuple):
 class Slot:
     """One thread at a time drives a slot; only `cancel` may come from another."""
 
-    def __init__(
-        self, open_worker: Callable[[bool], Worker], accelerators: Sequence[str] = (), machine: str = ""
-    ) -> None:
+    def __init__(self, open_worker: Callable[[bool], Worker], machine: str = "") -> None:
         """`open_worker` is told whether it replaces an earlier worker."""
-        self.accelerators = accelerators  # those that no other slot uses
+        self.accelerators: list[str] = []  # those on which it runs cases
+        self.memory: Mapping[str, int] = {}  # the bytes of its machine's CPU and accelerators, where they are known
         self.machine = machine
         self.cancelled = Event()
         self.spec: Spec | None = None  # the one that the worker has loaded

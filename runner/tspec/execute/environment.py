@@ -9,8 +9,10 @@ from functools import cache
 
 import torch
 
+from tspec.calls.devices import current_index, make_current, total_memory
 from tspec.calls.errors import Skip, SpecError, first_line
 from tspec.data.arguments import torch_device
+from tspec.plan.memory import memory_limit
 
 _RUNTIMES = ("torch-tspec", "numpy", "triton", "onnxruntime", "executorch")
 
@@ -32,9 +34,11 @@ def describe_device(name: str) -> str:
     return kind
 
 
-def accelerators() -> list[str]:
+def memory() -> dict[str, int]:
+    """The bytes of the CPU and of each accelerator, by name; 0 for one that does not tell."""
     accelerator = torch.accelerator.current_accelerator(check_available=True)
-    return [f"{accelerator.type}:{index}" for index in range(torch.accelerator.device_count())] if accelerator else []
+    names = [f"{accelerator.type}:{index}" for index in range(torch.accelerator.device_count())] if accelerator else []
+    return {"cpu": memory_limit()} | {name: total_memory(torch.device(name)) for name in names}
 
 
 def warm_up() -> None:
@@ -45,8 +49,21 @@ def warm_up() -> None:
         importlib.import_module("torch._dynamo")
 
 
+def enter_device(name: str, accelerator: int) -> torch.device:
+    """Makes the device the current one. Without an index it is the worker's `accelerator`. Raises Skip if absent."""
+    device, index = _present_device(name, accelerator)
+    make_current(device, index)
+    return device
+
+
 @cache
-def present_device(name: str) -> torch.device:
+def _first_index(kind: str) -> int:
+    """With `-j 0`, the caller may have chosen one."""
+    return current_index(torch.device(kind))
+
+
+@cache
+def _present_device(name: str, accelerator: int) -> tuple[torch.device, int]:
     try:
         device = torch_device(name)
     except RuntimeError:
@@ -56,15 +73,23 @@ def present_device(name: str) -> torch.device:
     if device.type == "meta":
         raise SpecError("The device `meta` holds no values, so nothing on it can be compared.")
     is_available = getattr(getattr(torch, device.type, None), "is_available", None)
-    if device.type != "cpu":
-        if is_available and not is_available():
-            raise Skip("no_device", f"There is no {device.type} device here.")
-        try:
-            torch.zeros(1).to(device).cpu()
-        except Exception as error:
-            raise Skip("no_device", f"There is no {name} device here ({first_line(error)[:120]}).") from None
-    return device
+    if device.type == "cpu":
+        return device, 0
+    if is_available and not is_available():
+        raise Skip("no_device", f"There is no {device.type} device here.")
+    try:
+        first = _first_index(device.type)
+        index = (accelerator or first) if device.index is None else device.index
+        torch.zeros(1).to(torch.device(device.type, index)).cpu()
+    except Exception as error:
+        raise Skip("no_device", f"There is no {name} device here ({first_line(error)[:120]}).") from None
+    return device, index
 
 
-def allow_tf32(allowed: bool) -> None:
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
+@cache
+def require_dtype(device: torch.device, dtype: str) -> None:
+    """Raises Skip if the device cannot hold it, as MPS cannot hold float64."""
+    try:
+        torch.empty(1, dtype=getattr(torch, dtype), device=device)
+    except (TypeError, NotImplementedError) as error:
+        raise Skip("unsupported", f"{device} holds no {dtype}: {first_line(error)[:200]}") from None

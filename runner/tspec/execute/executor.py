@@ -1,7 +1,7 @@
 """Turns the cases of one spec into results."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache, reduce
 from pathlib import Path
@@ -14,12 +14,13 @@ from tspec.calls.call import Call
 from tspec.calls.context import CaseContext
 from tspec.calls.errors import Skip, SpecError, described
 from tspec.calls.refusals import without_unnamed_layouts
+from tspec.calls.settings import SETTINGS, has_imported_triton
 from tspec.calls.subject import Subject, find_backend, import_requirements, init_values
 from tspec.calls.targets import resolve
 from tspec.checks import MODULES
-from tspec.data.arguments import Arguments
+from tspec.data.arguments import Arguments, torch_device
 from tspec.data.draw import Infeasible
-from tspec.execute import environment
+from tspec.execute import blame, environment
 from tspec.execute.case_run import run_case
 from tspec.execute.evidence import Evidence
 from tspec.nesting import leaves
@@ -44,7 +45,12 @@ def _sharing_exports(backend: Backend) -> Backend:
 
 class Executor:
     def __init__(self, spec: Spec, on_phase: Callable[[Phase], None]) -> None:
-        self.spec, self.on_phase = spec, on_phase
+        self.spec = spec
+        self.accelerator = 0  # which one a device without an index stands for
+        self.has_room = True  # whether the op has most of the machine's memory to itself
+        self.has_damaged_process = False
+        self._watch = blame.DeviceWatch(on_phase)
+        self.on_phase = self._watch.enter
         self._backends: dict[str, Backend] = {}
         self._variant: int | None = None
         self._subject: tuple[object, Subject] | None = None
@@ -52,10 +58,19 @@ class Executor:
         warnings.simplefilter("ignore")
 
     def run(self, case: Case, *, detailed: bool = False) -> CaseResult:
+        self._watch.begin_case()
+        result, raised = self._judge(case, detailed)
+        self._watch.end_case(has_passed=result.status == "passed")
+        variant = self.spec.variants[case.variant]
+        result = blame.reassigned(result, raised, variant, self._watch, has_room=self.has_room)
+        # A write beside a tensor may have gone farther than the guard. Only a new process is sure to free all memory.
+        self.has_damaged_process = bool(self._watch.broken) or result.kind in ("wrote_outside", "no_memory")
+        return _with_configs(result, SETTINGS.configs) if SETTINGS.configs else result
+
+    def _judge(self, case: Case, detailed: bool) -> tuple[CaseResult, blame.Raised | None]:
+        """The result by the checks alone, and the exception behind it if there is one."""
         start = perf_counter()
-        status: Status = "error"
         try:
-            self.on_phase(Phase.SETUP)
             case = self._admitted(case)
             faults = run_case(context := self._prepare(case, detailed))
             raised = faults[0] if faults and faults[0].kind == "exception" else None
@@ -63,43 +78,46 @@ class Executor:
                 faults = run_case(context := self._prepare(plain, detailed))
             result = self._result(context, faults, perf_counter() - start)
             if raised and not faults:
-                return result._replace(kind=REFUSED_LAYOUT, message=raised.message.partition("\n")[0])
-            return result
-        except Skip as skip:
-            status, kind, message = "skipped", skip.kind, str(skip)
-        except Infeasible as reason:
-            status, kind, message = "skipped", "outside_domain", str(reason)
-        except (SpecError, PlanError, ExpressionError) as error:
-            kind, message = "spec", str(error)
+                result = result._replace(kind=REFUSED_LAYOUT, message=raised.message.partition("\n")[0])
+            last = context.attempt.error
+            return result, blame.Raised(last, by_op=True) if last else None
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # `pytest.skip` raises no Exception
-            kind, message = "spec", f"The case could not be set up or judged: {described(error)}"
-        return CaseResult(case.id, status, case.dtype, case.device, case.backend, kind, message, perf_counter() - start)
+            status, kind, message = _without_verdict(error)
+            result = CaseResult(case.id, status, case.dtype, case.device, case.backend, kind, message)
+            return result._replace(seconds=perf_counter() - start), blame.Raised(error, by_op=False)
 
     def save(self, case: Case, result: CaseResult, folder: Path) -> Repro:
-        return save_regression(self.spec, self.prepare(case), result, folder, MODULES)
+        context = self.prepare(case)
+        # A worker that died could not say whether an autotuned kernel ran.
+        if not result.configs and (result.faults or not has_imported_triton()):
+            context.planned = context.call.case = context.planned._replace(config=None)
+        return save_regression(self.spec, context, result, folder, MODULES)
 
     def prepare(self, case: Case) -> CaseContext:
         """The case's op and arguments, with nothing run yet."""
-        return self._prepare(self._admitted(case))
+        context = self._prepare(self._admitted(case))
+        SETTINGS.restore_after_imports()
+        return context
 
     def _admitted(self, case: Case) -> Case:
         """The case with its device resolved. Raises Skip where it is not to run here."""
         variant = self.spec.variants[case.variant]
+        SETTINGS.begin_case(variant, case)
         if self._variant != case.variant:
             import_requirements(variant)
-            environment.allow_tf32(variant.allow_tf32)
             self._variant = case.variant
         if case.device == "auto":
-            case = case._replace(device=environment.present_device("auto").type)
+            case = case._replace(device=torch_device("auto").type)
         if variant.skip and (marks := matching(variant.skip, variant, case)):
             raise Skip("marked", marks[0].reason)
         return case
 
     def _prepare(self, case: Case, detailed: bool = False) -> CaseContext:
         variant = self.spec.variants[case.variant]
-        device = environment.present_device(case.device)
+        self._watch.use(device := environment.enter_device(case.device, self.accelerator))
+        environment.require_dtype(device, case.dtype)
         if case.backend not in self._backends:
             self._backends[case.backend] = _sharing_exports(find_backend(case.backend, self._on_export))
         backend = self._backends[case.backend]
@@ -145,3 +163,24 @@ class Executor:
             metrics=min(measured, key=lambda metrics: metrics["snr_db"], default=None),
             faults=tuple(faults),
         )
+
+
+def _without_verdict(error: BaseException) -> tuple[Status, str, str]:
+    """The status, kind and message of a case that this exception ended."""
+    if isinstance(error, Skip):
+        return "skipped", error.kind, str(error)
+    if isinstance(error, Infeasible):
+        return "skipped", "outside_domain", str(error)
+    if isinstance(error, SpecError | PlanError | ExpressionError):
+        return "error", "spec", str(error)
+    return "error", "spec", f"The case could not be set up or judged: {described(error)}"
+
+
+def _with_configs(result: CaseResult, configs: Mapping[str, str]) -> CaseResult:
+    """A failure says with which config each autotuned kernel ran, since it may pass with the others."""
+    named = tuple(f"{kernel} ran with {config}" for kernel, config in configs.items())
+    if result.status != "failed":
+        return result._replace(configs=named)
+    lines = "".join(f"\nThe Triton kernel {each}." for each in named)
+    faults = tuple(fault._replace(message=fault.message + lines) for fault in result.faults)
+    return result._replace(configs=named, message=result.message + lines, faults=faults)

@@ -1,7 +1,7 @@
 """A case: everything that decides one call of the op, and no tensors."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tspec.spec.arguments import Layout
 
@@ -32,3 +32,4 @@ class Case(NamedTuple):
     earlier: "tuple[Case, ...]" = ()  # calls made first and not judged
     window: Window | None = None
     coarse: bool = False  # whether random values are rounded to a few bits, to be easy to read
+    config: int | Literal["tune"] | None = None  # of autotuned Triton kernels: its number, or to let them choose

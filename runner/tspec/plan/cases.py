@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from tspec.plan.autotuning import with_configs
 from tspec.plan.binding import declared
 from tspec.plan.case import Case
 from tspec.plan.combinations import count_combinations
@@ -54,7 +55,7 @@ def plan_cases(spec: Spec) -> list[Case]:
             own[0].options.check_named()
             for case in planned if variant.xfail else ():
                 matching(variant.xfail, variant, case)  # a `when` without a value is refused now, not after the run
-        cases += planned
+        cases += with_configs(variant, planned)
     return _with_unique_ids(cases)
 
 

@@ -36,3 +36,8 @@ def check_memory(binding: Binding) -> None:
             f"this case is too large: with the copies that a verdict needs, {shapes} would take about"
             f" {needed / 2**30:.1f} GiB, and the memory limit is {limit / 2**30:.1f} GiB"
         )
+
+
+def device_memory_needed(binding: Binding) -> int:
+    """The part of `memory_needed` that may lie on the case's accelerator."""
+    return 0 if binding.case.device == "cpu" else memory_needed(binding)

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from tspec.calls.buffers import SLICEABLE
 from tspec.calls.call import Call, is_contiguous
+from tspec.calls.devices import waiting_source
 from tspec.calls.poison import Poison
+from tspec.calls.settings import settings_source
 from tspec.calls.subject import Subject
 from tspec.data.arguments import Operand
 from tspec.saving.script_text import ScriptText, called, leaf_source
@@ -24,8 +26,7 @@ class ScriptCalls:
         subject, variant = self.subject, self.subject.variant
         for source in variant.imports:
             self.text.module(source)
-        if subject.device.type == "cuda":
-            yield f"torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = {variant.allow_tf32}"
+        yield from settings_source(variant, call.case, subject.device)
         if any(operand.values.numel() >= _THREADED_SIZE for operand in call.operands):
             yield "torch.set_num_threads(1)"
         if variant.grad:
@@ -95,6 +96,7 @@ class ScriptCalls:
         args = [self.text.argument(name, call, paths) for name in call.inputs]
         kwargs = {name: self.text.argument(name, call, paths) for name in call.kwargs}
         yield f"result = {called(self._op, args, kwargs)}"
+        yield from waiting_source(self.subject.device)
         if written := [self.text.variable(operand.path) for operand in call.written]:
             yield f"if result is None:\n    result = {', '.join(written)}"
 
@@ -115,6 +117,7 @@ class ScriptCalls:
         upstream = [self.text.variable(operand.path) for operand in call.upstream.values()]
         lists = [f"[{', '.join(items)}]" for items in (outputs, tracked, upstream)]
         yield f"gradients = {called('torch.autograd.grad', [*lists, 'materialize_grads=True'])}"
+        yield from waiting_source(self.subject.device)
 
     def _leaf(self, path: str) -> str:
         return self.text.variable(f"{path}_leaf", ("leaf", path))

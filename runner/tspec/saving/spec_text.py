@@ -50,7 +50,8 @@ def spec_text(subject: Subject, call: Call, earlier: Sequence[Call], folder: Fol
     keys["import"] = [folder.locate(file) if (file := folder.file_of(name)) else name for name in variant.imports]
     keys |= {"requires": list(variant.requires), "seed": variant.seed, "timeout": variant.timeout}
     keys["tags"] = [SHRUNK, LAYOUTS_EXPLORED] if without_unnamed_layouts(variant, case) else [SHRUNK]
-    return yaml_text({key: value for key, value in keys.items() if value and value != _USUAL.get(key)})
+    keys = {key: value for key, value in keys.items() if value and value != _USUAL.get(key)}
+    return yaml_text(keys if case.config is None else keys | {"autotune": case.config})
 
 
 def yaml_text(keys: dict[str, Any]) -> str:

@@ -140,6 +140,7 @@ class Variant:
     outputs: tuple[Output, ...] = ()
     waived_guards: frozenset[str] = frozenset()
     allow_tf32: bool = False
+    autotune: int | Literal["tune"] | None = None  # None deals a Triton kernel's configs across the cases
     raises: Raises | None = None
     check: Target | None = None
     grad: bool | tuple[str, ...] = False

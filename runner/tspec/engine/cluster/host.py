@@ -1,19 +1,21 @@
 """What runs inside a Dask worker. It keeps worker processes of its own, since Dask survives neither crash nor hang."""
 
+import importlib.metadata
+import os
 import shutil
 import tempfile
 import threading
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from distributed import get_worker
 
 import tspec
 from tspec.engine.errors import WorkerLost
 from tspec.engine.isolation.process import ProcessWorker
-from tspec.engine.isolation.template import Template
+from tspec.engine.isolation.template import REUSE_MEMORY, Template
 from tspec.engine.worker import Batch, Ran
 
 LEASE_SECONDS = 60
@@ -21,12 +23,23 @@ LEASE_SECONDS = 60
 _hosts: dict[str, "Host"] = {}
 
 
-def open_host(key: str, working_folder: str) -> tuple[str, str, list[str]]:
-    """Returns this machine's version of tspec, the folder for the copies of the user's files, and its accelerators."""
-    host = _hosts[key] = Host(working_folder)
+class Opened(NamedTuple):
+    versions: dict[str, str]
+    root: str  # the folder for the copies of the user's files
+    memory: dict[str, int]
+
+
+def releases() -> dict[str, str]:
+    """What all machines must agree in. A build's suffix, such as `+cpu`, may differ."""
+    return {"tspec": tspec.__version__, "torch": importlib.metadata.version("torch").partition("+")[0]}
+
+
+def open_host(key: str, working_folder: str, threads: str | None) -> Opened:
+    """`threads` is the caller's OMP_NUM_THREADS."""
+    host = _hosts[key] = Host(working_folder, threads)
     threading.Thread(target=_close_when_forgotten, args=[key], daemon=True).start()
     with closing(ProcessWorker(host.template, warm=False)) as scout:
-        return tspec.__version__, str(host.root), scout.ask("accelerators") or []
+        return Opened(releases(), str(host.root), scout.ask("memory") or {})
 
 
 def call_host(key: str, method: str, *arguments: object) -> Any:
@@ -52,10 +65,13 @@ def _close_when_forgotten(key: str) -> None:
 class Host:
     """One run's share of one Dask worker."""
 
-    def __init__(self, working_folder: str) -> None:
+    def __init__(self, working_folder: str, threads: str | None) -> None:
         self.root = Path(tempfile.mkdtemp(prefix="tspec-", dir=get_worker().local_directory)).resolve()
         (folder := Path(f"{self.root}{working_folder}")).mkdir(parents=True, exist_ok=True)
-        self.template = Template(folder)
+        # Dask's nanny sets these for its own tasks, and MKL's number would win over OMP's.
+        threads = threads or os.getenv("OMP_NUM_THREADS") or "1"
+        names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+        self.template = Template(folder, REUSE_MEMORY | dict.fromkeys(names, threads.partition(",")[0]))
         self.renewed = threading.Event()
         self._workers: dict[int, ProcessWorker] = {}
 

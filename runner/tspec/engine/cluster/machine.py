@@ -12,11 +12,11 @@ from uuid import uuid4
 
 from distributed import Client, KilledWorker
 
-import tspec
 from tspec.engine.cluster.gathering import files_of
-from tspec.engine.cluster.host import call_host, close_host, open_host
+from tspec.engine.cluster.host import call_host, close_host, open_host, releases
 from tspec.engine.cluster.moving import moved_back, moved_under
 from tspec.engine.errors import EngineError, WorkerLost
+from tspec.engine.placement import share_out
 from tspec.engine.slot import Slot
 from tspec.engine.worker import Batch, Ran
 from tspec.results import Repro
@@ -38,11 +38,15 @@ class Machine:
     def join(self) -> None:
         """Gives the machine its slots, one for each of Dask's threads."""
         with suppress(WorkerLost):
-            version, self.root, accelerators = self._task(open_host, os.getcwd())
-            if version != tspec.__version__:
-                raise EngineError(f"The worker {self._address} has tspec {version}, not {tspec.__version__}.")
-            shares = (accelerators[index :: self._threads] for index in range(self._threads))
-            self.slots = [Slot(self._open_worker, share, self._address) for share in shares]
+            versions, self.root, memory = self._task(open_host, os.getcwd(), os.getenv("OMP_NUM_THREADS"))
+            for name, own in releases().items():
+                if versions[name] != own:
+                    raise EngineError(
+                        f"The worker {self._address} has {name} {versions[name]}, but this machine has {own}."
+                        " Install the same release on both, or a verdict would depend on where its case ran."
+                    )
+            share_out(slots := [Slot(self._open_worker, self._address) for _ in range(self._threads)], memory)
+            self.slots = slots
 
     def call(self, method: str, *arguments: object) -> Any:
         """What that method of the machine's `Host` returns."""

@@ -10,14 +10,15 @@ class Channels(NamedTuple):
 
     requests: int  # a socket, for each request and its answer
     lifeline: int  # a socket that the template holds: it kills the worker when this closes, and sends its exit status
-    clock: int  # shared memory, with the three numbers below
+    clock: int  # shared memory, with the four numbers below
     results: int  # a file of the batch's results so far, each pickled
     printed: int  # a file that is the worker's stdout and stderr
     stack: int  # a file that gets the Python stack when the worker dies
 
 
-PHASE, SINCE, TIMEOUT = range(3)
-CLOCK_BYTES = 3 * 8
+# GRACE is the time limit while the op compiles or tunes, and otherwise 0.
+PHASE, SINCE, TIMEOUT, GRACE = range(4)
+CLOCK_BYTES = 4 * 8
 
 COLD, WARM = b"c", b"w"  # a request to the template: WARM first imports the modules that each worker would
 _PRINTED_BYTES = 4000

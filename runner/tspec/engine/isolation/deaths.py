@@ -25,7 +25,9 @@ _RULES = {
     Phase.OP: _Rule("The op", "failed", 0),
 }
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
-_OWN_CODE = tuple(os.path.join(Path(__file__).parents[2], part) for part in ("engine/", "execute/", "backends/"))
+_OWN_CODE = tuple(
+    os.path.join(Path(__file__).parents[2], part) for part in ("engine/", "execute/", "backends/", "calls/", "checks/")
+)
 _MOST_FRAMES = 12
 
 
@@ -40,8 +42,11 @@ class Death(NamedTuple):
     printed: str
     timeout: float | None = None  # set where the worker was killed for running past it
 
-    def result(self, case: Case) -> CaseResult:
+    def result(self, case: Case, *, had_room: bool) -> CaseResult:
         rule = _RULES[self.phase]
+        if self.status == -signal.SIGKILL and not self.timeout and not (had_room and rule.status == "failed"):
+            message = f"{rule.subject} was ended by SIGKILL, which the system sends when memory runs out."
+            return result_of(case, "skipped", "no_memory", message)
         message = "\n".join([f"{rule.subject} {self._what_happened()}.", *self._stack_lines()])
         result = result_of(case, rule.status, "timeout" if self.timeout else "crash", message)
         return result._replace(printed=self.printed, seconds=self.timeout or 0.0)

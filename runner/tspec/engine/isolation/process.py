@@ -15,6 +15,7 @@ from typing import Any
 from tspec.engine.errors import EngineError
 from tspec.engine.isolation.channels import (
     CLOCK_BYTES,
+    GRACE,
     PHASE,
     SINCE,
     TIMEOUT,
@@ -56,7 +57,7 @@ class ProcessWorker:
         answer = self._exchange("run", (batch,))
         results = list(_unpickled(drain(self._results)))
         if isinstance(answer, Death) and not self._closed and len(results) < len(batch.cases):
-            results.append(answer.result(batch.cases[len(results)]))
+            results.append(answer.result(batch.cases[len(results)], had_room=batch.has_room))
         return Ran(results, spent=answer is not False)
 
     def ask(self, method: str, *arguments: object) -> Any:
@@ -75,9 +76,10 @@ class ProcessWorker:
             self._requests.send((method, arguments))
             while not (ready := wait([self._requests, self._lifeline], _TICK_SECONDS)):
                 shorten(self._printed)
-                # The phase is read first and written last, so that it is never paired with an older time.
+                # The time is read last and written first, so that no limit is paired with an older time.
                 phase = Phase(int(self._clock[PHASE]))
-                if monotonic() - self._clock[SINCE] > (limit := time_allowed(phase, self._clock[TIMEOUT])):
+                limit = max(self._clock[GRACE], time_allowed(phase, self._clock[TIMEOUT]))
+                if monotonic() - self._clock[SINCE] > limit:
                     return self._end_hang()._replace(phase=phase, timeout=limit)
             if self._requests in ready:
                 return self._requests.recv()

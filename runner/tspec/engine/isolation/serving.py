@@ -9,10 +9,10 @@ import resource
 import signal
 import sys
 from multiprocessing.connection import Connection
-from time import monotonic
 from typing import NoReturn
 
-from tspec.engine.isolation.channels import PHASE, SINCE, TIMEOUT, Channels, excerpt, open_clock, size_of
+from tspec.engine.isolation.channels import Channels, excerpt, size_of
+from tspec.engine.isolation.clock import Clock
 from tspec.engine.service import Observer, Service
 from tspec.engine.worker import went_wrong
 from tspec.plan.phase import Phase
@@ -25,7 +25,6 @@ def serve(channels: Channels) -> NoReturn:
     _prepare_to_die(channels)
     requests = Connection(channels.requests)
     service = Service(journal := _Journal(channels))
-    sys.meta_path.insert(0, _ImportsAreFree(open_clock(channels.clock)))
     while True:
         method, arguments = requests.recv()
         journal.turn_page()
@@ -43,22 +42,9 @@ def _prepare_to_die(channels: Channels) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-class _ImportsAreFree:
-    """Restarts the clock at each new module. Torch imports seconds' worth lazily, and that is no hang of the op."""
-
-    def __init__(self, clock: "memoryview[float]") -> None:
-        self._clock = clock
-        self._seen: set[str] = set()
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name not in self._seen:
-            self._seen.add(name)
-            self._clock[SINCE] = monotonic()
-
-
 class _Journal(Observer):
     def __init__(self, channels: Channels) -> None:
-        self._clock = open_clock(channels.clock)
+        self._clock = Clock(channels.clock)
         self._results, self._printed = io.FileIO(channels.results, "a"), channels.printed
 
     def turn_page(self) -> None:
@@ -66,12 +52,10 @@ class _Journal(Observer):
         self._pickler = pickle.Pickler(self._results, pickle.HIGHEST_PROTOCOL)
 
     def starting(self, timeout: float) -> None:
-        self.entered(Phase.SETUP)
-        self._clock[TIMEOUT] = timeout
+        self._clock.start_case(timeout)
 
     def entered(self, phase: Phase) -> None:
-        self._clock[SINCE] = monotonic()
-        self._clock[PHASE] = phase
+        self._clock.enter(phase)
 
     def finished(self, result: CaseResult) -> None:
         if size_of(self._printed):

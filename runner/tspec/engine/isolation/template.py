@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,13 +14,13 @@ from tspec.engine.isolation.channels import COLD, WARM, Channels, excerpt
 # Not multiprocessing's fork server, which would import the caller's main module, and so run an unguarded script again.
 _PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from tspec.engine.isolation.forking import main; main()"
 # By default glibc gives a freed tensor's pages back, and faulting them in again takes a tenth of a run.
-_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
+REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 
 
 class Template:
     """Starts importing torch at once, in the background. A front end opens it first, and imports the rest meanwhile."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: Path | None = None, variables: Mapping[str, str] | None = None) -> None:
         self._control, theirs = socket.socketpair()
         self._printed = scratch_file()
         with theirs:
@@ -31,7 +32,7 @@ class Template:
                 stderr=self._printed,
                 pass_fds=[theirs.fileno()],
                 cwd=folder,
-                env={**_REUSE_MEMORY, **os.environ, "PYTHONOPTIMIZE": ""},  # a `check` asserts
+                env={**REUSE_MEMORY, **os.environ, **(variables or {}), "PYTHONOPTIMIZE": ""},  # a `check` asserts
                 start_new_session=True,  # Ctrl-C is for the engine alone
             )
 

@@ -1,0 +1,94 @@
+"""The settings of the process under which a case runs, whatever a user's file set when it was imported."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from tspec.calls.import_hooks import after_import
+from tspec.calls.triton_kernels import emulate_libdevice, restore_tuning, use_triton_config
+from tspec.plan.case import Case
+from tspec.spec.model import Variant
+from tspec.torch_internals.compilers import DYNAMO_CONFIG, lift_recompile_limit
+
+_AUTOTUNER, _INTERPRETER = "triton.runtime.autotuner", "triton.runtime.interpreter"
+_CPU_MATMUL = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+
+
+def set_precision(allow_tf32: bool) -> None:
+    """Torch has old and new switches for TF32, and raises where they disagree. This leaves them all in agreement."""
+    backends: Any = torch.backends
+    mkldnn, cublas = backends.mkldnn, backends.cuda.matmul
+    for level in (backends, backends.cudnn, mkldnn, mkldnn.conv, mkldnn.rnn):
+        level.fp32_precision = "none"
+    torch.set_float32_matmul_precision("high" if allow_tf32 else "highest")
+    backends.cudnn.allow_tf32 = allow_tf32
+    # By default cuBLAS may add its partial sums in 16 bits, and so gets a correct matmul blamed.
+    cublas.allow_fp16_reduced_precision_reduction = cublas.allow_bf16_reduced_precision_reduction = False
+    cublas.allow_fp16_accumulation = False
+
+
+def has_imported_triton() -> bool:
+    return _AUTOTUNER in sys.modules
+
+
+class _Settings:
+    def __init__(self) -> None:
+        self.configs: dict[str, str] = {}  # of the autotuned Triton kernels that this case has run, by name
+        self.was_lowered = False  # whether a user's code has asked for less precision on the CPU
+        self._allow_tf32 = False
+        self._config: int | str | None = None  # None while no case runs
+        self._modules = 0
+        self._is_hooked = False
+
+    def begin_case(self, variant: Variant, case: Case) -> None:
+        self._allow_tf32, self._config, self.configs = variant.allow_tf32, case.config or 0, {}
+        if not self._is_hooked:
+            self._is_hooked = True
+            after_import(DYNAMO_CONFIG, lift_recompile_limit)
+            after_import(_INTERPRETER, lambda module: emulate_libdevice())
+            after_import("triton", lambda module: self._deal_config())
+        self._deal_config()
+        self._restore_precision()
+
+    def restore_after_imports(self) -> None:
+        """Any step of a case may import a user's file."""
+        if len(sys.modules) != self._modules:
+            self._modules = len(sys.modules)
+            self._restore_precision()
+            if DYNAMO_CONFIG in sys.modules:
+                lift_recompile_limit(sys.modules[DYNAMO_CONFIG])
+
+    def release(self) -> None:
+        """Lets the kernels of a process that goes on after the run tune again."""
+        self._config = None
+        if has_imported_triton():
+            restore_tuning()
+
+    def _restore_precision(self) -> None:
+        self.was_lowered |= not self._allow_tf32 and _CPU_MATMUL.fp32_precision in ("tf32", "bf16")
+        set_precision(self._allow_tf32)
+
+    def _deal_config(self) -> None:
+        if self._config is not None and has_imported_triton():
+            self.configs = use_triton_config(self._config)
+
+
+SETTINGS = _Settings()
+
+
+def settings_source(variant: Variant, case: Case, device: torch.device) -> Iterator[str]:
+    """Statements that give a saved script the same settings. They are to run after the op's files are imported."""
+    calls: dict[Callable[..., object], str] = {}
+    if device.type == "cuda" or variant.allow_tf32 or SETTINGS.was_lowered:
+        calls[set_precision] = repr(variant.allow_tf32)
+    if case.config is not None:
+        calls[use_triton_config] = repr(case.config)
+    if _INTERPRETER in sys.modules:
+        calls[emulate_libdevice] = ""
+    for function, arguments in calls.items():
+        yield f"\n{inspect.getsource(function)}\n\n{function.__name__}({arguments})"
+    if device.index:
+        yield f"torch.{device.type}.set_device({device.index})"

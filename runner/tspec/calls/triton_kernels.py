@@ -1,0 +1,91 @@
+"""What the runner changes in Triton. A saved script holds these functions, so each does its own imports."""
+
+from typing import Any
+
+
+def use_triton_config(index: int | str) -> dict[str, str]:
+    """Has each autotuned kernel run with its config of that number, or really tune for `tune`.
+
+    Returns a mapping that fills with the name of each kernel that runs, and its config.
+    """
+    import os
+
+    from triton.compiler.errors import CompileTimeAssertionFailure
+    from triton.runtime import autotuner, errors
+
+    original = getattr(autotuner.Autotuner.run, "original", autotuner.Autotuner.run)
+    unusable = (
+        errors.OutOfResources,
+        CompileTimeAssertionFailure,
+        getattr(errors, "PTXASError", errors.OutOfResources),
+    )
+    used: dict[str, str] = {}
+    tuned: set[object] = set()
+
+    def run_untimed(launch: Any, quantiles: object) -> list[float]:
+        launch()
+        return [0.0, 0.0, 0.0]
+
+    def run(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        configs, name = tuner.configs, tuner.base_fn.__name__
+        if len(configs) == 1:
+            return original(tuner, *args, **kwargs)
+        if isinstance(index, str):
+            if tuner not in tuned:
+                tuned.add(tuner)
+                tuner.cache.clear()
+                tuner.cache_results = False
+            if os.getenv("TRITON_INTERPRET") == "1":  # the interpreter has no clock
+                tuner.do_bench = run_untimed
+            used[name] = "each of its configs, while it tuned"
+            return original(tuner, *args, **kwargs)
+        tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
+        allowed, wanted = list(tuner.prune_configs(kwargs)), configs[index % len(configs)]
+        first = allowed.index(wanted) if wanted in allowed else index % len(allowed)
+        for config in allowed[first:] + allowed[:first]:
+            tuner.configs, used[name] = [config], str(config)
+            try:
+                return original(tuner, *args, **kwargs)
+            except unusable as error:  # the tuner would pass over this config too
+                failure = error
+            finally:
+                tuner.configs = configs
+        raise failure
+
+    run.original = original  # type: ignore[attr-defined]
+    autotuner.Autotuner.run = run
+    return used
+
+
+def restore_tuning() -> None:
+    from triton.runtime.autotuner import Autotuner
+
+    Autotuner.run = getattr(Autotuner.run, "original", Autotuner.run)
+
+
+def emulate_libdevice() -> None:
+    """On Triton's interpreter each function of `libdevice` returns None. This gives the common ones their values."""
+    import functools
+
+    import numpy
+    import torch
+    import triton.language as tl
+    from triton.language.extra import libdevice
+    from triton.runtime.interpreter import TensorHandle
+
+    def compute(function: Any, *args: Any) -> Any:
+        like = max((arg for arg in args if isinstance(arg, tl.tensor)), key=lambda arg: arg.handle.data.size)
+        values = (arg.handle.data if isinstance(arg, tl.tensor) else getattr(arg, "value", arg) for arg in args)
+        result = function(*(torch.from_numpy(numpy.array(each, numpy.float64)) for each in values)).numpy()
+        return tl.tensor(TensorHandle(result.astype(like.handle.data.dtype), like.dtype.scalar), like.type)
+
+    def stub(*args: Any, emulation: Any = None) -> Any:
+        return emulation(*args)
+
+    names = "abs acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc erfinv exp exp2 expm1 floor"
+    names += " fmod hypot lgamma log log10 log1p log2 pow rsqrt sin sinh sqrt tan tanh trunc"
+    others = {"rint": "round", "nearbyint": "round", "div_rn": "div", "fast_dividef": "div", "fast_expf": "exp"}
+    for name, torchs in ({name: name for name in names.split()} | others).items():
+        function = getattr(libdevice, name)  # changed in place, since kernels' files may have imported it by name
+        function.__code__ = stub.__code__
+        function.__kwdefaults__ = {"emulation": functools.partial(compute, getattr(torch, torchs))}

@@ -1,0 +1,63 @@
+"""The worker's side of the clock by which the engine tells a hang. Importing, compiling and tuning are no hang."""
+
+import functools
+import sys
+from collections.abc import Callable
+from time import monotonic
+from types import ModuleType
+from typing import Any
+
+from tspec.calls.import_hooks import after_import
+from tspec.engine.isolation.channels import GRACE, PHASE, SINCE, TIMEOUT, open_clock
+from tspec.plan.phase import Phase
+from tspec.torch_internals.compilers import COMPILING, TUNING
+
+_COMPILE_SECONDS = 1800
+_TUNING_TIMEOUTS = 10  # the tuner calls even a slow kernel eight times for each config
+
+
+class Clock:
+    def __init__(self, descriptor: int) -> None:
+        self._shared = open_clock(descriptor)
+        self._imported: set[str] = set()
+        graces = [(COMPILING, lambda: _COMPILE_SECONDS), (TUNING, lambda: _TUNING_TIMEOUTS * self._shared[TIMEOUT])]
+        for functions, grace in graces:
+            for module, names in functions.items():
+                after_import(module, functools.partial(self._pause_in, names, grace))
+        sys.meta_path.insert(0, self)
+
+    def start_case(self, timeout: float) -> None:
+        self.enter(Phase.SETUP)
+        self._shared[TIMEOUT], self._shared[GRACE] = timeout, 0
+
+    def enter(self, phase: Phase) -> None:
+        self._shared[SINCE] = monotonic()
+        self._shared[PHASE] = phase
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        """Restarts the clock at each new module, since torch imports seconds' worth of them lazily."""
+        if name not in self._imported:
+            self._imported.add(name)
+            self._shared[SINCE] = monotonic()
+
+    def _pause_in(self, names: list[str], grace: Callable[[], float], module: ModuleType) -> None:
+        for name in names:
+            holder, _, attribute = name.rpartition(".")
+            owner = getattr(module, holder, None) if holder else module
+            if function := getattr(owner, attribute, None):
+                setattr(owner, attribute, self._pausing(function, grace))
+
+    def _pausing(self, function: Callable[..., Any], grace: Callable[[], float]) -> Callable[..., Any]:
+        """The function gets a time limit of its own, and afterwards the case's clock goes on where it stood."""
+        shared = self._shared
+
+        @functools.wraps(function)
+        def paused(*args: Any, **kwargs: Any) -> Any:
+            elapsed, outer = monotonic() - shared[SINCE], shared[GRACE]
+            shared[SINCE], shared[GRACE] = monotonic(), max(grace(), outer)
+            try:
+                return function(*args, **kwargs)
+            finally:
+                shared[SINCE], shared[GRACE] = monotonic() - elapsed, outer
+
+        return paused

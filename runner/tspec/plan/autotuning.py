@@ -1,0 +1,16 @@
+"""Deals the configs of autotuned Triton kernels across the cases.
+
+Tuning for each shape is slow, and only ever shows the config that wins. Planning cannot know how many configs a kernel
+has, so the cases are simply numbered, and the kernel takes that number modulo its count.
+"""
+
+from tspec.plan.case import Case
+from tspec.spec.model import Variant
+
+
+def with_configs(variant: Variant, cases: list[Case]) -> list[Case]:
+    if variant.autotune is not None:
+        return [case._replace(config=variant.autotune) for case in cases]
+    # One case really tunes. It has no earlier call, so that the call which tunes is the one that is judged.
+    tuned = next((index for index, case in enumerate(cases) if index and not case.repeat), len(cases))
+    return [case._replace(config="tune" if at == tuned else at - (at > tuned)) for at, case in enumerate(cases)]

@@ -1,0 +1,58 @@
+"""Triton kernels on Triton's interpreter.
+
+Triton lies in a folder of its own, which `make test` fills. On the path of the other tests it would change what
+torch.compile does, and its interpreter needs an older NumPy.
+"""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+PACKAGES = Path(sys.prefix, "triton")
+INTERPRETER = {"PYTHONPATH": str(PACKAGES), "TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""}
+EXAMPLE = HERE.parents[1] / "specs/examples/triton_kernel"
+
+pytestmark = pytest.mark.skipif(not PACKAGES.exists(), reason="`make test` installs Triton")
+
+
+@pytest.fixture(scope="module")
+def outcome(module_project):
+    return module_project.tspec("run", HERE / "autotuned.yaml", HERE / "liger.yaml", "-j", "1", env=INTERPRETER)
+
+
+@pytest.mark.parametrize("name", ["right", "pinned", "wrong_config_pruned", "resets", "rms_norm"])
+def test_a_correct_kernel_passes(outcome, name):
+    assert outcome.spec(name)["status"] == "passed"
+
+
+def test_the_wrong_config_is_found_and_named(outcome):
+    failed = outcome.cases("one_wrong_config", "failed")
+    assert 3 <= len(failed) <= 4
+    assert all("scale_kernel ran with BLOCK: 32," in case["message"] for case in failed)
+
+
+def test_the_kernel_really_tunes_once(outcome):
+    (case,) = outcome.cases("forgets_reset", "failed")
+    assert "while it tuned" in case["message"]
+
+
+@pytest.mark.parametrize("name", ["one_wrong_config", "forgets_reset"])
+def test_the_regression_keeps_the_config(outcome, module_project, name):
+    (repro,) = outcome.spec(name)["repros"]
+    assert repro["shapes"] == {"x": [1]}
+    assert "AssertionError" in module_project.python(repro["script"], env=INTERPRETER).stderr
+    assert module_project.tspec("run", repro["spec"], env=INTERPRETER).status == 1
+
+
+def test_ligers_cross_entropy_fails_only_on_logits_with_gaps_in_their_rows(outcome):
+    failed = outcome.cases("cross_entropy", "failed")
+    assert len(outcome.cases("cross_entropy", "passed")) > 8
+    assert failed
+    assert all(re.search("logits:(strided|transposed)", case["id"]) for case in failed)
+
+
+def test_the_example_passes(project):
+    assert project.tspec("run", EXAMPLE, "--cases", 8, env=INTERPRETER).status == 0
