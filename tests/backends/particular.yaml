@@ -59,3 +59,11 @@ kwargs: {rounding_mode: trunc}
 dtype: int32
 reference: ops.py:first
 backend: executorch
+---
+name: invalid_graph
+op: torch.softmax
+inputs: {x: {shape: [3], range: [0, 5]}, dim: -1}
+kwargs: {dtype: torch.float32}
+dtype: int32
+backend: onnxruntime
+cases: 1

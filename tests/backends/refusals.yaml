@@ -84,3 +84,9 @@ op: torch.ops.aten.add.Scalar
 inputs: {x: {data: [1, 2]}, other: 0.5}
 dtype: int64
 backend: executorch
+---
+name: folded
+op: torch.clone
+inputs: {x: {shape: [3]}}
+backend: onnxruntime
+cases: 1

@@ -82,6 +82,7 @@ def test_the_script_shows_the_fault_without_tspec(request, module_project, run, 
         ("no_onnx_function", "no ONNX function for .*lgamma"),
         ("no_onnxruntime_kernel", r"BFloat16 \(bfloat16\): it has no kernel for Exp"),
         ("no_onnx_type", r"Byte \(uint8\): ONNX's Relu takes no uint8"),
+        ("folded", "folded the graph to no nodes"),
         ("not_core", "lgamma.default is not in core ATen"),
         ("no_executorch_kernel", "no kernel for aten::sort"),
         ("unhandled_dtype", r"UInt16 \(uint16\): exp.out has no kernel"),
@@ -105,7 +106,13 @@ def test_what_one_backend_must_pass(particular, name):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [("wrong_gradients", "values"), ("wrong_dtype", "dtype"), ("internal_error", "exception"), ("crash", "crash")],
+    [
+        ("wrong_gradients", "values"),
+        ("wrong_dtype", "dtype"),
+        ("internal_error", "exception"),
+        ("invalid_graph", "exception"),
+        ("crash", "crash"),
+    ],
 )
 def test_a_fault_is_not_taken_for_a_refusal(particular, name, kind):
     assert {(case["status"], case["kind"]) for case in particular.cases(name)} == {("failed", kind)}

@@ -2,12 +2,14 @@
 
 import importlib
 import os
+import re
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 
-from tspec.backends.exporting import Runtime, export
+from tspec.backends.errors import Unsupported
+from tspec.backends.exporting import Runtime, Tensors, export
 from tspec.backends.signatures import Arguments, Op
 from tspec.torch_internals.pytrees import tree_leaves
 
@@ -28,13 +30,45 @@ def as_in_torch(output: torch.Tensor, traced: torch.Tensor) -> torch.Tensor:
     return torch.view_as_complex(output.clone()) if in_pairs else output.clone()
 
 
+def is_same(output: torch.Tensor, expected: torch.Tensor) -> bool:
+    has_form = (output.shape, output.dtype) == (expected.shape, expected.dtype)
+    return has_form and torch.allclose(output, expected, rtol=1e-6, atol=0, equal_nan=True)
+
+
+def missing_type(error: str, model: Any) -> str | None:
+    """Says so if ONNX's op lacks the type that torch computes in. Any other invalid graph is the exporter's fault."""
+    found = re.search(r"Type 'tensor\((\w+)\)' of input .* of operator \((\w+)\) in node \((.*?)\) is invalid", error)
+    if not found:
+        return None
+    dtype, operator, name = found.groups()
+    source = "".join(n.metadata_props.get("pkg.torch.onnx.fx_node", "") for n in model.model.graph if n.name == name)
+    traced = [node.meta.get("val") for node in model.exported_program.graph.nodes if source.startswith(f"%{node} ")]
+    gives_floats = any(isinstance(x, torch.Tensor) and x.is_floating_point() for x in traced)
+    lacks_a_cast = gives_floats and re.match("u?int|bool", dtype)
+    return None if lacks_a_cast else f"ONNX's {operator} takes no {dtype}"
+
+
 def load(program: ExportedProgram) -> Runtime:
     results = len(program.graph_signature.user_outputs)
     traced = [node.meta["val"] for node in tree_leaves(program.graph.output_node().args)[-results:]]
     model = torch.onnx.export(program, dynamo=True, verbose=False)
     assert model is not None
-    model.initialize_inference_session(start_session)
-    return lambda tensors: [as_in_torch(*pair) for pair in zip(model(*tensors), traced, strict=True)]
+    try:
+        model.initialize_inference_session(start_session)
+    except Exception as error:
+        if reason := missing_type(str(error), model):
+            raise Unsupported(reason) from error
+        raise
+    is_folded = all(node.op_type in ("Constant", "Identity") for node in model.model.graph)
+
+    def run(tensors: Tensors) -> Tensors:
+        outputs = [as_in_torch(*pair) for pair in zip(model(*tensors), traced, strict=True)]
+        # A graph that was folded to the wrong result goes on to fail.
+        if is_folded and all(map(is_same, outputs, tree_leaves(program.module()(*tensors)))):
+            raise Unsupported("the exporter folded the graph to no nodes, so the runtime computed nothing")
+        return outputs
+
+    return run
 
 
 def prepare(op: Op, arguments: Arguments) -> Op:

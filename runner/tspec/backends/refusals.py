@@ -20,7 +20,6 @@ REFUSALS = {
     # ONNX
     r"No ONNX function found for <OpOverload\(op='(.*?)', overload='(.*?)'": r"there is no ONNX function for \1.\2",
     r"Could not find an implementation for (\w+)": r"it has no kernel for \1",
-    r"Type 'tensor\((\w+)\)' of input parameter .* of operator \((\w+)\) .* is invalid": r"ONNX's \2 takes no \1",
     r"^KeyError: torch\.(\w+)$": r"ONNX has no \1",
     r"NOT_IMPLEMENTED : (.*)": r"\1",
     # ExecuTorch
