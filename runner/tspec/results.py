@@ -63,6 +63,15 @@ class Fault(NamedTuple):
         return f"{self.message}\nworst element {self.worst}" if self.worst else self.message
 
 
+class Uniform(NamedTuple):
+    """An expected output that holds one value throughout, or none."""
+
+    label: str
+    size: int
+    value: str  # a number, `NaN`, or nothing where the size is 0
+    is_from_finite: bool = False  # whether it is NaN though the inputs are finite
+
+
 class Group(NamedTuple):
     """The cases of a spec that a baseline speaks of together."""
 
@@ -112,6 +121,7 @@ class CaseResult(NamedTuple):
     notes: tuple[str, ...] = ()  # limits of what was checked, shown once for the spec
     nonzero: frozenset[str] = frozenset()  # the outputs that were expected not to be all zeros
     refutes_zeros: frozenset[str] = frozenset()  # those of them for which all zeros would have failed
+    uniform: tuple[Uniform, ...] = ()  # but for outputs that its worker has already seen to vary
     error_map: ErrorMap | None = None  # made only while a failure is diagnosed
     metrics: Mapping[str, float] | None = None  # likewise: `l1`, `mse` and `snr_db` of the output with the lowest SNR
     faults: tuple[Fault, ...] = ()  # each that a check found; the first gives the case its `kind`
@@ -198,6 +208,7 @@ class SpecResult:
     patterns: tuple[str, ...] = ()  # the value patterns that ran
     seed: int | None = None  # None where the spec did not load
     locations: tuple[Location, ...] = ()
+    caveats: tuple[str, ...] = ()  # why its passes show less than they seem to; they stand on the spec's line
     partial: frozenset[Group] = frozenset()  # the groups of which the call left out cases, other than by `--shard`
     changes: tuple[Change, ...] = ()  # against the baseline
     recorded_headroom: Mapping[str, Headroom] = field(default_factory=dict)  # from a file, which lacks each case's

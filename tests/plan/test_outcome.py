@@ -5,6 +5,20 @@ import pytest
 from small_specs import OPS, spec, statuses
 
 INTEGER_DIVISION = "op: torch.remainder\ndtype: int64\ninputs: {x: {shape: [30]}, y: {shape: [30], %s}}"
+MORE_OPS = """
+def takes_only_one(x):
+    assert len(x) == 1 or (x == x[0]).all() or (x > 0).all() and (x < 1).all()
+    return x * 2
+
+def nan_and_size(x):
+    return torch.full_like(x, torch.nan), len(x)
+
+def plain_nan_and_size(x):
+    return x + torch.nan, len(x)
+
+def total(x):
+    return x.flip(0).sum()
+"""
 SPECS = {
     "marked": spec("right", skip=[{"when": "N % (N - 1) == 1", "reason": "odd"}]),
     "by_contents": spec(
@@ -27,6 +41,10 @@ SPECS = {
     "blind_row": spec("right", variants=[{}, {"name": "loose", "tolerance": 1000}]),
     "small_row": spec("right", tolerance=0.1, variants=[{}, {"values": "tiny"}]),
     "truly_zero": spec("right", tolerance=1000, inputs={"x": {"shape": ["N"], "range": [0, 0]}}),
+    "mostly_outside": spec("right", range(1, 41), reference="ops.py:takes_only_one"),
+    "nan_beside_a_number": spec("nan_and_size", reference="ops.py:plain_nan_and_size"),
+    "empty": spec("right", inputs={"x": {"shape": ["N", 0]}}),
+    "varying_scalar": spec("total", reference="torch.sum", tolerance="auto"),
     "some_outside": INTEGER_DIVISION % "range: [-9, 9]",
     "all_outside": INTEGER_DIVISION % "values: ties, layout: contiguous",
 }
@@ -34,7 +52,7 @@ SPECS = {
 
 @pytest.fixture(scope="module")
 def run(module_project):
-    module_project.write({"ops.py": OPS} | {f"{name}.yaml": text for name, text in SPECS.items()})
+    module_project.write({"ops.py": OPS + MORE_OPS} | {f"{name}.yaml": text for name, text in SPECS.items()})
     return module_project.tspec("run", ".")
 
 
@@ -75,6 +93,21 @@ def test_a_tolerance_may_pass_zeros_in_some_cases_or_where_they_are_right(run, n
 def test_a_zero_divisor_is_outside_the_domain(run):
     assert set(statuses(run, "some_outside")) == {"passed", "skipped"}
     assert run.spec("all_outside")["status"] == "error"
+
+
+def test_a_few_cases_in_the_domain_are_no_pass(run):
+    assert run.spec("mostly_outside")["status"] == "error"
+    assert "of 40 cases lie outside" in run.spec("mostly_outside")["message"]
+
+
+def test_an_output_that_is_always_nan_is_an_error_even_beside_a_number(run):
+    assert "Nothing tests Output 0" in run.spec("nan_beside_a_number")["message"]
+
+
+def test_the_line_of_a_spec_says_if_its_expected_output_never_varies(run):
+    assert "PASSED truly_zero: 4 cases; the expected Output 0 is constant (0) in every case" in run.stdout
+    assert "PASSED empty: 4 cases; the expected Output 0 is empty in every case" in run.stdout
+    assert "PASSED varying_scalar: 4 cases\n" in run.stdout
 
 
 def test_a_shard_gives_each_spec_the_verdict_of_the_whole_run(run, module_project):

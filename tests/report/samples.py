@@ -39,6 +39,12 @@ def failing(name="rms_norm"):
     return spec(name, [*failed, case(name, 2, dtype="float16")], causes=(cause,), patterns=("normal", "ties"))
 
 
+def with_two_faults():
+    faults = (Fault("changed_input", "The op changed x.", remedy="role: inout"), FAULT)
+    failed = case("scale", 0, "failed", kind="changed_input", faults=faults, configs=("kernel: BLOCK=64",))
+    return Report((spec("scale", [failed], caveats=("the expected Output 1 is empty in every case",)),))
+
+
 def mixed():
     """A run with each status, of cases and of whole specs."""
     skipped = [

@@ -10,6 +10,7 @@ import pytest
 
 from report import samples
 from tspec.report.console import ConsoleReporter
+from tspec.report.formats import html, json, junit
 from tspec.report.progress import ProgressLines
 from tspec.report.text import describe_failure
 from tspec.results import Report
@@ -72,6 +73,18 @@ def test_a_cause_is_one_block(shown):
         "                  python .tspec/rms_norm-3f9a.py",
         "  original case   tspec run specs/rms_norm.yaml -k 'rms_norm[float32-cpu-0]' --seed 3",
     ]
+
+
+def test_every_report_shows_each_fault_its_remedy_and_the_config(shown):
+    report = samples.with_two_faults()
+    (spec,) = report.specs
+    texts = [
+        shown(report),
+        describe_failure(spec, spec.cases[0]),
+        *(each.render(report) for each in (html, json, junit)),
+    ]
+    for words in ("The op changed x.", "role: inout", "3 of 8 elements", "got nan", "BLOCK=64"):
+        assert all(words in text for text in texts), words
 
 
 def test_errors_are_grouped_and_what_did_not_run_is_explained(shown):

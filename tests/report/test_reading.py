@@ -24,7 +24,13 @@ def located():
 
 @pytest.mark.parametrize(
     "report",
-    [samples.mixed(), located(), Report(()), Report((samples.passing(),), problems=("no cuda",), interrupted=True)],
+    [
+        samples.mixed(),
+        samples.with_two_faults(),
+        located(),
+        Report(()),
+        Report((samples.passing(),), problems=("no cuda",), interrupted=True),
+    ],
 )
 def test_a_report_that_is_read_back_gives_the_same_files(report, tmp_path):
     (tmp_path / "report.json").write_text(render(report))

@@ -23,6 +23,7 @@ from tspec.data.draw import Infeasible
 from tspec.execute import blame, environment
 from tspec.execute.case_run import run_case
 from tspec.execute.evidence import Evidence
+from tspec.execute.uniform_outputs import UniformOutputs
 from tspec.nesting import leaves
 from tspec.plan.case import Case
 from tspec.plan.errors import PlanError
@@ -55,6 +56,7 @@ class Executor:
         self._variant: int | None = None
         self._subject: tuple[object, Subject] | None = None
         self._evidence = Evidence()
+        self._uniform = UniformOutputs()
         warnings.simplefilter("ignore")
 
     def run(self, case: Case, *, detailed: bool = False) -> CaseResult:
@@ -159,6 +161,7 @@ class Executor:
             notes=tuple(dict.fromkeys(context.notes)),
             nonzero=nonzero,
             refutes_zeros=refuted,
+            uniform=self._uniform.of(context),
             error_map=next((fault.error_map for fault in faults if fault.error_map), None),
             metrics=min(measured, key=lambda metrics: metrics["snr_db"], default=None),
             faults=tuple(faults),

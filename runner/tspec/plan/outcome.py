@@ -7,11 +7,10 @@ from tspec.check_list import KINDS
 from tspec.plan.binding import Binding
 from tspec.plan.case import Case
 from tspec.plan.marks import matching
-from tspec.results import REFUSED_LAYOUT, CaseResult, Cause, SpecResult, Status
+from tspec.plan.untested import Faults, always_nan, caveats, too_few_in_the_domain
+from tspec.results import REFUSED_LAYOUT, CaseResult, Cause, SpecResult
 from tspec.spec.model import Mark, Spec
 from tspec.spec.patterns import PATTERNS
-
-Faults = Iterator[tuple[Status, str]]  # of the spec as a whole
 
 _JUDGED = ("passed", "failed", "xfailed")
 
@@ -30,7 +29,7 @@ def conclude(
     spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult], causes: Sequence[Cause], *, complete: bool
 ) -> SpecResult:
     results = _with_kinds_of(causes, apply_xfail(spec, cases, results))
-    rules = (_stale_xfails, _nothing_in_the_domain, _blind_tolerances) if complete else ()
+    rules = (_stale_xfails, too_few_in_the_domain, always_nan, _blind_tolerances) if complete else ()
     faults = [fault for rule in rules for fault in rule(spec, cases, results)]
     return SpecResult(
         spec.name,
@@ -43,6 +42,7 @@ def conclude(
         notes=tuple(dict.fromkeys(_notes(spec, results))),
         patterns=_patterns_run(spec, cases, results),
         seed=spec.variants[0].seed,
+        caveats=tuple(caveats(spec, cases, results)),
     )
 
 
@@ -75,12 +75,6 @@ def _stale_xfails(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResul
                 f"The xfail entry is stale: all {len(indices)} of its cases pass ({mark.reason}). Remove it, or set"
                 " `strict: false` if the fault depends on the machine.",
             )
-
-
-def _nothing_in_the_domain(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Faults:
-    outside = [result for result in results if result.kind == "outside_domain"]
-    if outside and all(result.status == "skipped" for result in results):
-        yield "error", f"Nothing was tested: every case lies outside the op's domain. {outside[0].message}"
 
 
 def _blind_tolerances(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Faults:

@@ -10,8 +10,8 @@ from tspec.engine.errors import EngineError
 from tspec.engine.selection import Plan, narrowed
 from tspec.plan.case import Case
 from tspec.pytest_cases.running import Runner
-from tspec.pytest_cases.totals import CHANGES
-from tspec.report.escaping import printable
+from tspec.pytest_cases.totals import SUMMARY
+from tspec.report.escaping import inert, one_line, printable
 from tspec.report.summary import change_counts
 from tspec.report.text import describe_failure
 from tspec.results import CaseResult, Report, SpecResult
@@ -53,7 +53,7 @@ class CaseItem(pytest.Item):
     def __init__(self, *, case: Case, group: SpecItems, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.case, self.group = case, group
-        self.stash[CHANGES] = {}
+        self.stash[SUMMARY] = {}
 
     def reportinfo(self) -> tuple[Path, int, str]:
         spec = self.group.plan.spec
@@ -83,7 +83,8 @@ class CaseItem(pytest.Item):
         if not spec or self.case is not self.group.selected[-1]:
             return
         if self.group.runner.options.baseline:
-            self.stash[CHANGES] = change_counts(Report((spec,)))
+            self.stash[SUMMARY]["changes"] = change_counts(Report((spec,)))
+        self.stash[SUMMARY]["caveats"] = [inert(one_line(f"{spec.name}: {caveat}")) for caveat in spec.caveats]
         if spec.own_status in ("failed", "error"):
             pytest.fail(printable(f"{spec.name}, as a whole: {spec.message}"), pytrace=False)
 

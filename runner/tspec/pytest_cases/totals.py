@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Generator
+from typing import Any
 
 import pytest
 
-# Each item of a spec has this. Under a baseline, the spec's last item has the spec's changes in it, counted by verdict.
-CHANGES = pytest.StashKey[dict[str, int]]()
+# Each item of a spec has this. In the spec's last item it holds the spec's `caveats` and its counts of `changes`.
+SUMMARY = pytest.StashKey[dict[str, Any]]()
 _NAME = "tspec-totals"
 
 
@@ -18,20 +19,22 @@ def pytest_configure(config: pytest.Config) -> None:
 class Totals:
     def __init__(self) -> None:
         self._verdicts: Counter[str] = Counter()
+        self._caveats: list[str] = []
         self._has_specs = self._has_verdict = self._tested_nothing = False
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if report.when == "teardown" and CHANGES in item.stash:
-            vars(report)["tspec"] = item.stash[CHANGES]  # xdist sends a report's attributes along
+        if report.when == "teardown" and SUMMARY in item.stash:
+            vars(report)["tspec"] = item.stash[SUMMARY]  # xdist sends a report's attributes along
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._has_verdict |= report.when == "call" and not report.skipped
         if hasattr(report, "tspec"):
             self._has_specs = True
-            self._verdicts.update(report.tspec)
+            self._verdicts.update(report.tspec.get("changes"))
+            self._caveats += report.tspec.get("caveats", ())
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         is_worker = hasattr(session.config, "workerinput")
@@ -40,6 +43,8 @@ class Totals:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED if self._tested_nothing else pytest.ExitCode.OK
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        for caveat in self._caveats:
+            terminalreporter.write_line(f"tspec: {caveat}", yellow=True)
         if self._verdicts:
             from tspec.report.wording import verdict_tally
 

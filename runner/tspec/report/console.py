@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import IO, Self, cast
@@ -27,9 +27,10 @@ from tspec.report.summary import (
 )
 from tspec.report.text import block, lay_out, wrapped
 from tspec.report.wording import HEADROOM_TITLES, count, headroom_figures, tally
-from tspec.results import CaseResult, Report, SpecResult, Status
+from tspec.results import REFUSED_LAYOUT, CaseResult, Report, SpecResult, Status
 
 _COLOURS = {"failed": "red", "error": "magenta", "passed": "green", "xfailed": "yellow", "skipped": "yellow"}
+_SKIPS_ON_THE_LINE = {REFUSED_LAYOUT: "refused a layout", "outside_domain": "outside the domain"}
 _BRIEF = 5  # how many entries of a long list are shown without -v
 _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 _IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
@@ -178,9 +179,10 @@ def _word(spec: SpecResult) -> str:
 
 def _cases(spec: SpecResult) -> str:
     counts = status_counts(case.status for case in spec.cases)
-    refused = sum(case.kind == "refused_layout" for case in spec.cases)
+    kinds = Counter(case.kind for case in spec.cases)
     text = tally(counts) if len(counts) > 1 else count(len(spec.cases), "case")
-    return text + (f" ({refused:,} refused a layout)" if refused else "")
+    skips = ", ".join(f"{kinds[kind]:,} {words}" for kind, words in _SKIPS_ON_THE_LINE.items() if kinds[kind])
+    return one_line("; ".join([f"{text} ({skips})" if skips else text, *spec.caveats]))
 
 
 def _headroom_rows(spec: SpecResult) -> list[Row]:

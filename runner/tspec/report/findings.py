@@ -134,6 +134,7 @@ def _result_rows(case: CaseResult) -> list[Row]:
     for index, fault in enumerate(faults):
         rows.append(("also" if index else "result", cut_short(fault.message, lines=30)))
         rows += [("worst element", fault.worst), ("settled by", fault.remedy)]
+    rows.append(("Triton config", "\n".join(case.configs)))
     rows.append(("printed", cut_short(case.printed, lines=10)))
     return [Row(label, printable(text), is_command=label == "settled by") for label, text in rows if text]
 

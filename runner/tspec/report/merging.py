@@ -83,6 +83,7 @@ def _spec(parts: Sequence[SpecResult]) -> SpecResult:
         cases=tuple(cases.values()),
         causes=_causes(cause for part in parts for cause in part.causes),
         notes=_each_once(part.notes for part in parts),
+        caveats=tuple(caveat for caveat in faulty.caveats if all(caveat in part.caveats for part in parts)),
         patterns=_each_once(part.patterns for part in parts),
         seed=faulty.seed if all(part.seed == faulty.seed for part in parts) else None,
         locations=tuple(location for part in parts for location in part.locations),

@@ -111,6 +111,7 @@ def _spec(found: Entry) -> SpecResult:
         tuple(found["patterns"]),
         found.get("seed"),
         tuple(map(_location, found.get("locations", ()))),
+        caveats=tuple(found.get("caveats", ())),
         partial=frozenset(map(_group, found.get("partial", ()))),
         changes=tuple(map(_change, found.get("changes", ()))),
         recorded_headroom={dtype: _headroom(worst) for dtype, worst in found["headroom"].items()},
@@ -145,6 +146,7 @@ def _with_evidence(case: CaseResult, found: Entry) -> CaseResult:
         printed=found.get("printed", ""),
         faults=tuple(results.Fault(**fault) for fault in faults),
         headroom=_headroom(found["headroom"]) if "headroom" in found else None,
+        configs=tuple(found.get("configs", ())),
         change=found.get("change"),
     )
 

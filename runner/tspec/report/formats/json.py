@@ -46,6 +46,7 @@ def _spec(spec: SpecResult) -> dict[str, Any]:
         "own_status": spec.own_status,
         "message": _message(spec),
         "notes": spec.notes,
+        "caveats": spec.caveats,
         "patterns": spec.patterns,
         "seed": spec.seed,
         "headroom": {dtype: _headroom(worst) for dtype, worst in spec.headroom.items()},
@@ -89,6 +90,7 @@ def _evidence(case: CaseResult) -> dict[str, Any]:
     fields = {
         "printed": case.printed,
         "faults": [{name: getattr(fault, name) for name in FAULT_FIELDS} for fault in case.faults],
+        "configs": case.configs,
         "headroom": case.headroom and _headroom(case.headroom),
         "change": case.change,
     }

@@ -49,8 +49,8 @@ def _spec_suite(spec: SpecResult, rerun_options: Sequence[str]) -> Element:
         else:
             kind = case.change or ("xfail" if case.status == "xfailed" else case.kind)
             _add_outcome(test, case.status, kind, case.message)
-    if spec.notes:
-        SubElement(suite, "system-out").text = printable("\n".join(spec.notes))
+    if notes := (*spec.caveats, *spec.notes):
+        SubElement(suite, "system-out").text = printable("\n".join(notes))
     return suite
 
 

@@ -1,0 +1,43 @@
+"""Finds the expected outputs that hold one value or none. If they do so in every case, little was tested."""
+
+from torch import Tensor
+
+from tspec.calls.context import CaseContext
+from tspec.results import Uniform
+from tspec.saving.spec_text import SHRUNK
+from tspec.verdict.preprocess import preprocess
+
+
+class UniformOutputs:
+    """An output that has been seen to vary is not looked at again, so most cases cost nothing."""
+
+    def __init__(self) -> None:
+        self._varied: set[tuple[int, str]] = set()
+        self._values: dict[tuple[int, str], str] = {}
+
+    def of(self, case: CaseContext) -> tuple[Uniform, ...]:
+        found = []
+        for label, judged in case.judged.items():
+            key, size = (case.planned.variant, label), judged.expected.numel()
+            if key in self._varied or case.faults or SHRUNK in case.variant.tags:
+                continue
+            value = _only_value(judged.expected) if size else ""
+            is_number = value not in (None, "", "NaN")
+            if value is None or (is_number and self._values.setdefault(key, value) != value):
+                self._varied.add(key)
+            else:
+                found.append(Uniform(label, size, value, value == "NaN" and _has_finite_inputs(case)))
+        return tuple(found)
+
+
+def _only_value(tensor: Tensor) -> str | None:
+    """NaN beside numbers does not count, since a NaN in an input makes one of most results."""
+    values = preprocess(tensor).flatten()
+    if not (numbers := values[~values.isnan()]).numel():
+        return "NaN"
+    return repr(numbers[0].item() + 0).removesuffix(".0") if (numbers == numbers[0]).all() else None
+
+
+def _has_finite_inputs(case: CaseContext) -> bool:
+    inputs = [preprocess(operand.values) for operand in case.call.operands]
+    return bool(inputs) and all(values.numel() and values.isfinite().all() for values in inputs)

@@ -1,0 +1,79 @@
+"""Specs whose cases pass and yet show little: few lie in the op's domain, or an expected output never varies."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tspec.plan.case import Case
+from tspec.results import CaseResult, Status, Uniform
+from tspec.spec.model import Spec
+
+Faults = Iterator[tuple[Status, str]]  # of the spec as a whole
+
+_MOST_OUTSIDE = 0.9  # the share of cases that may lie outside the domain
+_NEVER_TRIED = ("marked", "no_device", "no_backend", "no_package", "not_applicable", "not_tried")
+
+
+class _Constant(NamedTuple):
+    subject: str  # `Output 0`, with the op where the spec has several
+    value: str  # empty if the output is
+    is_from_finite: bool
+
+
+def too_few_in_the_domain(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Faults:
+    """A case that a backend does not support is in the domain, since the reference ran first."""
+    outside = [result for result in results if result.kind == "outside_domain"]
+    if not outside or any(result.status in ("failed", "error") for result in results):
+        return
+    tried = sum(result.kind not in _NEVER_TRIED for result in results)
+    if len(outside) == tried:
+        yield "error", f"Nothing was tested: every case lies outside the op's domain. {outside[0].message}"
+    elif len(outside) > _MOST_OUTSIDE * tried:
+        yield (
+            "error",
+            f"Almost nothing was tested: {len(outside):,} of {tried:,} cases lie outside the op's domain. Give the"
+            f" inputs a `range` or a `domain` that the reference accepts. {outside[0].message}",
+        )
+
+
+def always_nan(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Faults:
+    for subject, value, is_from_finite in _constants(spec, cases, results):
+        if value == "NaN" and is_from_finite:
+            yield (
+                "error",
+                f"Nothing tests {subject}: the reference gives only NaN for it in every case. Mend the reference or"
+                " the inputs, or give that output `ignore: true`.",
+            )
+
+
+def caveats(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Iterator[str]:
+    """What a spec's line says beside its count of passes."""
+    for subject, value, _ in _constants(spec, cases, results):
+        yield f"the expected {subject} is {f'constant ({value})' if value else 'empty'} in every case"
+    outside = Counter(
+        case.variant for case, result in zip(cases, results, strict=True) if result.kind == "outside_domain"
+    )
+    planned = Counter(case.variant for case in cases) if outside and len(spec.variants) > 1 else Counter()
+    for index in (index for index, count in planned.items() if outside[index] == count):
+        yield f"every case of the variant {spec.variants[index].name} lies outside the domain"
+
+
+def _constants(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Iterator[_Constant]:
+    """The outputs of each op that are empty, NaN or one number in all the cases that compared values."""
+    if not any(result.uniform for result in results) or any(result.status == "failed" for result in results):
+        return
+    ops = [str(variant.op) for variant in spec.variants]
+    compared: Counter[str] = Counter()
+    found: defaultdict[tuple[str, str], list[Uniform]] = defaultdict(list)
+    for case, result in zip(cases, results, strict=True):
+        if result.status == "passed" and result.headroom:
+            compared[ops[case.variant]] += 1
+            for uniform in result.uniform:
+                found[ops[case.variant], uniform.label].append(uniform)
+    for (op, label), each in found.items():
+        values = {uniform.value for uniform in each if uniform.size}
+        numbers = values - {"NaN"}
+        is_one_element = sum(uniform.size for uniform in each) == 1 and numbers
+        if len(each) == compared[op] and len(numbers) < 2 and not is_one_element:
+            subject = f"{label} of {op.rpartition('/')[2]}" if len(set(ops)) > 1 else label
+            yield _Constant(subject, min(numbers or values, default=""), any(one.is_from_finite for one in each))
