@@ -18,6 +18,7 @@ class CheckInfo(NamedTuple):
     # It runs only if the op returned a `result`, whose `form` is right, or on a backend that `keeps_layouts`.
     needs: tuple[Literal["result", "form", "keeps_layouts"], ...] = ("result",)
     explains: tuple[str, ...] = ()  # the kinds as which its fault may first show
+    grave: tuple[str, ...] = ()  # those of its kinds that an `xfail` entry covers only if it names them
 
 
 def _info_of(file: Path) -> CheckInfo:

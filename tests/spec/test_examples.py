@@ -77,7 +77,7 @@ def test_the_schema_is_valid_and_describes_every_key():
     keys = []
     json.loads(json.dumps(SCHEMA), object_hook=lambda s: keys.extend(s.get("properties", {}).items()) or s)
     assert len(keys) > 80
-    assert [key for key, schema in keys if not schema.get("description")] == []
+    assert [key for key, schema in keys if not described(schema)] == []
 
 
 def test_the_schema_lists_what_the_runner_knows():
@@ -92,3 +92,7 @@ def test_the_schema_lists_what_the_runner_knows():
     dtype = Draft202012Validator(definitions["dtype"])
     assert all(dtype.is_valid(name) and dtype.is_valid(f"torch.{name.upper()}") for name in SPELLINGS)
     assert not any(dtype.is_valid(name[:-1]) for name in SPELLINGS if name[:-1] not in SPELLINGS)
+
+
+def described(schema):
+    return schema.get("description") or SCHEMA["$defs"][schema["$ref"].rpartition("/")[2]].get("description")

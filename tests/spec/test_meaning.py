@@ -27,6 +27,7 @@ from tspec.spec.expressions import Expression
 from tspec.spec.loading import load_file, load_specs, parse_tolerance
 from tspec.spec.model import (
     EXACT,
+    Auto,
     DimRun,
     EarlierCall,
     Mark,
@@ -138,7 +139,7 @@ def test_extends_merges_mappings_replaces_lists_and_keeps_paths_with_their_file(
     assert first.inputs["x"] == Tensor((N,), range=(0, 1), dtype="float16", domains=("positive",))
     assert first.dims["S"] == DimRun((2,), range(1, 5))
     assert first.dtypes == ("bfloat16",)
-    assert first.reference == Reference(Target("plain", file=KERNELS))
+    assert first.reference == Reference(Target("plain", file=KERNELS), may_be_the_op=False)
 
 
 def test_rows_override_as_their_author_expects():
@@ -147,7 +148,9 @@ def test_rows_override_as_their_author_expects():
     assert (rows["choice"].inputs["x"], rows["choice"].kwargs) == (OneOf((Constant(1), Constant(2))), {})
     assert rows["looser"].tolerance == Tolerance(Stated(1e-3, 0.1))
     assert rows["by dtype"].tolerance == Tolerance(Stated(1e-3, 1e-5), {"bfloat16": EXACT})
-    assert rows["long reference"].reference == Reference(Target("plain", file=KERNELS), dtype="float64")
+    assert rows["long reference"].reference == Reference(
+        Target("plain", file=KERNELS), dtype="float64", may_be_the_op=False
+    )
     assert (rows["other op"].op, rows["other op"].raises) == (Target("torch.add"), Raises("TypeError"))
 
 
@@ -157,14 +160,14 @@ def test_a_row_respells_or_replaces_tolerances_by_dtype(tmp_path):
         "variants: [{tolerance: {half: {atol: 2}}}, {tolerance: {ulps: 3}}]"
     )
     merged, replaced = load_file(tmp_path / "a.yaml")[0].variants
-    assert merged.tolerance == Tolerance(None, {"float16": Stated(1, 2)})
+    assert merged.tolerance == Tolerance(Auto(), {"float16": Stated(1, 2)})
     assert replaced.tolerance == Tolerance(Stated(ulps=3))
 
 
 def test_self_is_the_default_only_for_torch_and_for_backends():
     assert {spec.name: spec.variants[0].reference for spec in load_file(VALID / "references.yaml")} == {
         "torch defaults to self": Reference(),
-        "a backend defaults to self": Reference(),
+        "a backend defaults to self": Reference(may_be_the_op=False),
         "self by name": Reference(),
         "none by name": None,
         "only a check": None,
@@ -193,3 +196,22 @@ def test_parse_tolerance():
 def test_parse_tolerance_refuses(value):
     with pytest.raises(ValueError, match="bad tolerance"):
         parse_tolerance(value)
+
+
+def test_extends_takes_one_spec_of_several_by_its_name(tmp_path):
+    (tmp_path / "a#b.yaml").write_text("op: torch.neg")
+    (tmp_path / "many.yaml").write_text(
+        "name: first\nop: torch.abs\n---\nname: second\nextends: '#first'\ndtype: int8\n---\n"
+        "name: third\nextends: many.yaml#second\n---\nname: fourth\nextends: a#b.yaml"
+    )
+    variants = [spec.variants[0] for spec in load_file(tmp_path / "many.yaml")]
+    assert [(str(variant.op), *variant.dtypes) for variant in variants[2:]] == [
+        ("torch.abs", "int8"),
+        ("torch.neg", "float32"),
+    ]
+
+
+def test_auto_can_be_widened_for_all_dtypes_or_for_one():
+    assert parse_tolerance({"auto": True, "atol": 2e-7}).rule("float16") == Auto(atol=2e-7)
+    by_dtype = parse_tolerance({"bf16": {"auto": True, "rtol": 0.5}, "float32": {"auto": False, "ulps": 1}})
+    assert [by_dtype.rule(name) for name in ("bfloat16", "float32", "int8")] == [Auto(rtol=0.5), Stated(ulps=1), Auto()]

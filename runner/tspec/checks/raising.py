@@ -21,6 +21,7 @@ INFO = CheckInfo(
         "timeout": "timed out",
     },
     needs=(),
+    grave=("crash", "timeout"),
 )
 
 _PARTICULARS = re.compile(r"[\d\[\](), ]+|\w*float\w*|Half|BFloat16|Float")  # sizes and dtypes vary from case to case

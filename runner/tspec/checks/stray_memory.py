@@ -19,6 +19,7 @@ INFO = CheckInfo(
     is_guard=True,
     needs=(),
     explains=("values", "check", "exception"),
+    grave=("read_outside", "unwritten"),
 )
 
 _BEYOND_ROUNDING = 0.05  # an error that only a loose tolerance lets pass, and that may be poison

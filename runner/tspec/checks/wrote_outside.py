@@ -9,7 +9,7 @@ from tspec.check_list import CheckInfo
 from tspec.results import Fault
 from tspec.saving.script import Script
 
-INFO = CheckInfo(order=20, kinds={"wrote_outside": "wrote beside a tensor"}, is_guard=True)
+INFO = CheckInfo(order=20, kinds={"wrote_outside": "wrote beside a tensor"}, is_guard=True, grave=("wrote_outside",))
 
 
 def run(case: CaseContext) -> Fault | None:

@@ -24,6 +24,7 @@ from tspec.execute import blame, environment
 from tspec.execute.case_run import run_case
 from tspec.execute.evidence import Evidence
 from tspec.execute.uniform_outputs import UniformOutputs
+from tspec.execute.known_errors import entries_met
 from tspec.nesting import leaves
 from tspec.plan.case import Case
 from tspec.plan.errors import PlanError
@@ -165,6 +166,7 @@ class Executor:
             error_map=next((fault.error_map for fault in faults if fault.error_map), None),
             metrics=min(measured, key=lambda metrics: metrics["snr_db"], default=None),
             faults=tuple(faults),
+            within=entries_met(context) if faults else frozenset(),
         )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from tspec.check_list import KINDS
 from tspec.plan.binding import Binding
 from tspec.plan.case import Case
-from tspec.plan.marks import matching
+from tspec.plan.marks import covering, matching
 from tspec.plan.untested import Faults, always_nan, caveats, too_few_in_the_domain
 from tspec.results import REFUSED_LAYOUT, CaseResult, Cause, SpecResult
 from tspec.spec.model import Mark, Spec
@@ -39,7 +39,7 @@ def conclude(
         tuple(causes),
         own_status=faults[0][0] if faults else None,
         message="\n".join(message for _, message in faults),
-        notes=tuple(dict.fromkeys(_notes(spec, results))),
+        notes=tuple(dict.fromkeys(_notes(spec, cases, results))),
         patterns=_patterns_run(spec, cases, results),
         seed=spec.variants[0].seed,
         caveats=tuple(caveats(spec, cases, results)),
@@ -56,9 +56,19 @@ def _xfail_cases(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult
     for index, (case, result) in enumerate(zip(cases, results, strict=True)):
         variant = spec.variants[case.variant]
         if variant.xfail and result.status in _JUDGED:
-            for mark in matching(variant.xfail, variant, case._replace(device=result.device)):
+            for mark in covering(variant, case, result):
                 found[mark].append(index)
     return found
+
+
+def _exceeded_xfails(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> dict[Mark, str]:
+    """The entries that hold for a failed case and do not cover its fault, each with that fault's kind."""
+    return {
+        mark: result.kind
+        for case, result in zip(cases, results, strict=True)
+        if result.status == "failed" and (variant := spec.variants[case.variant]).xfail
+        for mark in matching(variant.xfail, variant, case._replace(device=result.device))
+    }
 
 
 def _with_kinds_of(causes: Sequence[Cause], results: list[CaseResult]) -> list[CaseResult]:
@@ -68,8 +78,9 @@ def _with_kinds_of(causes: Sequence[Cause], results: list[CaseResult]) -> list[C
 
 
 def _stale_xfails(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Faults:
+    exceeded = _exceeded_xfails(spec, cases, results)
     for mark, indices in _xfail_cases(spec, cases, results).items():
-        if mark.strict and not any(_did_fail(results[index]) for index in indices):
+        if mark.strict and mark not in exceeded and not any(_did_fail(results[index]) for index in indices):
             yield (
                 "failed",
                 f"The xfail entry is stale: all {len(indices)} of its cases pass ({mark.reason}). Remove it, or set"
@@ -100,13 +111,16 @@ def _blind_tolerances(spec: Spec, cases: Sequence[Case], results: Sequence[CaseR
         yield "error", f"The tolerance tests nothing: {doubt}. Tighten it, or give the op inputs with larger results."
 
 
-def _notes(spec: Spec, results: Sequence[CaseResult]) -> Iterator[str]:
+def _notes(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Iterator[str]:
+    for mark, kind in _exceeded_xfails(spec, cases, results).items():
+        beyond = "errors beyond its `within`" if mark.within and kind in mark.kinds else f"faults of the kind {kind}"
+        yield f"the xfail entry ({mark.reason}) does not cover {beyond}"
     if waived := sorted({guard for variant in spec.variants for guard in variant.waived_guards}):
         yield f"guards waived: {', '.join(waived)}"
     refusals = Counter(result.message for result in results if result.kind == REFUSED_LAYOUT)
     if refusals:
-        cases = "1 case" if refusals.total() == 1 else f"{refusals.total():,} cases"
-        yield f"refused a layout in {cases}, which passed contiguous. {refusals.most_common(1)[0][0]}"
+        count = "1 case" if refusals.total() == 1 else f"{refusals.total():,} cases"
+        yield f"refused a layout in {count}, which passed contiguous. {refusals.most_common(1)[0][0]}"
     for result in results:
         yield from result.notes
 

@@ -180,10 +180,8 @@ class _CallWriter:
         return self.target(Target(attribute, file)) if file else self.call.case.backend
 
     def tolerance(self, tolerance: Tolerance) -> Any:
-        stated = tolerance.of(self.call.case.dtype)
-        if stated is None or stated == EXACT:
-            return "exact" if stated else "auto"
-        return stated.as_written()
+        rule = tolerance.rule(self.call.case.dtype)
+        return "exact" if rule == EXACT else rule.as_written()
 
     def output(self, rule: Output) -> Any:
         if rule.ignore:

@@ -8,7 +8,7 @@ from tspec.spec.files import find_spec_files
 from tspec.spec.model import InvalidSpec, Spec
 from tspec.spec.semantics.tolerances import parse_tolerance
 from tspec.spec.semantics.variants import read_variants
-from tspec.spec.syntax.extends import Bases
+from tspec.spec.syntax.extends import Bases, spec_name
 from tspec.spec.syntax.nodes import Place
 from tspec.spec.syntax.reading import Document, read_documents, unreadable
 from tspec.spec.syntax.schema import check_schema
@@ -40,8 +40,7 @@ def _load(document: Document, bases: Bases, names: dict[str, Place], backends: t
     root, log = document
     path, line, _ = root.place
     check_schema(root, log)
-    named = root.get("name")
-    name = named.text if named else path.stem or str(path)
+    named, name = root.get("name"), spec_name(root)
     if not root.broken and not root.is_broken_at("name"):
         place = (named or root).place
         if (first := names.setdefault(name, place)) is not place:

@@ -42,14 +42,34 @@ EXACT = Stated(rtol=0, atol=0)
 
 
 @dataclass(frozen=True)
-class Tolerance:
-    """What to hold a case to, by its dtype. None is `auto`."""
+class Auto:
+    """What rounding explains, and `atol + rtol * abs(expected)` on top of that."""
 
-    default: Stated | None = None
-    by_dtype: Mapping[str, Stated | None] = field(default_factory=dict)
+    rtol: float = 0.0
+    atol: float = 0.0
+
+    def as_written(self) -> object:
+        widening = {name: limit for name, limit in vars(self).items() if limit}
+        return {"auto": True, **widening} if widening else "auto"
+
+
+Rule = Stated | Auto
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """What to hold a case to, by its dtype."""
+
+    default: Rule = Auto()
+    by_dtype: Mapping[str, Rule] = field(default_factory=dict)
+
+    def rule(self, dtype: str) -> Rule:
+        return self.by_dtype.get(dtype, self.default)
 
     def of(self, dtype: str) -> Stated | None:
-        return self.by_dtype.get(dtype, self.default)
+        """The rule, if it is stated in numbers."""
+        rule = self.by_dtype.get(dtype, self.default)
+        return rule if isinstance(rule, Stated) else None
 
 
 @dataclass(frozen=True)
@@ -61,6 +81,7 @@ class Reference:
     dtype: str | None = None
     takes: tuple[str, ...] | None = None
     init: Mapping[str, Argument] | None = None
+    may_be_the_op: bool = True  # if not, a case in which it would run the very code under test is an error
 
 
 @dataclass(frozen=True)
@@ -94,6 +115,8 @@ class Mark:
     when: Expression | None = None
     strict: bool = True
     place: tuple[Path, int, int] | None = None  # tells apart two entries with the same text
+    kinds: tuple[str, ...] = ()  # the kinds of fault that an `xfail` entry names
+    within: Stated | None = None  # the largest error that it covers
 
 
 @dataclass(frozen=True)

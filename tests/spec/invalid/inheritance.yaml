@@ -10,6 +10,14 @@ name: a base with several specs
 extends: dims.yaml
 #        ^ holds 4 specs
 ---
+name: a misspelt name in the base
+extends: inheritance.yaml#a loup
+#        ^ holds no spec named `a loup`; did you mean `a loop`?
+---
+name: itself
+extends: "#itself"
+#        ^ `extends` makes a loop
+---
 name: a loop
 extends: _loop.yaml
 ---

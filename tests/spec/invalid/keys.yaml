@@ -97,3 +97,13 @@ outputs:
 #                                           ^ finite
   - tolerance: {}
 #              ^ is empty
+---
+name: xfail entries and widened auto
+op: torch.abs
+tolerance: {auto: true, ulps: 2}
+#                       ^ does not go with `auto`
+xfail:
+  - {reason: r, kind: crashed}
+#                     ^ did you mean `crash`?
+  - {reason: r, kind: crash, within: 0.1}
+#                            ^ `kind` must include `values`

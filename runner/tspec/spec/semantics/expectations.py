@@ -4,6 +4,7 @@ import builtins
 import re
 import warnings
 
+from tspec.check_list import CHECKS
 from tspec.spec.arguments import Target
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Mark, Output, Raises, Reference
@@ -12,11 +13,12 @@ from tspec.spec.semantics.formulas import read_shape, read_when
 from tspec.spec.semantics.scope import Scope
 from tspec.spec.semantics.targets import is_dotted_name, read_target
 from tspec.spec.semantics.tensors import read_dtype, read_index, read_shaped_data
-from tspec.spec.semantics.tolerances import read_tolerance
+from tspec.spec.semantics.tolerances import read_stated, read_tolerance
 from tspec.spec.syntax.nodes import Log, Node
 from tspec.spec.wording import nearest, quote
 
 _BUILT_IN_ERRORS = [name for name in dir(builtins) if name.endswith("Error")]
+_NAMESPACES_OF_TORCH = ("aten", "prim", "prims", "quantized", "quantized_decomposed", "mkl", "mkldnn", "onednn")
 
 
 def read_reference(spec: Node, op: Target, backends: tuple[str, ...], scope: Scope) -> Reference | None:
@@ -39,8 +41,10 @@ def read_reference(spec: Node, op: Target, backends: tuple[str, ...], scope: Sco
             )
         return None
     target = read_target(named, scope.log, "`self`, `none`, ") if named and named.value != "self" else None
+    # An op that is compared with itself shows no wrong formula, so that must be what the spec's author wants.
+    may_be_the_op = bool(named and not target) or _is_part_of_torch(op) or _has_evidence(spec, "data")
     if node is None:
-        return Reference()
+        return Reference(may_be_the_op=may_be_the_op)
     takes = tuple(scope.use(name.text, "any", name) for name in node.entries("takes"))
     return Reference(
         target,
@@ -48,13 +52,27 @@ def read_reference(spec: Node, op: Target, backends: tuple[str, ...], scope: Sco
         dtype=read_dtype(node),
         takes=takes if "takes" in node else None,
         init=read_init(node, scope),
+        may_be_the_op=may_be_the_op or "takes" in node,  # other arguments may lead it down another path
     )
 
 
 def _defaults_to_self(op: Target, backends: tuple[str, ...]) -> bool:
-    """`self` cannot find a wrong formula, so it is assumed only where the formula is not what is in doubt."""
-    is_torchs = op.file is None and (op.module or op.attribute).partition(".")[0] == "torch"
-    return is_torchs or all(capabilities_of(backend).wraps for backend in backends)
+    """`self` cannot find a wrong formula, so it is assumed only where a device or a backend may be what is in doubt."""
+    return _dotted(op)[:1] == ["torch"] or all(capabilities_of(backend).wraps for backend in backends)
+
+
+def _is_part_of_torch(op: Target) -> bool:
+    """Any library can register ops under `torch.ops`, each in a namespace of its own."""
+    match _dotted(op):
+        case ["torch", "ops", namespace, *_]:
+            return namespace in _NAMESPACES_OF_TORCH
+        case ["torch", *_]:
+            return True
+    return False
+
+
+def _dotted(op: Target) -> list[str]:
+    return [] if op.file else str(op).replace(":", ".").split(".")
 
 
 def _has_evidence(spec: Node, *output_keys: str) -> bool:
@@ -119,5 +137,17 @@ def read_marks(spec: Node, key: str, scope: Scope) -> tuple[Mark, ...]:
     for entry in spec.entries(key):
         reason, when = entry.get("reason"), entry.get("when")
         condition = read_when(when, scope) if when else None
-        marks.append(Mark(reason.text if reason else "", condition, entry.value_of("strict", True), entry.place))
+        kinds, within = tuple(kind.text for kind in entry.entries("kind")), entry.get("within")
+        if within and kinds and CHECKS["values"].kinds.keys().isdisjoint(kinds):
+            scope.log.add(within.key, "`within` limits wrong values, so `kind` must include `values`")
+        marks.append(
+            Mark(
+                reason.text if reason else "",
+                condition,
+                entry.value_of("strict", True),
+                entry.place,
+                kinds=kinds or (("values",) if within else ()),
+                within=read_stated(within, scope.log) if within else None,
+            )
+        )
     return tuple(marks)

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tspec.spec.dtypes import canonical_dtype
-from tspec.spec.model import EXACT, Stated, Tolerance
+from tspec.spec.model import EXACT, Auto, Rule, Stated, Tolerance
 from tspec.spec.syntax.merging import is_by_dtype
 from tspec.spec.syntax.nodes import Log, Node, Place
 from tspec.spec.syntax.schema import check_schema
 from tspec.spec.wording import quote
+
+_NAMED_RULES: dict[str, Rule] = {"auto": Auto(), "exact": EXACT}
 
 
 def parse_tolerance(value: object) -> Tolerance:
@@ -31,7 +33,7 @@ def _node_of(value: object) -> Node:
 def read_tolerance(node: Node, log: Log) -> Tolerance:
     if not is_by_dtype(node):
         return Tolerance(_rule(node, log))
-    rules: dict[str, Stated | None] = {}
+    rules: dict[str, Rule] = {}
     for key, rule in node.items():
         name = key if key == "default" else canonical_dtype(key)
         if name is None:
@@ -40,12 +42,27 @@ def read_tolerance(node: Node, log: Log) -> Tolerance:
             log.add(rule.key, f"{quote(key)} gives {name} a second tolerance; remove one")
         else:
             rules[name] = _rule(rule, log)
-    return Tolerance(rules.pop("default", None), rules)
+    return Tolerance(rules.pop("default", Auto()), rules)
 
 
-def _rule(node: Node, log: Log) -> Stated | None:
+def _rule(node: Node, log: Log) -> Rule:
     if isinstance(node.value, str):
-        return EXACT if node.value == "exact" else None
+        return _NAMED_RULES[node.value]
+    if not node.value_of("auto"):
+        if node.is_mapping and node.value.keys() == {"auto"} and not node.is_broken_at("auto"):
+            log.add(node, "`auto: false` leaves no tolerance; add `rtol` or `atol`, or write `exact`")
+        return read_stated(node.without("auto") if node.is_mapping else node, log)
+    widening = {}
+    for key, number in node.without("auto").items():
+        if key in ("rtol", "atol"):
+            widening[key] = read_finite(number, log)
+        else:
+            log.add(number.key, f"{quote(key)} does not go with `auto`, which only `rtol` and `atol` can widen")
+    return Auto(**widening)
+
+
+def read_stated(node: Node, log: Log) -> Stated:
+    """A mapping of limits, or one number that is both `rtol` and `atol`."""
     written = dict(node.items()) if node.is_mapping else {"rtol": node, "atol": node}
     limits = {key: read_finite(number, log) for key, number in written.items()}
     unstated = 0.0 if "rtol" in limits or "atol" in limits else None

@@ -16,11 +16,12 @@ _validators: dict[int, Any] = {}  # by the id of their subschema, which lives as
 
 
 def spec_schema() -> Any:
-    """The schema's file, with the guards filled in from the list of checks."""
+    """The schema's file, with the guards and the kinds of fault filled in from the list of checks."""
     schema = json.loads(files("tspec.schemas").joinpath("spec.schema.json").read_bytes())
     guards = schema["properties"]["guards"]
     switch, guards["additionalProperties"] = guards["additionalProperties"], False
     guards["properties"] = {kind: {"description": f"Fail with: {KINDS[kind]}.", **switch} for kind in GUARDS}
+    schema["$defs"]["kind"]["enum"] = list(KINDS)
     return schema
 
 
