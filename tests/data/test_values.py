@@ -10,7 +10,7 @@ from tspec.data.draw import Draw, Infeasible
 from tspec.data.random_tensor import random_tensor
 from tspec.spec.arguments import DOMAINS
 from tspec.spec.dtypes import DTYPES
-from tspec.spec.patterns import fitting_patterns
+from tspec.spec.patterns import PATTERNS, fitting_patterns
 
 pytestmark = pytest.mark.filterwarnings("ignore:ComplexHalf")
 
@@ -53,7 +53,7 @@ def assert_keeps_to(dtype, bounds, domains, **options):
             continue
         made.append(pattern)
         context = (pattern, bounds, domains, values)
-        assert pattern == "special" or values.isfinite().all(), context
+        assert not PATTERNS[pattern].is_finite or values.isfinite().all(), context
         assert pattern != "negative" or (values.real < 0).all(), context
         assert not bounds or all(bounds[0] <= value <= bounds[1] for value in values.real.flatten().tolist()), context
         assert all(holds(domain, values, dtype) for domain in domains), context
@@ -104,6 +104,12 @@ def test_each_pattern_holds_what_it_says(dtype, seed):
     assert shifted.mean() > 30 * shifted.std() > 0
     assert special.isnan().any() and special.isposinf().any() and special.isneginf().all(1).any()
     assert ((special == 0) & special.signbit()).any()
+    moderate, very_negative, nan = (
+        make(dtype, pattern, (8, 32), seed=seed) for pattern in ("moderate", "very_negative", "nan")
+    )
+    assert 2.5 < moderate.std() < 12
+    assert very_negative.float().exp().max() == 0 and 2 < very_negative.std() < 5
+    assert 1 <= nan.isnan().sum() <= 3 and not nan.isinf().any()
 
 
 def test_integers_and_masks_have_their_patterns():

@@ -10,6 +10,7 @@ from tspec.plan.cases import check_plan
 from tspec.plan.errors import PlanError
 
 PINNED = "layout: contiguous\nvalues: normal\n"
+ORDINARY_PATTERNS = ("moderate", "negative", "ties", "large", "tiny", "shifted", "very_negative")
 VECTOR = "inputs: {x: {shape: [N]}}\n"
 LISTED = """
 dims: {B: [1, 8], N: 3, S: {rank: 2, size: 3}, K: 4..4}
@@ -84,8 +85,45 @@ def test_each_tensor_gets_each_layout_and_pattern_by_default():
     assert {case.layouts.get("x") for case in planned} >= named | {"expanded", "channels_last", None}
     assert {case.layouts.get("y") for case in planned} == named | {None}
     for path in "xy":
-        assert {case.patterns.get(path) for case in planned} == {None, "negative", "ties", "large", "tiny", "shifted"}
+        assert {case.patterns.get(path) for case in planned} == {None, *ORDINARY_PATTERNS}
     assert any(case.layouts.get("x") != case.layouts.get("y") for case in planned)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rare_conditions_meet_by_design(seed):
+    text = """
+        dims: {B: 1..8, N: 1..512}
+        inputs: {x: {shape: [B, N]}, y: {shape: [B, N], broadcast: true}}
+        dtype: [float32, float16, bfloat16]
+    """
+    found = [(each.case, each.argument("y").shape) for each in bindings(f"{text}    seed: {seed}")]
+    with_offset = [(case, shape) for case, shape in found if case.layouts.get("y") == "offset"]
+    assert len({case.dtype for case, shape in with_offset if shape == ()}) == 3
+    assert len({case.dtype for case, _ in with_offset if case.dims["N"] % 128 == 0}) == 3
+    for dim, layout in itertools.product("BN", ("transposed", "strided", "padded", "offset")):
+        assert any(case.dims[dim] == 1 and case.layouts.get("x") == layout for case, _ in found), (dim, layout)
+
+
+@pytest.mark.parametrize("listed", ["[1, 8]", "[1, 2, 3, 4, 5, 6, 8]", "1..8"])
+def test_normal_and_moderate_values_come_early_at_the_largest_size(listed):
+    planned = plan(f"dims: {{B: {listed}, N: 1..512}}\ninputs: {{x: {{shape: [B, N]}}}}", cases=12)
+    assert {case.patterns.get("x") for case in planned if case.dims == {"B": 8, "N": 512}} >= {None, "moderate"}
+
+
+def test_a_backend_without_layouts_gets_only_those_that_the_spec_names():
+    text = "dims: {N: 1..9}\ninputs: {x: {shape: [N, 3]}}\nbackend: onnxruntime\n"
+    assert not any(case.layouts for case in plan(text))
+    planned = plan(text + "layout: [contiguous, padded, strided]", cases=4)
+    assert [case.layouts.get("x") for case in planned] == [None] * 4 + ["padded", "strided"]
+
+
+def test_a_tensor_with_a_list_of_dtypes_gets_each_in_turn():
+    found = bindings(PINNED + "inputs: {x: {shape: [3]}, w: {shape: [3], dtype: [fp32, bf16]}}\ndtype: [half, double]")
+    assert [(each.case.id, each.argument("w").dtype) for each in found if each["dtype"] == "float16"] in (
+        pairs := [("s[float16-cpu-w:float32]", "float32"), ("s[float16-cpu-w:bfloat16]", "bfloat16")],
+        pairs[::-1],
+    )
+    assert len(found) == 4
 
 
 def test_a_stated_tolerance_gets_ordinary_magnitudes():

@@ -1,5 +1,7 @@
 """Case ids are unique, readable and stable, and settle the data."""
 
+import pytest
+
 from planning import bindings, plan
 
 SPEC = """
@@ -52,3 +54,20 @@ def test_another_process_plans_the_same_cases(project):
     first, second = (project.tspec("list", "s.yaml", env={"PYTHONHASHSEED": seed}).stdout for seed in "12")
     assert first == second
     assert first.count("s[float32-cpu-") > 50
+
+
+@pytest.mark.parametrize("backend", ["eager", "compile"])
+@pytest.mark.parametrize(
+    ("old", "new", "least_kept"),
+    [("ties,", "ties, tiny,", 0.75), ("1..500", "1..540", 0.5), ("2..130", "1..130", 0.5)],
+)
+def test_a_small_change_to_a_spec_keeps_most_ids(backend, old, new, least_kept):
+    text = f"""
+        dims: {{B: [1, 8], M: 2..130, N: 1..500}}
+        inputs: {{x: {{shape: [B, M, N]}}, w: {{shape: [N]}}}}
+        values: [normal, negative, ties, large, shifted]
+        dtype: [float32, float16, bfloat16]
+        backend: {backend}
+    """
+    before, after = ({case.id for case in plan(each)} for each in (text, text.replace(old, new)))
+    assert len(before & after) >= least_kept * len(before)

@@ -17,6 +17,7 @@ from tspec.data.fixtures import named_arguments
 from tspec.data.layouts import lay_out
 from tspec.data.patterns import PLAIN
 from tspec.data.random_tensor import random_tensor, window_of
+from tspec.data.segments import segment_offsets
 from tspec.data.stored import stored_tensor
 from tspec.nesting import leaves, map_leaves
 from tspec.plan.binding import UPSTREAM, Binding, Shape, parts
@@ -149,7 +150,7 @@ class Arguments(Binding):
         return Draw(shape, dtype, generator, self.case.seed // VARIATION_STEP, is_only_pattern)
 
     def _values_of(self, path: str, tensor: forms.Tensor) -> Tensor:
-        shape, dtype = self.shape(path, tensor), getattr(torch, self.dtype(tensor))
+        shape, dtype = self.shape(path, tensor), getattr(torch, self.dtype(path, tensor))
         device = torch_device(tensor.device or self.case.device)
         if shape and math.prod(shape) > _WORTH_MEASURING:
             check_memory(Binding(self.variant, self.case, self.arguments))
@@ -160,7 +161,12 @@ class Arguments(Binding):
         elif tensor.role == "out":
             values = torch.zeros(shape or (), dtype=dtype)
         else:
-            values = self._random(path, tensor, shape or (), dtype, device)
+            try:
+                values = (self._offsets if tensor.segments_of else self._random)(
+                    path, tensor, shape or (), dtype, device
+                )
+            except Infeasible as reason:
+                raise Infeasible(f"{path} cannot be made: {reason}.") from None
         return values if values.device == device else values.to(device)
 
     def _random(
@@ -173,17 +179,31 @@ class Arguments(Binding):
         draw = self._draw(
             path, source, dtype, device, is_only_pattern=(tensor.patterns or self.variant.patterns) == (pattern,)
         )
-        try:
-            return random_tensor(
-                draw, PLAIN if self.plain else pattern, bounds, tensor.domains, window, self.case.coarse
-            )
-        except Infeasible as reason:
-            raise Infeasible(f"{path} cannot be made: {reason}.") from None
+        pattern = PLAIN if self.plain else pattern
+        values = random_tensor(draw, pattern, bounds, tensor.domains, window, self.case.coarse)
+        if tensor.index_of and path in self.case.from_end and not self.plain:
+            return _counted_from_the_end(values, int(self.size_along(tensor.index_of, tensor.along)), tensor.domains)
+        return values
+
+    def _offsets(
+        self, path: str, tensor: forms.Tensor, shape: Shape, dtype: torch.dtype, device: torch.device
+    ) -> Tensor:
+        total = int(self.size_along(str(tensor.segments_of), tensor.along))
+        draw = self._draw(path, shape, dtype, torch.device("cpu"), is_only_pattern=True)
+        return segment_offsets(draw, "normal" if self.plain else self.case.patterns.get(path, "normal"), total)
 
     def _register(self, path: str, values: Tensor, layout: forms.Layout, tensor: forms.Tensor) -> Operand:
         values, geometry = lay_out(values, layout, tensor.domains, self._seed(path))
         operand = self.operands[id(values)] = Operand(path, values, geometry, tensor.role)
         return operand
+
+
+def _counted_from_the_end(indices: Tensor, size: int, domains: tuple[str, ...]) -> Tensor:
+    """The same places. Every other index stays as it is, unless that would leave them unsorted."""
+    wide = indices.long().reshape(-1).clone()
+    chosen = wide[:: 1 if "sorted" in domains else 2]
+    chosen -= size * ((chosen >= 0) & (chosen - size >= torch.iinfo(indices.dtype).min))
+    return wide.view(indices.shape).to(indices.dtype)
 
 
 def literal_tensor(data: object, dtype: torch.dtype, subject: str) -> Tensor:

@@ -16,6 +16,7 @@ PLAIN = "plain"
 
 _WIDEST_EVEN = 20  # a narrower range is covered evenly; a wider one also gets values of unit scale
 _UNIT_REACH = 4
+_MOST_NANS = 3
 
 # (mean, spread). No mean is round, since sums of round numbers are exact and would hide a short accumulator.
 _SHIFTS = {
@@ -60,6 +61,28 @@ def _shifted(draw: Draw) -> Tensor:
     shifts = _SHIFTS.get(draw.dtype, ((26.0, 2),))
     mean, spread = shifts[draw.variation % len(shifts)]
     return draw.normal() * spread + mean
+
+
+def _moderate(draw: Draw) -> Tensor:
+    """At this spread a softmax has terms that are small but still count, and an activation reaches its flat ends."""
+    return draw.normal().mul_((3, 5, 3, 10)[draw.variation % 4])
+
+
+def _very_negative(draw: Draw) -> Tensor:
+    """`exp` gives 0 for every one of them: in float32 at the first mean, and in float64 too at the second."""
+    mean = max((-117.3, -811.7)[draw.variation % 2], -0.8 * torch.finfo(draw.dtype).max)
+    return draw.normal().mul_(3).add_(mean)
+
+
+def _nan(draw: Draw) -> Tensor:
+    """So few that most results stay ordinary numbers. Half of the time one is last, where a kernel's tail is."""
+    values = draw.normal()
+    flat = values.view(-1)
+    places = draw.integers(0, len(flat) - 1, (min(1 + len(flat) // 64, _MOST_NANS),))
+    if draw.variation % 2:
+        places[0] = len(flat) - 1
+    flat.index_fill_(0, places, math.nan)
+    return values
 
 
 def _special(draw: Draw) -> Tensor:
@@ -127,6 +150,11 @@ def _fold_shifted(values: Tensor, inside: Tensor, reach: Bounds, draw: Draw) -> 
     return _even((high - spread, high) if high >= -low else (low, low + spread), draw)
 
 
+def _fold_very_negative(values: Tensor, inside: Tensor, reach: Bounds, draw: Draw) -> Tensor:
+    low, high = reach
+    return torch.where(inside, values, _even((low, min(high, 0.9 * low)), draw))
+
+
 def _fold_plain(values: Tensor, inside: Tensor, reach: Bounds, draw: Draw) -> Tensor:
     """Integers are only clamped, since a new draw could be a zero divisor."""
     return _fold_outliers(values, inside, reach, draw) if values.is_floating_point() else values
@@ -147,6 +175,7 @@ class Pattern(NamedTuple):
 
 PATTERNS = {
     "normal": Pattern(Draw.normal, fold=_fold_normal),
+    "moderate": Pattern(_moderate),
     "negative": Pattern(lambda draw: -0.02 - draw.normal().abs(), lambda draw: draw.integers(-19, -1)),
     "ties": Pattern(
         lambda draw: _with_even_rows((draw.integers(-5, 5) * 0.5).to(draw.working_dtype), draw),
@@ -159,6 +188,8 @@ PATTERNS = {
     "shifted": Pattern(
         _shifted, lambda draw: draw.integers(-3, 3) + (100 if draw.dtype.itemsize == 1 else 10007), fold=_fold_shifted
     ),
+    "very_negative": Pattern(_very_negative, fold=_fold_very_negative),
+    "nan": Pattern(_nan),
     "special": Pattern(_special),
     PLAIN: Pattern(
         lambda draw: 0.1 + 0.8 * draw.uniform(),

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from tspec.diagnose import simplifications as simpler
 from tspec.plan.binding import UPSTREAM, Binding, choice_key, choices
 from tspec.plan.case import Case
+from tspec.plan.constraints import is_allowed
 from tspec.plan.tensor_options import describe_layout
 from tspec.spec.arguments import Constant, DimOf, Layout, OneOf, Order
 from tspec.spec.backends import capabilities_of
@@ -92,7 +93,7 @@ class Needs:
             yield f"the dtype is {' or '.join(seen)}"
 
     def _passes(self, case: Case) -> bool:
-        return simpler.is_allowed(self.variant, case) and self.passes(case)
+        return is_allowed(self.variant, case) and self.passes(case)
 
 
 def _layout_words(layout: Layout) -> str:

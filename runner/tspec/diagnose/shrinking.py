@@ -7,6 +7,7 @@ from typing import Self
 from tspec.diagnose import simplifications as simpler
 from tspec.diagnose.simplifications import Axis
 from tspec.plan.case import Case
+from tspec.plan.constraints import is_allowed
 from tspec.plan.sizes import nearest
 from tspec.results import CaseResult
 from tspec.spec.backends import capabilities_of
@@ -63,7 +64,7 @@ class Shrinker:
 
         def attempt(call: Case) -> bool:
             earlier = (*self.case.earlier[:index], call, *self.case.earlier[index + 1 :])
-            return simpler.is_allowed(self.variant, call) and self._try(self.case._replace(earlier=earlier))
+            return is_allowed(self.variant, call) and self._try(self.case._replace(earlier=earlier))
 
         attempt(self.case.earlier[index]._replace(layouts={}, patterns={}, coarse=True))
         for axis in simpler.axes(self.case.earlier[index]):
@@ -75,7 +76,7 @@ class Shrinker:
 
     def _try(self, case: Case, redraws: int = 0) -> bool:
         """Takes the case if it fails the same way, on its own values or on one of a few other draws."""
-        if not simpler.is_allowed(self.variant, case):
+        if not is_allowed(self.variant, case):
             return False
         shape = repr((case.dims, case.layouts))
         if self._exports and shape not in self._shapes and len(self._shapes) > _EXPORTS:
@@ -134,9 +135,7 @@ class Shrinker:
     def _allowed(self, axis: Axis, sizes: Sequence[int]) -> Sequence[int]:
         if not any(axis[0] in rule.names for rule in self.variant.where):
             return sizes
-        return [
-            size for size in sizes[:4096] if simpler.is_allowed(self.variant, simpler.resized(self.case, axis, size))
-        ]
+        return [size for size in sizes[:4096] if is_allowed(self.variant, simpler.resized(self.case, axis, size))]
 
     def _try_size(self, axis: Axis, size: int, thorough: bool) -> bool:
         """Keeps the first elements, or else the last, so that the one value that matters can be hemmed in."""

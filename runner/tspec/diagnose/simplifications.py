@@ -4,11 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from tspec.plan.binding import Binding
 from tspec.plan.case import Case, Window
-from tspec.plan.constraints import holds
-from tspec.plan.errors import PlanError
 from tspec.plan.sizes import Size
 from tspec.plan.tensor_options import TensorOptions
-from tspec.spec.expressions import ExpressionError
 from tspec.spec.model import DimRun, Variant
 
 Axis = tuple[str, int | None]  # a dim, or one place in a run of dims
@@ -16,15 +13,6 @@ Axis = tuple[str, int | None]  # a dim, or one place in a run of dims
 
 def elements(variant: Variant, case: Case) -> int:
     return Binding(variant, case).elements()
-
-
-def is_allowed(variant: Variant, case: Case) -> bool:
-    try:
-        binding = Binding(variant, case)
-        binding.bind_all()
-    except (PlanError, ExpressionError):
-        return False
-    return all(holds(rule, binding) for rule in variant.where)
 
 
 def plainer(variant: Variant, case: Case) -> Iterator[tuple[str, str]]:

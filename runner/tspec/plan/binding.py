@@ -188,8 +188,9 @@ class Binding(dict[str, Any]):
             shape = tuple(1 if ones >> dim & 1 else size for dim, size in enumerate(shape))[dropped:]
         return shape
 
-    def dtype(self, tensor: Tensor) -> str:
-        return tensor.dtype or ("int64" if tensor.index_of else self.case.dtype)
+    def dtype(self, path: str, tensor: Tensor) -> str:
+        usual = "int64" if tensor.index_of or tensor.segments_of else self.case.dtype
+        return self.case.dtypes.get(path) or tensor.dtype or usual
 
     def bounds(self, tensor: Tensor) -> Bounds | None:
         """The interval that all values must lie in. It is backwards where no value can."""
@@ -200,12 +201,13 @@ class Binding(dict[str, Any]):
             if not all(isinstance(end, int | float) for end in bounds):
                 raise PlanError(f"the ends of the range [{tensor.range[0]}, {tensor.range[1]}] must be numbers")
         if tensor.index_of:
-            size = self._size_along(tensor.index_of, self.along(tensor.along))
+            size = self.size_along(tensor.index_of, tensor.along)
             bounds = (max(bounds[0], -size), min(bounds[1], size - 1)) if bounds else (0, size - 1)
         return bounds
 
-    def _size_along(self, name: str, dim: int) -> float:
+    def size_along(self, name: str, along: int | str) -> float:
         """Infinite until the shape is known."""
+        dim = self.along(along)
         if (shape := self.shape_of(name)) is None:
             return math.inf
         if not -max(len(shape), 1) <= dim < max(len(shape), 1):
@@ -219,8 +221,10 @@ class Binding(dict[str, Any]):
         return dim
 
     def tensor(self, path: str, tensor: Tensor) -> Any:
-        blank = Blank(self.shape(path, tensor), self.dtype(tensor), tensor.device or self.case.device)
+        blank = Blank(self.shape(path, tensor), self.dtype(path, tensor), tensor.device or self.case.device)
         self.blanks[path] = (tensor, blank)
+        if tensor.segments_of:
+            self.size_along(tensor.segments_of, tensor.along)  # a dim that is not there is refused before the run
         return blank
 
     def made(self, path: str, made: forms.Made) -> Any:

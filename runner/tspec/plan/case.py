@@ -33,3 +33,6 @@ class Case(NamedTuple):
     window: Window | None = None
     coarse: bool = False  # whether random values are rounded to a few bits, to be easy to read
     config: int | Literal["tune"] | None = None  # of autotuned Triton kernels: its number, or to let them choose
+    promise: str = ""  # the one that this case tries, if any
+    dtypes: Mapping[str, str] = {}  # of the tensors that a promise gives another dtype than the spec does
+    from_end: tuple[str, ...] = ()  # the `index_of` tensors that hold negative indices

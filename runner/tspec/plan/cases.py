@@ -14,6 +14,7 @@ from tspec.plan.combinations import count_combinations
 from tspec.plan.errors import PlanError
 from tspec.plan.group import Group, default_budget
 from tspec.plan.marks import matching
+from tspec.plan.promises import promise_cases
 from tspec.plan.tensor_options import TensorOptions
 from tspec.spec.arguments import Constant, DimOf, Tensor, TorchConstant
 from tspec.spec.expressions import ExpressionError
@@ -31,10 +32,11 @@ class Overrides:
     cases: int | None = None
     tolerance: Tolerance | None = None
     imports: tuple[str, ...] = ()  # these come before the specs' own, which stay
+    audit: bool = False  # whether every promise is tried
 
 
 def apply_overrides(spec: Spec, overrides: Overrides) -> Spec:
-    changes = {key: value for key, value in vars(overrides).items() if value not in (None, ())}
+    changes = {key: value for key, value in vars(overrides).items() if value != getattr(Overrides, key)}
     if not changes:
         return spec
     variants = (replace(replace(row, **changes), imports=(*overrides.imports, *row.imports)) for row in spec.variants)
@@ -53,6 +55,7 @@ def plan_cases(spec: Spec) -> list[Case]:
         with _blaming(variant):
             planned = [case for group in own for case in group.cases(budgets.get(group))]
             own[0].options.check_named()
+            planned += [case for group in own for case in promise_cases(group)]
             for case in planned if variant.xfail else ():
                 matching(variant.xfail, variant, case)  # a `when` without a value is refused now, not after the run
         cases += with_configs(variant, planned)
@@ -111,7 +114,9 @@ def check_plan(spec: Spec) -> None:
     """Raises the PlanError that `plan_cases` most likely would, for a small part of its cost."""
     _check_count(spec)
     doubtful = filter(_may_not_plan, spec.variants)
-    plan_cases(replace(spec, variants=tuple(replace(row, cases=2, devices=row.devices[:1]) for row in doubtful)))
+    plan_cases(
+        replace(spec, variants=tuple(replace(row, cases=2, devices=row.devices[:1], promises={}) for row in doubtful))
+    )
 
 
 def _may_not_plan(variant: Variant) -> bool:
@@ -125,7 +130,7 @@ def _may_not_plan(variant: Variant) -> bool:
             sizes = (
                 size if isinstance(size, int) else largest.get(size.text, math.inf) for size in argument.shape or ()
             )
-            if argument.layouts or argument.patterns or not math.prod(sizes) <= MAX_ELEMENTS:
+            if argument.layouts or argument.patterns or argument.segments_of or not math.prod(sizes) <= MAX_ELEMENTS:
                 return True
         elif not isinstance(argument, Constant | DimOf | TorchConstant):
             return True

@@ -10,8 +10,12 @@ from functools import lru_cache
 from random import Random
 from typing import Any
 
+from tspec.plan.binding import Binding
+from tspec.plan.case import Case
+from tspec.plan.errors import PlanError
 from tspec.plan.sizes import Size, nearest
 from tspec.spec.expressions import Expression, ExpressionError, Scope
+from tspec.spec.model import Variant
 
 Point = dict[str, Any]  # the size of each open dim, the shape of each run, and the pick of each `dim_of`
 
@@ -47,6 +51,16 @@ def holds(rule: Expression, scope: Scope) -> bool:
         if isinstance(error.__context__, ArithmeticError | IndexError | ValueError):
             return False
         raise
+
+
+def is_allowed(variant: Variant, case: Case) -> bool:
+    """Whether the case's arguments can be made, and satisfy `where`."""
+    try:
+        binding = Binding(variant, case)
+        binding.bind_all()
+    except (PlanError, ExpressionError):
+        return False
+    return all(holds(rule, binding) for rule in variant.where)
 
 
 def narrowed(name: str, sizes: range, rules: Sequence[Expression], fixed: Mapping[str, object]) -> Sequence[int]:
@@ -96,18 +110,17 @@ class Solver:
         domains: Mapping[str, Sequence[int] | None],
         fixed: Collection[str],
         scope_of: Callable[[Point], Scope],
-        redraw: Callable[[str], Size],
-        rng: Random,
+        redraw: Callable[[str, Random], Size],
     ) -> None:
         """A domain of None cannot be listed, only drawn from. `fixed` are the names that depend on no variable."""
         self.rules, self.domains, self.fixed = rules, domains, fixed
-        self.scope_of, self.redraw, self.rng = scope_of, redraw, rng
+        self.scope_of, self.redraw = scope_of, redraw
         self.space = math.prod(len(domain) if domain is not None else 1000 for domain in domains.values())
         self.effort = 0
 
-    def solve(self, point: Point, pinned: Collection[str], effort: int) -> Point | None:
+    def solve(self, point: Point, pinned: Collection[str], effort: int, seed: int) -> Point | None:
         """A point near this one that breaks no rule and keeps the pinned values."""
-        self.effort = min(effort, 50 * self.space)
+        self.effort, self.rng = min(effort, 50 * self.space), Random(seed)
         point = dict(point)
         while broken := self._broken(point):
             rule = self.rng.choice(broken)
@@ -130,7 +143,7 @@ class Solver:
         """Where the usual edges lead nowhere, a size of any magnitude may."""
         if (domain := self.domains[name]) and self.rng.random() < 0.5:
             return domain[int(len(domain) ** self.rng.random()) - 1]
-        return self.redraw(name)
+        return self.redraw(name, self.rng)
 
     def _mend(self, point: Point, name: str, rule: Expression, broken: int) -> bool:
         """Moves the variable so that fewer rules break, or else mostly so that this one holds."""
@@ -151,7 +164,7 @@ class Solver:
     def _candidates(self, point: Point, name: str, rule: Expression) -> Iterator[Size]:
         domain = self.domains[name]
         if domain is None:
-            return (self.redraw(name) for _ in range(16))
+            return (self.redraw(name, self.rng) for _ in range(16))
         middle, count = self._crossing(point, name, domain, rule), 16
         if middle is None or self.rng.random() < 0.005:
             middle, count = bisect_left(domain, point[name]), _LONGEST_SWEEP

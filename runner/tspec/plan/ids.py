@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from tspec.plan.binding import Binding, active, choice_key
 from tspec.plan.case import Case
 from tspec.plan.tensor_options import describe_layout
-from tspec.spec.arguments import Argument, Constant, DimOf, Layout, TorchConstant
+from tspec.spec.arguments import Argument, Constant, DimOf, Layout, Made, Tensor, TorchConstant
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import DimRun
 
@@ -21,6 +21,8 @@ def describe_place(case: Case) -> str:
 def describe_inputs(binding: Binding, layouts: Mapping[str, Layout], patterns: Mapping[str, str]) -> str:
     """The end of the id: `-B:8-N:33-x:padded+ties`."""
     case, words = binding.case, [""]
+    if case.promise:
+        words.append(f"promise:{case.promise}")
     for name, size in case.dims.items():
         dim = binding.variant.dims[name]
         if isinstance(size, tuple):
@@ -33,6 +35,9 @@ def describe_inputs(binding: Binding, layouts: Mapping[str, Layout], patterns: M
         layout = [describe_layout(layouts[path])] if path in layouts else []
         pattern = [patterns[path]] if path in patterns else []
         words.append(f"{path}:{'+'.join(layout + pattern)}")
+    if case.promise:
+        words += [f"{path}:{dtype}" for path, dtype in case.dtypes.items()]
+        words += [f"{path}:from_end" for path in case.from_end]
     return "-".join(words)
 
 
@@ -57,4 +62,6 @@ def _choice(argument: Argument, index: int) -> str:
     match argument:
         case Constant(value) | TorchConstant(value) if _PLAIN_WORD.fullmatch(str(value)):
             return str(value)
+        case Tensor(dtype=str(dtype), dtype_is_listed=True) | Made(dtype=str(dtype), dtype_is_listed=True):
+            return dtype
     return f"choice{index + 1}"

@@ -1,18 +1,21 @@
 """Decides what each case of a budget is for: the likeliest places of a bug first, then a random mix."""
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping
-from random import Random
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tspec.plan.shapes import ShapeGoal
+from tspec.plan.dice import Dice
+from tspec.plan.shapes import RareShape, ShapeGoal
 from tspec.plan.sizes import Aim
 from tspec.plan.tensor_options import EVERY, RANDOM
+from tspec.spec.patterns import PATTERNS
 
-Preference = Mapping[str, Any]  # a layout or pattern for a tensor's path, or for EVERY; the others stay plain
+# Pairs of a tensor's path, or EVERY, and the layout or pattern that it is to have. The other tensors stay plain.
+Preference = tuple[tuple[str, Any], ...]
 Options = Mapping[str, Collection[Any]]
 
 _ANY = ShapeGoal("any")
+_AT_RANDOM: Preference = ((EVERY, RANDOM),)
 _LAYOUT_AIMS: tuple[Aim, ...] = ("roomy", "wide", "tiled")
 
 
@@ -20,67 +23,106 @@ class Goal(NamedTuple):
     """What one case is to try."""
 
     shape: ShapeGoal
-    layouts: Preference
-    patterns: Preference
+    layouts: Preference = ()
+    patterns: Preference = ()
+    is_basic: bool = False  # whether it runs even where the cases are so large that there can be only few
+    series: str = ""  # the name that it shares with others that are drawn at random
+
+    @property
+    def name(self) -> str:
+        """The case's dice follow from this, and from how many goals have had this name before."""
+        return self.series or repr((*self.shape, self.layouts, self.patterns))
 
 
-def _preferences(options: Options, plain: str, rng: Random) -> tuple[list[Preference], list[Preference]]:
+HIGH, LOW = (Goal(ShapeGoal(aim), is_basic=True) for aim in ("high", "low"))
+
+
+def _preferences(options: Options, plain: str) -> tuple[list[Preference], list[Preference]]:
     """Each option for all tensors at once, and each for one tensor alone."""
     pairs = [(path, option) for path, possible in options.items() for option in possible if option != plain]
-    together: list[Preference] = [{EVERY: option} for option in dict.fromkeys(option for _, option in pairs)]
-    alone: list[Preference] = [{path: option} for path, option in pairs] if len(options) > 1 else []
-    rng.shuffle(alone)
-    return together, alone
+    together = dict.fromkeys(((EVERY, option),) for _, option in pairs)
+    return list(together), [(pair,) for pair in pairs if len(options) > 1]
 
 
-def eager_goals(edges: list[ShapeGoal], layouts: Options, patterns: Options, rng: Random) -> Iterator[Goal]:
-    every_layout, one_layout = _preferences(layouts, "contiguous", rng)
-    every_pattern, one_pattern = _preferences(patterns, "normal", rng)
-    yield Goal(ShapeGoal("high"), {}, {})
-    yield Goal(ShapeGoal("low"), {}, {})
-    for pattern, layout in itertools.zip_longest(every_pattern, every_layout):
-        if pattern:
-            yield Goal(ShapeGoal("wide"), {}, pattern)
-        if layout:
-            yield Goal(ShapeGoal("roomy"), layout, {})
+class Schedule:
+    def __init__(self, layouts: Options, patterns: Options, dice: Dice, dtype: str, dtypes: Sequence[str]) -> None:
+        """`layouts` and `patterns` are those that each tensor can take. The variant's `dtypes` share some goals."""
+        self.dice, self.dtype, self.dtypes = dice, dtype, dtypes
+        self.every_layout, self.one_layout = _preferences(layouts, "contiguous")
+        self.every_pattern, self.one_pattern = _preferences(patterns, "normal")
 
-    def mixed_patterns() -> Preference:
-        roll = rng.random()
-        if roll < 0.4 and every_pattern:
-            return rng.choice(every_pattern)
-        if roll < 0.7 and one_pattern:
-            return one_pattern.pop()
-        return {EVERY: RANDOM} if roll < 0.8 else {}
+    def eager_goals(self, edges: list[ShapeGoal], rare: list[RareShape]) -> Iterator[Goal]:
+        """Those that follow HIGH and LOW, without end."""
+        first_aims = {pattern: PATTERNS[pattern[0][1]].first_sizes for pattern in self.every_pattern}
+        for pattern, layout in itertools.zip_longest(self.every_pattern, self.every_layout):
+            if pattern:
+                yield Goal(ShapeGoal(first_aims[pattern]), (), pattern, is_basic=True)
+            if layout:
+                yield Goal(ShapeGoal("roomy"), layout, is_basic=True)
+        # Some faults of a pattern need few elements, as a wholly masked row does, and some need the most.
+        aimed = [Goal(edge) for edge in edges] + [
+            Goal(ShapeGoal(aim), (), pattern)
+            for pattern in self.every_pattern
+            for aim in ("roomy", "wide" if first_aims[pattern] == "high" else "high")
+        ]
+        pending = iter(aimed)
+        for sources in itertools.repeat((pending, self._layouts(), self._pairs(rare), pending, self._mixes())):
+            yield from (goal for source in sources for goal in itertools.islice(source, 1))
 
-    # Some faults of a pattern need few elements, as a wholly masked row does, and some need the most.
-    aimed = [Goal(edge, {}, {}) for edge in edges]
-    aimed += [Goal(ShapeGoal(aim), {}, pattern) for aim in ("roomy", "high") for pattern in every_pattern]
-    # A kernel's fast path, which is where it forgets about strides, may need a long row or whole tiles.
-    for layout in itertools.cycle(one_layout + every_layout or [None]):
-        if aimed:
-            yield aimed.pop(0)
-        if layout:
-            aim = rng.choice(_LAYOUT_AIMS)
-            yield Goal(ShapeGoal(aim), layout, mixed_patterns() if rng.random() < 0.4 else {})
-        yield Goal(_ANY, {EVERY: RANDOM} if rng.random() < 0.25 else {}, mixed_patterns())
+    def _layouts(self) -> Iterator[Goal]:
+        """A kernel's fast path, which is where it forgets about strides, may need a long row or whole tiles."""
+        layouts = self._own_share_first(self.one_layout) + self.every_layout
+        for turn in itertools.count() if layouts else ():
+            for layout in layouts:
+                dice = self.dice.of(layout).of(turn)
+                patterns = self._some_patterns(dice) if dice.of("mixes").share() < 0.4 else ()
+                yield Goal(ShapeGoal(dice.choice(_LAYOUT_AIMS)), layout, patterns, series=repr(layout))
 
+    def _pairs(self, rare: list[RareShape]) -> Iterator[Goal]:
+        """Each rare shape with each layout, and then with each pattern. Chance would seldom bring them together."""
+        layouts = [layout for ((_, layout),) in self.every_layout]
+        laid_out = [
+            Goal(each.goal, ((each.path, layout),))
+            for each in rare
+            for layout in layouts
+            if each.layouts is None or layout in each.layouts
+        ]
+        # A path for 0-d tensors or for whole tiles is the likeliest to ignore an offset, so no dtype goes without it.
+        urgent = [goal for goal in laid_out if goal.layouts[0][1] == "offset" and goal.shape.dim_aim != "one"]
+        yield from urgent
+        yield from self._own_share_first([goal for goal in laid_out if goal not in urgent])
+        patterns = [pattern for ((_, pattern),) in self.every_pattern]
+        yield from self._own_share_first(
+            [Goal(each.goal, (), ((each.path, pattern),)) for each in rare for pattern in patterns]
+        )
 
-def export_goals(edges: list[ShapeGoal], layouts: Options, rng: Random) -> Iterator[Goal]:
-    """The shapes and layouts to export for. There are few, since each costs a second or more."""
-    every_layout, _ = _preferences(layouts, "contiguous", rng)
-    yield Goal(ShapeGoal("high"), {}, {})
-    yield Goal(ShapeGoal("low"), {}, {})
-    rng.shuffle(edges)
-    while True:
-        yield Goal(ShapeGoal("roomy"), {EVERY: RANDOM} if every_layout else {}, {})
-        yield Goal(edges.pop() if edges else _ANY, {}, {})
-        yield Goal(_ANY, rng.choice([{}, *every_layout]), {})
+    def _mixes(self) -> Iterator[Goal]:
+        for dice in map(self.dice.of("mix").of, itertools.count()):
+            yield Goal(_ANY, _AT_RANDOM if dice.share() < 0.25 else (), self._some_patterns(dice), series="mix")
 
+    def _some_patterns(self, dice: Dice) -> Preference:
+        roll = dice.of("patterns").share()
+        if roll < 0.4 and self.every_pattern:
+            return dice.choice(self.every_pattern)
+        if roll < 0.7 and self.one_pattern:
+            return dice.choice(self.one_pattern)
+        return _AT_RANDOM if roll < 0.8 else ()
 
-def export_patterns(patterns: Options, rng: Random) -> Iterator[Preference]:
-    """The patterns to run through an export."""
-    every_pattern, one_pattern = _preferences(patterns, "normal", rng)
-    while True:
-        yield {}
-        yield from every_pattern
-        yield one_pattern.pop() if one_pattern else {EVERY: RANDOM}
+    def _own_share_first(self, items: list[Any]) -> list[Any]:
+        """Each item belongs to one dtype. So together they try all items, though no budget is large enough alone."""
+        return sorted(self.dice.ranked(items), key=lambda item: Dice().of(item).choice(self.dtypes) != self.dtype)
+
+    def export_goals(self, edges: list[ShapeGoal], *, explores_layouts: bool) -> Iterator[Goal]:
+        """The shapes and layouts to export for after HIGH and LOW. There are few, since each costs a second or more."""
+        layouts = self.every_layout if explores_layouts else []
+        for turn, edge in enumerate(itertools.chain(self.dice.ranked(edges), itertools.repeat(_ANY))):
+            yield Goal(ShapeGoal("roomy"), _AT_RANDOM if layouts else (), series="roomy")
+            yield Goal(edge)
+            yield Goal(_ANY, self.dice.of(turn).choice([(), *layouts]), series="mix")
+
+    def export_patterns(self, goal: Goal, dice: Dice) -> Iterator[Preference]:
+        """The patterns to run through one export."""
+        yield ()
+        yield from self.every_pattern if goal == HIGH else dice.ranked(self.every_pattern)
+        for turn in itertools.count():
+            yield dice.of(turn).choice([(), _AT_RANDOM, *self.every_pattern, *self.one_pattern])

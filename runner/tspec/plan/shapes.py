@@ -1,21 +1,26 @@
 """Explores the open dims, ranks, `dim_of` and broadcasting of one listed combination."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tspec.plan.binding import DROPPED, Binding, active, declared
 from tspec.plan.case import Case
 from tspec.plan.constraints import FULL_EFFORT, Point, Solver, holds, narrowed
+from tspec.plan.dice import Dice
 from tspec.plan.sizes import Aim, Size, draw_run, draw_size, nearest
+from tspec.plan.tensor_options import EVERY
 from tspec.spec.arguments import Constant, DimOf, Tensor
 from tspec.spec.expressions import Expression
+from tspec.spec.limits import MAX_RANK
 from tspec.spec.model import DimRun, Variant
 
 # A case past these sizes is drawn again, smaller, where the spec allows: many small cases find more than one huge.
 _LARGEST_AT_THE_ENDS = 1 << 24
 _LARGEST_ELSEWHERE = 1 << 20
 _USUAL_EFFORT = 3_000
+_SMALLER_AIMS: tuple[Aim, ...] = ("any", "any", "roomy", "low")
 _DIMS = range(-6, 6)  # a `dim_of` pick, which is wrapped to the tensor's rank
 
 
@@ -25,7 +30,17 @@ class ShapeGoal(NamedTuple):
     aim: Aim
     dim: str | None = None
     dim_aim: Aim | int = "any"
-    broadcasts: bool = True
+    # Which tensors with `broadcast` are smaller than their shape: some, none, or the `operand` in a given way.
+    broadcast: Literal["some", "none", "0d", "ones"] = "some"
+    operand: str = ""
+
+
+class RareShape(NamedTuple):
+    """A shape for which kernels have a path of their own."""
+
+    goal: ShapeGoal
+    path: str = EVERY  # the tensor that it is about
+    layouts: tuple[str, ...] | None = None  # those that can show in it, if not all can
 
 
 def edge_goals(variant: Variant) -> list[ShapeGoal]:
@@ -41,9 +56,33 @@ def edge_goals(variant: Variant) -> list[ShapeGoal]:
     return targets
 
 
+def rare_shapes(variant: Variant, explorers: "Sequence[ShapeExplorer]") -> list[RareShape]:
+    rare = []
+    for path in dict.fromkeys(path for explorer in explorers for path in explorer.broadcasts):
+        rare.append(RareShape(ShapeGoal("roomy", broadcast="0d", operand=path), path, ("offset",)))
+        rare.append(RareShape(ShapeGoal("roomy", broadcast="ones", operand=path), path))
+    for name, dim in variant.dims.items():
+        if isinstance(dim, DimRun):
+            low_ranks = {0: ("offset",), 1: ("offset", "strided", "expanded")}.items()
+            rare += [
+                RareShape(ShapeGoal("roomy", name, rank), EVERY, own) for rank, own in low_ranks if rank in dim.rank
+            ]
+        sizes = dim.size if isinstance(dim, DimRun) else dim
+        if isinstance(sizes, range) and 1 in sizes and sizes[-1] > 1:
+            rare.append(RareShape(ShapeGoal("roomy", name, "one")))
+    return [*rare, RareShape(ShapeGoal("tiled"))] if explorers[0].ranges or explorers[0].runs else rare
+
+
 class ShapeExplorer:
-    def __init__(self, variant: Variant, base: Case, rules: Sequence[Expression], rng: Random) -> None:
-        self.variant, self.base, self.rng = variant, base, rng
+    def __init__(
+        self, variant: Variant, base: Case, rules: Sequence[Expression], dice: Dice, *, is_thorough: bool = True
+    ) -> None:
+        """Unless it `is_thorough`, it soon gives up on a `where` that is hard to satisfy."""
+        self.variant, self.base = variant, base
+        self.name = repr((base.dims, base.picks))
+        listed = [size for size in base.dims.values() if isinstance(size, int)]
+        self.listed_size = math.prod(listed)
+        self.thin_dims = sum(size < 2 for size in listed)  # how many of the listed ones are 0 or 1
         self.arguments = declared(variant)
         leaves = dict(leaf for item in self.arguments.items() for leaf in active(*item, base.picks))
         fixed: dict[str, object] = {
@@ -63,68 +102,84 @@ class ShapeExplorer:
             **dict.fromkeys(self.runs),
             **dict.fromkeys(self.dim_picks, _DIMS),
         }
-        self.solver = Solver(rules, domains, fixed, self._bind, lambda name: self._draw(name, "any"), rng)
+        self.solver = Solver(rules, domains, fixed, self._bind, self._redraw) if rules else None
         self.known: Point | None = None  # the last point that satisfied `where`; None if none does
         if all(self.ranges.values()):
-            self.known = self.solver.solve(self._point(ShapeGoal("roomy")), (), FULL_EFFORT)
+            point = self._point(ShapeGoal("roomy"), dice)
+            effort = FULL_EFFORT if is_thorough else _USUAL_EFFORT
+            self.known = self.solver.solve(point, (), effort, dice.key) if self.solver else point
 
-    def explore(self, target: ShapeGoal) -> Binding:
-        """A binding of every argument, with `where` satisfied, as near to the target as can be found."""
+    def explore(self, target: ShapeGoal, dice: Dice) -> Binding:
+        """As `nearest_to`, but of a modest size."""
         largest = _LARGEST_AT_THE_ENDS if "high" in (target.aim, target.dim_aim) else _LARGEST_ELSEWHERE
-        binding = self._attempt(target)
-        for aim in ("any", "any", "roomy", "low"):
+        binding = self.nearest_to(target, dice)
+        for turn, aim in enumerate(_SMALLER_AIMS):
             if binding.elements() <= largest or not self.is_open:
                 break
-            binding = min(binding, self._attempt(target._replace(aim=aim)), key=Binding.elements)
+            binding = min(binding, self.nearest_to(target._replace(aim=aim), dice.of(turn)), key=Binding.elements)
         return binding
 
-    def survey(self, *, every_rank: bool) -> Iterator[Binding]:
+    def survey(self, dice: Dice, *, every_rank: bool) -> Iterator[Binding]:
         """Cases with room for as many layouts as there can be."""
-        yield self.explore(ShapeGoal("roomy", next(iter(self.runs), None), "high", broadcasts=False))
+        yield self.explore(ShapeGoal("roomy", next(iter(self.runs), None), "high", "none"), dice)
         for name, run in self.runs.items() if every_rank else ():
-            yield from (self.explore(ShapeGoal("roomy", name, rank, broadcasts=False)) for rank in run.rank[:8])
+            yield from (self.explore(ShapeGoal("roomy", name, rank, "none"), dice) for rank in run.rank[:8])
 
-    def _attempt(self, target: ShapeGoal) -> Binding:
-        point = self._point(target)
-        if self.solver.rules:
-            pinned = [target.dim] if target.dim else []
-            solved = self.solver.solve(point, pinned, _USUAL_EFFORT) if pinned else None
-            self.known = solved or self.solver.solve(point, (), _USUAL_EFFORT) or self.known
+    def nearest_to(self, target: ShapeGoal, dice: Dice) -> Binding:
+        """A binding of every argument, with `where` satisfied, as near to the target as can be found."""
+        point = self._point(target, dice)
+        if self.solver:
+            solved = self.solver.solve(point, [target.dim], _USUAL_EFFORT, dice.key) if target.dim else None
+            self.known = solved or self.solver.solve(point, (), _USUAL_EFFORT, dice.key) or self.known
             point = self.known or point
-        if self.broadcasts and target.aim != "high" and target.broadcasts:
-            binding = self._bind(
-                point, {path: self._broadcast_pick() for path in self.broadcasts if self.rng.random() < 0.6}
-            )
-            if all(holds(rule, binding) for rule in self.solver.rules):  # a lower rank changes a `dim_of`
+        if picks := self._broadcast_picks(target, dice):
+            binding = self._bind(point, picks)
+            # A lower rank changes the value of a `dim_of`, which a rule may name.
+            if not self.solver or all(holds(rule, binding) for rule in self.solver.rules):
                 return binding
         return self._bind(point)
 
-    def _point(self, target: ShapeGoal) -> Point:
-        point: Point = {name: self._draw(name, target.aim) for name in self.solver.domains}
-        if target.aim == "any" and len(self.ranges) > 1 and self.rng.random() < 0.1:
+    def _point(self, target: ShapeGoal, dice: Dice) -> Point:
+        names = (*self.ranges, *self.runs, *self.dim_picks)
+        point: Point = {name: self._draw(name, target.aim, dice.of(name)) for name in names}
+        if target.aim == "any" and len(self.ranges) > 1 and dice.of("equal sizes").share() < 0.1:
             # Equal sizes are where a transposed index stays in bounds and a shape test misleads.
-            source, copy = self.rng.sample(list(self.ranges), 2)
+            source, copy, *_ = dice.ranked(self.ranges)
             point[copy] = nearest(self.ranges[copy], point[source])
         if target.dim:
             if isinstance(target.dim_aim, int):
-                point[target.dim] = draw_run(self.runs[target.dim], target.aim, self.rng, target.dim_aim)
+                point[target.dim] = draw_run(self.runs[target.dim], target.aim, dice.of(target.dim), target.dim_aim)
             else:
-                point[target.dim] = self._draw(target.dim, target.dim_aim)
+                point[target.dim] = self._draw(target.dim, target.dim_aim, dice.of(target.dim))
         return point
 
-    def _draw(self, name: str, aim: Aim) -> Size:
+    def _draw(self, name: str, aim: Aim, dice: Dice) -> Size:
         if name in self.ranges:
-            return draw_size(self.ranges[name], aim, self.rng)
+            return draw_size(self.ranges[name], aim, dice)
         if name in self.runs:
-            return draw_run(self.runs[name], aim, self.rng)
-        return self.rng.randrange(-60, 60)  # wraps evenly to every rank up to 6
+            return draw_run(self.runs[name], aim, dice)
+        return dice.key % 120 - 60  # wraps evenly to every rank up to 6
 
-    def _broadcast_pick(self) -> int:
-        ones = sum(1 << dim for dim in range(8) if self.rng.random() < 0.4)
-        return ones + DROPPED * self.rng.choice((0, 0, 0, 0, 0, 1, 1, 2, 8))
+    def _redraw(self, name: str, rng: Random) -> Size:
+        return self._draw(name, "any", Dice(rng.getrandbits(64)))
+
+    def _broadcast_picks(self, target: ShapeGoal, dice: Dice) -> dict[str, int]:
+        if not self.broadcasts or target.broadcast == "none" or target.aim == "high":
+            return {}
+        if target.broadcast == "some":
+            throws = {path: dice.of(("broadcast", path)) for path in self.broadcasts}
+            return {path: _broadcast_pick(throw) for path, throw in throws.items() if throw.share() < 0.6}
+        # Every other dim becomes 1, so that some do at any rank above 1.
+        pick = DROPPED * MAX_RANK if target.broadcast == "0d" else 0b01010101 << dice.key % 2
+        return {target.operand: pick} if target.operand in self.broadcasts else {}
 
     def _bind(self, point: Point, broadcast: Mapping[str, int] | None = None) -> Binding:
         base = self.base
         dims = {name: base.dims[name] if name in base.dims else point[name] for name in self.variant.dims}
         picks = {**base.picks, **{path: point[path] for path in self.dim_picks}, **(broadcast or {})}
         return Binding(self.variant, base._replace(dims=dims, picks=picks), self.arguments)
+
+
+def _broadcast_pick(dice: Dice) -> int:
+    ones = sum(1 << dim for dim in range(8) if dice.of(dim).share() < 0.4)
+    return ones + DROPPED * (0, 0, 0, 0, 0, 1, 1, 2, 8)[dice.key % 9]

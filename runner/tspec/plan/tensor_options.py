@@ -2,21 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from random import Random
 from typing import TypeVar
 
 from tspec.plan.binding import UPSTREAM, Binding, Blank, Bounds, Shape
+from tspec.plan.dice import Dice
 from tspec.plan.errors import NotMadeYet, PlanError
 from tspec.spec.arguments import LAYOUTS, Layout, Made, Order, Strides, Tensor
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Variant
-from tspec.spec.patterns import PATTERNS, fitting_patterns
+from tspec.spec.patterns import PATTERNS, SEGMENT_PATTERNS, fitting_patterns
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Layout)
 
 EVERY = "*"  # in a preference, stands for every tensor
 RANDOM = "random"  # in a preference, stands for any layout or pattern
 
+_ANY_TENSOR = Tensor()
 
 # How many trailing dims a domain ties together. Repeating values along one of them would break it.
 _DIMS_BOUND_BY_DOMAIN = {"unique": 1 << 30, "probabilities": 1, "symmetric": 2, "positive_definite": 2}
@@ -43,7 +44,7 @@ def layout_fits(layout: Layout, shape: Shape) -> bool:
 def can_take(layout: Layout, tensor: Tensor, shape: Shape | None) -> bool:
     """Whether the layout is worth planning. A shape that is not known yet is checked again when the data is made."""
     if layout == "expanded":
-        free = tensor.is_random and tensor.role == "in"
+        free = tensor.is_random and tensor.role == "in" and not tensor.segments_of
         return free and (shape is None or bool(expandable_dims(shape, tensor.domains)))
     return shape is None or layout_fits(layout, shape)
 
@@ -61,36 +62,40 @@ class TensorOptions:
     def __init__(self, variant: Variant) -> None:
         self.variant = variant
         self._has_fitted: defaultdict[tuple[str, Layout], bool] = defaultdict(bool)  # by path and what the spec names
+        self._layouts: dict[object, tuple[Layout, ...]] = {}
         self._patterns: dict[object, tuple[str, ...]] = {}
 
     def layouts(self, binding: Binding) -> Iterator[tuple[str, tuple[Layout, ...]]]:
         """Each tensor's path, with the layouts that it can take in this case."""
-        if not capabilities_of(binding.case.backend).keeps_layouts:
-            return
+        # A backend that takes only contiguous inputs still gets those that the spec names, so that it has to say so.
+        unnamed = LAYOUTS if capabilities_of(binding.case.backend).keeps_layouts else ("contiguous",)
         tensors = binding.blanks
         if self.variant.grad and not self.variant.upstream:
             # Its shape is the output's, which is not known yet. The input of the highest rank stands in.
             rank = max((len(blank.shape or (2, 2)) for _, blank in tensors.values()), default=2)
-            tensors = {**tensors, UPSTREAM: (Tensor(), Blank((2,) * max(rank, 1), "float32", "cpu"))}
+            tensors = {**tensors, UPSTREAM: (_ANY_TENSOR, Blank((2,) * max(rank, 1), "float32", "cpu"))}
         for path, (tensor, blank) in tensors.items():
             if isinstance(tensor, Made):  # it keeps the strides that its function gave it, unless told otherwise
                 yield path, tensor.layouts or ("contiguous",)
-            elif named := tensor.layouts or self.variant.layouts:
-                fitting = tuple(layout for layout in named if can_take(layout, tensor, blank.shape))
+                continue
+            key = (path, id(tensor), unnamed, blank.shape and tuple([size > 1 for size in blank.shape]))
+            if key not in self._layouts:
+                named = tensor.layouts or self.variant.layouts
+                fitting = tuple(layout for layout in named or unnamed if can_take(layout, tensor, blank.shape))
                 self._note(path if tensor.layouts else "", named, fitting)
-                yield path, fitting or ("contiguous",)
-            else:
-                yield path, tuple(layout for layout in LAYOUTS if can_take(layout, tensor, blank.shape))
+                self._layouts[key] = fitting or ("contiguous",)
+            yield path, self._layouts[key]
 
     def patterns(self, binding: Binding) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Each random tensor's path, with the patterns that it can take in this case."""
         for path, (tensor, blank) in binding.blanks.items():
             if isinstance(tensor, Tensor) and tensor.is_random:
-                bounds = _bounds_so_far(binding, tensor)
-                key = (path, id(tensor), binding.case.dtype, bounds)
+                key = (path, id(tensor), binding.case.dtype, blank.dtype, _bounds_so_far(binding, tensor))
                 if key not in self._patterns:
-                    possible = fitting_patterns(blank.dtype, bounds, tensor.domains)
+                    possible = possible_patterns(binding, tensor, blank.dtype)
                     named = tensor.patterns or self.variant.patterns
+                    if tensor.segments_of and not tensor.patterns and set(named).isdisjoint(SEGMENT_PATTERNS[1:]):
+                        named = ()  # the spec's `values` are about numbers, and leave the lengths of segments open
                     wanted = PATTERNS if "all" in named else named or default_patterns(self.variant, binding.case.dtype)
                     fitting = tuple(pattern for pattern in wanted if pattern in possible)
                     self._note(path if tensor.patterns else "", () if "all" in named else named, fitting)
@@ -109,20 +114,27 @@ class TensorOptions:
                 raise PlanError(f"the pattern `{name}` cannot keep to the dtype, `range` and `domain` of {subject}")
             raise PlanError(f"the layout `{describe_layout(name)}` does not fit the shape, role or data of {subject}")
 
-    def choose_layouts(self, binding: Binding, preference: Mapping[str, str], rng: Random) -> dict[str, Layout]:
-        chosen = _choose(self.layouts(binding), preference, "contiguous", rng)
+    def choose_layouts(self, binding: Binding, preference: Mapping[str, str], dice: Dice) -> dict[str, Layout]:
+        chosen = _choose(self.layouts(binding), preference, "contiguous", dice)
         for path, layout in chosen.items():
             # Beyond rank 2 there are more dense orders than `transposed`, as a permuted attention head has.
             if layout == "transposed" and path in binding.blanks and not self.variant.layouts:
                 tensor, blank = binding.blanks[path]
                 rank = len(blank.shape or ())
-                if rank > 2 and not tensor.layouts and rng.random() < 0.5:
-                    order = rng.sample(range(rank), rank)
+                if rank > 2 and not tensor.layouts and dice.of(("permuted", path)).share() < 0.5:
+                    order = dice.of(("order", path)).ranked(range(rank))
                     chosen[path] = layout if order == sorted(order) else Order(tuple(order))
         return chosen
 
-    def choose_patterns(self, binding: Binding, preference: Mapping[str, str], rng: Random) -> dict[str, str]:
-        return _choose(self.patterns(binding), preference, "normal", rng)
+    def choose_patterns(self, binding: Binding, preference: Mapping[str, str], dice: Dice) -> dict[str, str]:
+        return _choose(self.patterns(binding), preference, "normal", dice)
+
+
+def possible_patterns(binding: Binding, tensor: Tensor, dtype: str) -> tuple[str, ...]:
+    """Those that a random tensor can hold, whether or not the spec asks for them."""
+    if tensor.segments_of:
+        return SEGMENT_PATTERNS
+    return fitting_patterns(dtype, _bounds_so_far(binding, tensor), tensor.domains)
 
 
 def _bounds_so_far(binding: Binding, tensor: Tensor) -> Bounds | None:
@@ -133,13 +145,13 @@ def _bounds_so_far(binding: Binding, tensor: Tensor) -> Bounds | None:
 
 
 def _choose(
-    options: Iterator[tuple[str, tuple[T, ...]]], preference: Mapping[str, T], plain: T, rng: Random
+    options: Iterator[tuple[str, tuple[T, ...]]], preference: Mapping[str, T], plain: T, dice: Dice
 ) -> dict[str, T]:
     chosen = {}
     for path, possible in options:
         choice = preference.get(path) or preference.get(EVERY, plain)
         if choice not in possible:
-            choice = plain if choice != RANDOM and plain in possible else rng.choice(possible)
+            choice = plain if choice != RANDOM and plain in possible else dice.of((plain, path)).choice(possible)
         if choice != plain:
             chosen[path] = choice
     return chosen

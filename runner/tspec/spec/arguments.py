@@ -105,6 +105,7 @@ class Made:
     dtype: str | None = None
     device: str | None = None
     seed: int | None = None  # of its generators, in place of one that follows from the case
+    dtype_is_listed: bool = False
 
 
 @dataclass(frozen=True)
@@ -133,9 +134,11 @@ class Tensor:
     range: tuple[float | Expression, float | Expression] | None = None  # whole numbers stay `int`, for int64's sake
     domains: tuple[str, ...] = ()
     index_of: str | None = None
+    segments_of: str | None = None
     along: int | str = 0
     broadcast: bool = False
     role: Role = "in"
+    dtype_is_listed: bool = False  # whether it is one of the choices that a list of dtypes stands for
 
     @property
     def is_random(self) -> bool:

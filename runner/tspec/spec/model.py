@@ -177,6 +177,8 @@ class Variant:
     seed: int = 0
     timeout: float = 120
     tags: tuple[str, ...] = ()
+    promises: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each with what it is narrowed to, if any
+    audit: bool = False  # whether every other promise is tried too; no key of a spec sets it
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,6 @@ inputs:
 #                                               ^ integer dtype
   j: {shape: [4], along: 0}
 #                 ^ `along` goes with `index_of`
-  k: {shape: [4], dtype: [int32, int64]}
-#                        ^ must be one dtype
 ---
 name: data
 op: torch.add
@@ -98,3 +96,16 @@ upstream: [3]
 before:
   - inputs: {x: {same_as: y}}
 #                         ^ unknown argument `y`
+---
+name: segments and lists of dtypes
+op: torch.abs
+inputs:
+  x: {shape: [9]}
+  a: {shape: [3], segments_of: x, range: [0, 9]}
+#                                 ^ does not go with `segments_of`
+  b: {shape: [3], segments_of: x, along: 1}
+#                                        ^ `x` has no dim 1
+  c: {shape: [3], segments_of: x, dtype: [int32, float32]}
+#                                                ^ offsets need an integer dtype
+  d, e: {make: torch.rand, dtype: [int32, float32]}
+#                                 ^ takes one `dtype`

@@ -107,3 +107,14 @@ xfail:
 #                     ^ did you mean `crash`?
   - {reason: r, kind: crash, within: 0.1}
 #                            ^ `kind` must include `values`
+---
+name: promises
+op: torch.abs
+dims: {N: 1..9}
+promises:
+  - vmpa
+#   ^ did you mean `vmap`?
+  - {long_dim: N}
+#    ^ did you mean `long_dims`?
+  - {long_dims: [M]}
+#                ^ unknown dim `M`

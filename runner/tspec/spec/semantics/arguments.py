@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from tspec.spec.arguments import (
     Argument,
@@ -13,6 +14,7 @@ from tspec.spec.arguments import (
     Made,
     OneOf,
     SameAs,
+    Tensor,
     TorchConstant,
 )
 from tspec.spec.dtypes import DTYPES, canonical_dtype
@@ -61,7 +63,10 @@ def define_arguments(mapping: Node | None, scope: Scope, taken: dict[str, Node])
 
 def _unpacking(node: Node, names: tuple[str, ...], scope: Scope) -> Argument:
     if node.get("make") and not node.broken and _fits_form(node, "make", scope):
-        return _made(node, scope, names)
+        first, *others = _for_each_dtype(node)
+        if others:
+            scope.log.add(node.value["dtype"], "what is unpacked takes one `dtype`; list the others under `variants`")
+        return _made(first, scope, names)
     if not node.broken and "make" not in node:
         scope.log.add(node.key, "a key with several names unpacks what `{make: ...}` returns; give any other one name")
     return UNKNOWN
@@ -81,7 +86,21 @@ def read_argument(node: Node, scope: Scope) -> Argument:
                 node, "this does not say what the argument is; a tensor needs `shape`, `data`, `file` or `make`"
             )
         return UNKNOWN
-    return _READERS[form](node, scope) if node.get(form) and _fits_form(node, form, scope) else UNKNOWN
+    if not (node.get(form) and _fits_form(node, form, scope)):
+        return UNKNOWN
+    choices = [_READERS[form](each, scope) for each in _for_each_dtype(node)]
+    if len(choices) == 1:
+        return choices[0]
+    return OneOf(tuple(replace(each, dtype_is_listed=True) for each in choices if isinstance(each, Tensor | Made)))
+
+
+def _for_each_dtype(node: Node) -> list[Node]:
+    """A tensor with a list of dtypes stands for a `one_of`, with one tensor for each."""
+    listed = node.get("dtype")
+    if not (listed and listed.is_list):
+        return [node]
+    dtypes = {canonical_dtype(dtype.text): dtype for dtype in node.entries("dtype")}
+    return [node.holding({**node.value, "dtype": dtype}) for dtype in dtypes.values()] or [node.without("dtype")]
 
 
 def _fits_form(node: Node, form: str, scope: Scope) -> bool:

@@ -63,7 +63,7 @@ def read_upstream(parent: Node, scope: Scope) -> tuple[Tensor, ...]:
         if isinstance(argument, Tensor):
             tensors.append(argument)
         elif argument is not UNKNOWN:
-            scope.log.add(entry, "an upstream gradient is a tensor; give it `shape`, `data` or `file`")
+            scope.log.add(entry, "an upstream gradient is a tensor of one dtype; give it `shape`, `data` or `file`")
     return tuple(tensors)
 
 

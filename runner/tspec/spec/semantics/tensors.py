@@ -23,23 +23,36 @@ _SPELLINGS = {"nan": ".nan", "inf": ".inf", "+inf": ".inf", "-inf": "-.inf", "in
 def read_random(node: Node, scope: Scope) -> Tensor:
     shape, interval = read_shape(node, scope), node.get("range")
     rank = known_rank(shape, scope)
-    index_of, along = read_index(node, scope)
+    key = "segments_of" if "segments_of" in node else "index_of"
+    named, along = read_index(node, scope, key)
     tensor = Tensor(
         shape=shape,
         patterns=read_patterns(node),
         range=read_range(interval, scope) if interval else None,
         domains=tuple(dict.fromkeys(domain.value for domain in node.entries("domain"))),
-        index_of=index_of,
+        index_of=named if key == "index_of" else None,
+        segments_of=named if key == "segments_of" else None,
         along=along,
         broadcast=node.value_of("broadcast", False),
         **read_placement(node, scope, rank),
     )
-    if index_of and tensor.dtype and DTYPES[tensor.dtype].family != "int":
-        scope.log.add(node.value["dtype"], "indices need an integer dtype; leave `dtype` out for int64")
+    if named and tensor.dtype and DTYPES[tensor.dtype].family != "int":
+        what = "indices" if tensor.index_of else "offsets"
+        scope.log.add(node.value["dtype"], f"{what} need an integer dtype; leave `dtype` out for int64")
+    if tensor.segments_of:
+        _check_segments(node, rank, scope.log)
     for domain in node.entries("domain"):
         if need := _unmet_need(domain.value, tensor, rank):
             scope.log.add(domain, f"the domain {quote(domain.value)} needs {need}")
     return tensor
+
+
+def _check_segments(node: Node, rank: int | None, log: Log) -> None:
+    for key, child in node.items():
+        if key in ("index_of", "range", "domain", "broadcast"):
+            log.add(child.key, f"{quote(key)} does not go with `segments_of`, which settles the values; remove one")
+    if rank == 0:
+        log.add(node.value["shape"], "offsets need a dim: one more than there are segments, as in `[B + 1]`")
 
 
 def _unmet_need(domain: str, tensor: Tensor, rank: int | None) -> str | None:
@@ -58,7 +71,7 @@ def _unmet_need(domain: str, tensor: Tensor, rank: int | None) -> str | None:
 def read_literal(node: Node, scope: Scope) -> Tensor:
     data, shape = read_shaped_data(node, scope)
     placement = read_placement(node, scope, known_rank(shape, scope))
-    if read_index(node, scope)[0]:
+    if read_index(node, scope, "segments_of" if "segments_of" in node else "index_of")[0]:
         placement["dtype"] = placement["dtype"] or "int64"
     return Tensor(shape=shape if "shape" in node else None, data=data, **placement)
 
@@ -167,11 +180,11 @@ def read_layout(node: Node, log: Log) -> Layout:
     return "contiguous"
 
 
-def read_index(node: Node, scope: Scope) -> tuple[str | None, int | str]:
-    """`index_of` and `along`, of a tensor or an output."""
-    index_of, along = node.get("index_of"), node.get("along")
-    if along and "index_of" not in node:
-        scope.log.add(along.key, "`along` goes with `index_of`; name the tensor that these are indices of")
+def read_index(node: Node, scope: Scope, key: str = "index_of") -> tuple[str | None, int | str]:
+    """`index_of` or `segments_of`, and `along`, of a tensor or an output."""
+    index_of, along = node.get(key), node.get("along")
+    if along and key not in node:
+        scope.log.add(along.key, "`along` goes with `index_of` or `segments_of`; name the tensor whose dim it is")
     if index_of is None:
         return None, 0
     name = scope.use(index_of.text, "tensor", index_of)

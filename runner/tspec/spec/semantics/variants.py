@@ -14,6 +14,7 @@ from tspec.spec.semantics.dims import read_dims
 from tspec.spec.semantics.expectations import read_marks, read_output, read_raises, read_reference
 from tspec.spec.semantics.formulas import read_expression
 from tspec.spec.semantics.platforms import read_backend, read_device
+from tspec.spec.semantics.promises import read_promises
 from tspec.spec.semantics.scope import Scope
 from tspec.spec.semantics.targets import read_import, read_module_name, read_target
 from tspec.spec.semantics.tensors import read_layout, read_patterns
@@ -100,6 +101,7 @@ def _read_variant(spec: Node, name: str, log: Log, imposed_backends: tuple[str, 
         seed=int(spec.value_of("seed", Variant.seed)),
         timeout=read_finite(timeout, log) if timeout else Variant.timeout,
         tags=_distinct(entry.text for entry in spec.entries("tags")),
+        promises=read_promises(spec, scope),
     )
     scope.check_uses()
     return variant

@@ -11,8 +11,8 @@ _ANY_TENSOR = ("dtype", "device", "layout", "role")
 
 # The key that gives an argument its form, and the keys that go with it. `data` comes first: `shape` may be beside it.
 FORMS: dict[str, tuple[str, ...]] = {
-    "data": ("shape", "index_of", "along", *_ANY_TENSOR),
-    "shape": ("values", "range", "domain", "index_of", "along", "broadcast", *_ANY_TENSOR),
+    "data": ("shape", "index_of", "segments_of", "along", *_ANY_TENSOR),
+    "shape": ("values", "range", "domain", "index_of", "segments_of", "along", "broadcast", *_ANY_TENSOR),
     "file": ("key", *_ANY_TENSOR),
     "make": ("with", "seed", *_ANY_TENSOR),
     "one_of": (),

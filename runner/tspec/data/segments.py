@@ -1,0 +1,57 @@
+"""Draws `segments_of` tensors: offsets that cut a dim into segments, as `cu_seqlens` do."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from tspec.data.bounds import representable
+from tspec.data.draw import Draw, Infeasible
+
+
+def _uneven(total: int, count: int, draw: Draw) -> Tensor:
+    """None is empty, unless there are more segments than elements."""
+    least = int(total >= count)
+    spare = total - least * count
+    cuts = draw.integers(0, spare, (count - 1,)).sort().values
+    return cuts.diff(prepend=cuts.new_zeros(1), append=cuts.new_full((1,), spare)) + least
+
+
+def _some_empty(total: int, count: int, draw: Draw) -> Tensor:
+    """One of the empty ones comes before a full one, which is where counting only the full ones goes wrong."""
+    is_full = draw.uniform((count,)) < 0.7
+    empty = int(draw.integers(0, max(count - 2, 0), ()))
+    is_full[empty] = False
+    is_full[min(empty + 1, count - 1)] = True
+    return torch.zeros(count, dtype=torch.int64).masked_scatter_(is_full, _uneven(total, int(is_full.sum()), draw))
+
+
+def _one_takes_the_rest(each: int) -> Callable[[int, int, Draw], Tensor]:
+    def lengths_of(total: int, count: int, draw: Draw) -> Tensor:
+        lengths = (torch.arange(count) < total) * each
+        lengths[draw.integers(0, count - 1, ())] += total - lengths.sum()
+        return lengths
+
+    return lengths_of
+
+
+# Each gives the lengths of so many segments, which add up to the total.
+PATTERNS: dict[str, Callable[[int, int, Draw], Tensor]] = {
+    "normal": _uneven,
+    "empty_segments": _some_empty,
+    "unit_segments": _one_takes_the_rest(1),
+    "one_segment": _one_takes_the_rest(0),
+}
+
+
+def segment_offsets(draw: Draw, pattern: str, total: int) -> Tensor:
+    """Each row runs from 0 to the total. The draw is the CPU's."""
+    count = (draw.shape[-1] if draw.shape else 0) - 1
+    if count < (1 if total else 0):
+        raise Infeasible(f"a tensor of shape {list(draw.shape)} has no room for offsets from 0 to {total}")
+    representable((total, total), draw.dtype)
+    offsets = torch.zeros(math.prod(draw.shape[:-1]), count + 1, dtype=torch.int64)
+    for row in offsets if count else ():
+        row[1:] = PATTERNS[pattern](total, count, draw).cumsum(0)
+    return offsets.view(draw.shape).to(draw.dtype)

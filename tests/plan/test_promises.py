@@ -1,0 +1,66 @@
+"""The cases that try a promise: which there are, and that they leave the ordinary ones alone."""
+
+from collections import Counter
+
+import pytest
+
+from planning import load, plan
+from tspec.plan.cases import plan_cases
+from tspec.plan.promises import without_promise
+from tspec.spec.semantics.promises import PROMISES
+
+GATHER = """
+dims: {B: [1, 4], V: 8..512, K: 1..8}
+where: [V % 8 == 0, K < V]
+inputs:
+  x: {shape: [B, V]}
+  w: {shape: [V]}
+  index: {shape: [B, K], index_of: x, along: 1}
+dtype: [float32, float16]
+"""
+
+
+def promised(text, **overrides):
+    return [case for case in plan(text, **overrides) if case.promise]
+
+
+def test_an_audit_adds_every_promise_and_at_most_doubles_the_cases():
+    ordinary, audited = plan(GATHER), plan(GATHER, audit=True)
+    assert audited[: len(ordinary)] == ordinary
+    assert {case.promise for case in audited[len(ordinary) :]} == set(PROMISES)
+    assert len({case.id for case in audited}) == len(audited) <= 2 * len(ordinary)
+    assert [case.dtype for case in audited if case.promise == "huge"] == ["float16"]
+
+
+def test_a_spec_with_nothing_open_has_one_case_for_each_promise_that_can_apply():
+    counts = Counter(case.promise for case in promised("inputs: {x: {data: [1]}}", audit=True))
+    other_inputs = {"long_dims", "special_values", "negative_indices", "mixed_dtypes"}
+    assert counts == dict.fromkeys(set(PROMISES) - other_inputs, 1)
+
+
+def test_each_ranged_dim_goes_long_alone_where_the_rules_allow():
+    (case,) = [case for case in promised(GATHER + "promises: long_dims") if case.dtype == "float32"]
+    assert case.dims == {"B": 4, "V": 65608, "K": 2}
+    runs = promised("dims: {S: {rank: 0..4, size: 1..8}}\ninputs: {x: {shape: [S...]}}\npromises: long_dims")
+    assert [case.dims["S"] for case in runs] == [(65601, 2), (2, 65601)]
+    assert not promised("dims: {N: 1..9}\ninputs: {x: {shape: [N, N]}}\npromises: long_dims")
+
+
+def test_a_promise_can_be_narrowed():
+    cases = promised(GATHER + "promises: [{mixed_dtypes: w}, {special_values: [x]}, negative_indices]")
+    assert {each for case in cases for each in case.dtypes.items()} == {
+        ("w", dtype) for dtype in ("float64", "float32", "bfloat16")
+    }
+    assert {path for case in cases for path in case.patterns} == {"x"}
+    assert {case.from_end for case in cases if case.promise == "negative_indices"} == {("index",)}
+
+
+@pytest.mark.parametrize("keys", ["", "values: negative"])
+def test_a_case_without_its_promise_is_one_that_the_spec_allows(keys):
+    spec = load(GATHER + keys, audit=True)
+    for case in plan_cases(spec):
+        if case.promise:
+            plain = without_promise(spec.variants[0], case)
+            assert not (plain.promise or plain.dtypes or plain.from_end)
+            assert plain.dims["V"] in range(8, 513, 8)
+            assert list(plain.patterns.values()) == ["negative"] * 2 * bool(keys)
