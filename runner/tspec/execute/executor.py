@@ -23,8 +23,8 @@ from tspec.data.draw import Infeasible
 from tspec.execute import blame, environment
 from tspec.execute.case_run import run_case
 from tspec.execute.evidence import Evidence
-from tspec.execute.uniform_outputs import UniformOutputs
 from tspec.execute.known_errors import entries_met
+from tspec.execute.uniform_outputs import UniformOutputs
 from tspec.nesting import leaves
 from tspec.plan.case import Case
 from tspec.plan.errors import PlanError

@@ -19,7 +19,7 @@ class Dealt(NamedTuple):
     binding: Binding
     goal: Goal
     dice: Dice  # for the choices that the goal leaves open
-    is_first: bool = False  # whether its combination has had no case before
+    first_of: int | None = None  # the number of its combination, if that has had no case before
 
 
 class Dealer:
@@ -27,7 +27,8 @@ class Dealer:
         """Each of the `explorers` gets one goal, and only the `repeatable` ones get more."""
         self.dice = dice
         self._explorers = sorted(explorers, key=lambda explorer: dice.of(explorer.name).key)
-        self._repeatable, self._waiting = set(repeatable), set(explorers)
+        self._repeatable = set(repeatable)
+        self._waiting = {explorer: number for number, explorer in enumerate(explorers)}
         self._turns: dict[str, Iterator[ShapeExplorer]] = {}
         self._times: Counter[str] = Counter()
         self._has_room = False
@@ -41,12 +42,13 @@ class Dealer:
         ends = [HIGH] * (count if gets_both else 1)
         if self._explorers[0].is_open or not gets_both:
             ends += [LOW] * (len(self._repeatable) if gets_both else 1)
-        reached: set[tuple[str, object]] = set()
+        first_round = []
         while ends or self._waiting:
             if dealt := self.deal(ends.pop(0) if ends else next(goals)):
-                reached.update(dealt.binding.case.dims.items())
-                yield dealt
-        yield from self._missed_ends(reached)
+                first_round.append(dealt)
+        # Reports and listings then start with the combinations in the order that the spec has them.
+        yield from sorted(first_round, key=lambda dealt: dealt.first_of if dealt.first_of is not None else count)
+        yield from self._missed_ends({size for dealt in first_round for size in dealt.binding.case.dims.items()})
         while dealt := self.deal(next(goals)):
             yield dealt
 
@@ -57,11 +59,9 @@ class Dealer:
         explorer = next(self._turns[name], None)
         if explorer is None:
             return None
-        is_first = explorer in self._waiting
-        self._waiting.discard(explorer)
         self._times[name] += 1
         dice = self.dice.of(name).of(self._times[name])
-        return Dealt(explorer.explore(goal.shape, dice), goal, dice, is_first)
+        return Dealt(explorer.explore(goal.shape, dice), goal, dice, self._waiting.pop(explorer, None))
 
     def _turns_of(self, goal: Goal) -> Iterator[ShapeExplorer]:
         """Goals of one name go round the combinations, but first to any that have had no case yet."""

@@ -81,7 +81,8 @@ class Group:
     def _eager_cases(self, schedule: Schedule, budget: int | None) -> Iterator[Case]:
         goals = schedule.eager_goals(edge_goals(self.variant), rare_shapes(self.variant, self.explorers))
         elements = 0
-        for binding, goal, dice, is_first in self._deal(goals, budget or default_budget(self.variant)):
+        for binding, goal, dice, first_of in self._deal(goals, budget or default_budget(self.variant)):
+            is_first = first_of is not None
             if elements > _ELEMENTS_IN_BUDGET and not (goal.is_basic or is_first):
                 return
             layouts = self.options.choose_layouts(binding, dict(goal.layouts), dice)
