@@ -53,6 +53,11 @@ class _Settings:
         self._deal_config()
         self._restore_precision()
 
+    def begin_call(self) -> None:
+        """A case that tunes does so in each call, or an earlier call would keep that from the one that is judged."""
+        if self._config == "tune":
+            self._deal_config()
+
     def restore_after_imports(self) -> None:
         """Any step of a case may import a user's file."""
         if len(sys.modules) != self._modules:

@@ -42,7 +42,9 @@ class DeviceWatch:
             self.broken = self._phase, error
         SETTINGS.restore_after_imports()
         self._phase = phase
-        self._has_called_op |= phase == Phase.OP
+        if phase == Phase.OP:
+            self._has_called_op = True
+            SETTINGS.begin_call()
         self._on_phase(phase)
 
     def use(self, device: torch.device) -> None:

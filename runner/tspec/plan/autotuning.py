@@ -11,6 +11,6 @@ from tspec.spec.model import Variant
 def with_configs(variant: Variant, cases: list[Case]) -> list[Case]:
     if variant.autotune is not None:
         return [case._replace(config=variant.autotune) for case in cases]
-    # One case really tunes. It has no earlier call, so that the call which tunes is the one that is judged.
+    # One case really tunes. That is slow, so it is a case that calls the op only once.
     tuned = next((index for index, case in enumerate(cases) if index and not case.repeat), len(cases))
     return [case._replace(config="tune" if at == tuned else at - (at > tuned)) for at, case in enumerate(cases)]
