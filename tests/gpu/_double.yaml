@@ -1,0 +1,2 @@
+extends: ../triton_kernels/_double.yaml
+device: cuda
