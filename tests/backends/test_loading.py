@@ -133,7 +133,16 @@ def test_an_unknown_name_lists_the_backends(project):
 
 
 def test_telemetry_is_off_before_onnxruntime_is_imported(project):
-    project.write({"add.yaml": SPEC % ("add", "onnxruntime"), "site/sitecustomize.py": WATCH_IMPORT})
+    spec = SPEC % ("add", "eager, import: onnxruntime")  # as a user's file may, before any backend does
+    project.write({"add.yaml": spec, "site/sitecustomize.py": WATCH_IMPORT})
     outcome = project.tspec("run", "add.yaml", env={"PYTHONPATH": "site", "ORT_DISABLE_TELEMETRY": "0"})
     assert outcome.status == 0
     assert set((project.folder / "telemetry.txt").read_text().split()) == {"1"}
+
+
+def test_executorch_is_absent_on_a_torch_that_it_does_not_fit(project):
+    old = "import torch\ntorch.__version__ = type(torch.__version__)('2.11.0')"
+    project.write({"add.yaml": SPEC % ("add", "executorch, import: old_torch.py"), "old_torch.py": old})
+    cases = project.tspec("run", "add.yaml").cases("add")
+    assert {case["kind"] for case in cases} == {"no_backend"}
+    assert "fails correct ops on torch 2.11.0" in cases[0]["message"]
