@@ -20,9 +20,13 @@ SKIPS = {
     "outside_domain": "outside the op's domain",
     "no_memory": "too little memory",
     "not_run": "not run",
+    "refused_layout": "layout refused",
+    "not_applicable": "promise does not apply",
+    "refused": "refused, as the promise allows",
+    "not_tried": "promise not tried",
 }
 
-# The `kind` of a case that passed contiguous after the op refused its layout.
+# The `kind` of a case in which the op declined a layout that the spec did not name, and passed without it.
 REFUSED_LAYOUT = "refused_layout"
 
 
@@ -127,6 +131,7 @@ class CaseResult(NamedTuple):
     faults: tuple[Fault, ...] = ()  # each that a check found; the first gives the case its `kind`
     within: frozenset[int] = frozenset()  # the `xfail` entries, by index, whose `within` its wrong values meet
     configs: tuple[str, ...] = ()  # those that autotuned Triton kernels ran with
+    promise: str = ""  # the one that the case tried
     variant: str = ""  # its name
     change: Verdict | None = None  # against a baseline: `new`, `known` (and so xfailed) or `lost` (and so failed)
 
@@ -161,6 +166,18 @@ class Cause:
     needs: tuple[str, ...] = ()  # `x is padded (strides (9, 1))`, `N >= 129`: each completes "fails only when"
     repro: Repro | None = None
     error_map: ErrorMap | None = None  # of a case before shrinking, which is large enough to show a pattern
+
+
+AuditStatus = Literal["holds", "breaks", "refuses", "not_applicable", "not_tried"]
+
+
+class Audited(NamedTuple):
+    """What `tspec audit` found of one promise that the spec does not make."""
+
+    promise: str
+    status: AuditStatus
+    message: str
+    cause: Cause | None = None  # of a break
 
 
 class Part(NamedTuple):
@@ -210,6 +227,7 @@ class SpecResult:
     seed: int | None = None  # None where the spec did not load
     locations: tuple[Location, ...] = ()
     caveats: tuple[str, ...] = ()  # why its passes show less than they seem to; they stand on the spec's line
+    audit: tuple[Audited, ...] = ()
     partial: frozenset[Group] = frozenset()  # the groups of which the call left out cases, other than by `--shard`
     changes: tuple[Change, ...] = ()  # against the baseline
     recorded_headroom: Mapping[str, Headroom] = field(default_factory=dict)  # from a file, which lacks each case's
