@@ -1,21 +1,29 @@
 """Calls the op under test, on tensors in guarded memory, and keeps what the checks need to see of each call."""
 
 import random
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
 
 import numpy
+import torch
 from torch import Tensor
 
 from tspec.backends.errors import Unsupported
+from tspec.calls.bands import GuardBands
 from tspec.calls.buffers import Buffer, Copy
 from tspec.calls.call import Call, Outcome, buffer_label
-from tspec.calls.devices import synchronize
+from tspec.calls.devices import sticky_error, synchronize
 from tspec.calls.errors import Skip
+from tspec.calls.modules import copied_state
+from tspec.calls.pieces import LARGE
 from tspec.calls.poison import ZEROS, Poison, PoisonedAllocations
 from tspec.calls.subject import Subject
 from tspec.data.arguments import Operand, seed_global_generators
 from tspec.plan.phase import Phase
+from tspec.torch_internals.custom_ops import quick_watcher
+
+_UNWATCHED = nullcontext()
 
 
 class Conditions(NamedTuple):
@@ -37,6 +45,7 @@ class Attempt(NamedTuple):
     placed: Sequence[Buffer | Copy]  # the memory of those tensors
     error: BaseException | None  # what it raised
     changed_state: Sequence[str]  # the module's parameters and buffers that it changed
+    damage: Sequence[str] = ()  # each tensor of its own beside which it wrote, in words
 
 
 class Caller:
@@ -44,13 +53,58 @@ class Caller:
 
     def __init__(self, subject: Subject) -> None:
         self.subject, self.waived = subject, subject.variant.waived_guards
+        self.state = subject.state  # from which each call of a module starts
         self.buffers: dict[str, Buffer] = {}
         self.attempts: list[Attempt] = []  # kept, so that no later result can be given their memory by chance
+        self._watches_all = subject.watching.is_wanted_always
 
-    def attempt(self, call: Call, conditions: Conditions = FIRST) -> Attempt:
+    def carry_state(self) -> None:
+        """Later calls start from the state that the last one left."""
+        if self.subject.module is not None and self.attempts[-1].changed_state:
+            self.state = copied_state(self.subject.module)
+
+    def attempt(
+        self,
+        call: Call,
+        conditions: Conditions = FIRST,
+        *,
+        op: Callable[..., Any] | None = None,
+        within: AbstractContextManager[Any] | None = None,
+    ) -> Attempt:
+        """`op` stands in for the subject's. `within` is entered for both passes, in place of the guard bands."""
+        subject, watching = self.subject, self.subject.watching
+        op = op or subject.op
+        if within or not (watching.is_possible and (self._watches_all or conditions.beside.second)):
+            return self._kept(self._attempt(call, conditions, op, within or _UNWATCHED))
+        attempt = self._with_bands(call, conditions, op)
+        if attempt.error and not attempt.damage and not is_device_error(attempt.error, self.subject.device):
+            # The bands may be what it cannot take: the storage of a tensor between them cannot be resized.
+            plain = self._attempt(call, conditions, op, _UNWATCHED)
+            if not plain.error and self._with_bands(call, conditions, op).error:
+                watching.give_up()
+                attempt = self._attempt(call, conditions, op, _UNWATCHED)
+        return self._kept(attempt)
+
+    def _kept(self, attempt: Attempt) -> Attempt:
+        self.attempts.append(attempt)
+        return attempt
+
+    def _with_bands(self, call: Call, conditions: Conditions, op: Callable[..., Any]) -> Attempt:
+        bands = GuardBands(conditions.beside.other().byte, quick_watcher)
+        attempt = self._attempt(call, conditions, op, bands.watcher)
+        if not (attempt.error and is_device_error(attempt.error, self.subject.device)):
+            attempt = attempt._replace(damage=bands.inspect())
+        self.subject.watching.learn(bands)
+        return attempt
+
+    def _attempt(
+        self, call: Call, conditions: Conditions, op: Callable[..., Any], within: AbstractContextManager[Any]
+    ) -> Attempt:
         subject, placed, tensors = self.subject, [], {}
         beside = ZEROS if "read_outside" in self.waived else conditions.beside
         fresh = ZEROS if "unwritten" in self.waived else conditions.fresh
+        if call.elements > LARGE:
+            self.attempts = [attempt for attempt in self.attempts[-1:] if not attempt.error]
 
         def place(operand: Operand) -> Tensor:
             placed.append(memory := self._memory_for(operand, fresh if operand.role == "out" else beside))
@@ -58,7 +112,7 @@ class Caller:
             return memory.tensor
 
         subject.on_phase(Phase.OP)
-        subject.reset()
+        subject.load(self.state)
         for operand in call.operands:
             place(operand)
         tracked = {**call.track(tensors), **subject.tracked_parameters(call)} if call.variant.grad else {}
@@ -70,11 +124,13 @@ class Caller:
             numpy.random.seed(call.seed % 2**32)
         outcome, error = Outcome(None, {}), None
         try:
-            with PoisonedAllocations(fresh, subject.device):
-                outcome = call.outcome(subject.op(*args, **kwargs), tensors)
-                if call.upstream and _can_differentiate(call, outcome):
-                    call.add_gradients(outcome, tracked, place)
-                synchronize(subject.device)
+            with PoisonedAllocations(fresh, subject.device), within:
+                outcome = call.outcome(op(*args, **kwargs), tensors)
+            if call.upstream and _can_differentiate(call, outcome):
+                upstream = {operand.path: place(operand) for operand in call.upstream.values()}
+                with PoisonedAllocations(fresh, subject.device), within:
+                    call.add_gradients(outcome, tracked, lambda operand: upstream[operand.path])
+            synchronize(subject.device)
         except Unsupported as reason:
             raise Skip("unsupported", str(reason)) from None
         except KeyboardInterrupt:
@@ -84,9 +140,9 @@ class Caller:
         if subject.module is not None:
             for name in subject.compared_buffers:
                 outcome.outputs[buffer_label(name)] = subject.module.get_buffer(name).clone()
-        self.attempts.append(Attempt(outcome, tensors, placed, error, subject.changed_state()))
+        attempt = Attempt(outcome, tensors, placed, error, subject.changed_state(self.state))
         subject.on_phase(Phase.REFERENCE)
-        return self.attempts[-1]
+        return attempt
 
     def _memory_for(self, operand: Operand, poison: Poison) -> Buffer | Copy:
         if not self.subject.backend.keeps_layouts or operand.values.device.type == "lazy":
@@ -94,11 +150,15 @@ class Caller:
         if operand.role != "in" and not operand.values.numel():  # the op may resize it
             return Copy(operand)
         buffer = self.buffers.get(operand.path)
-        if buffer and buffer.fits(operand, poison):
-            buffer.fill(operand)
+        if buffer and buffer.fits(operand):
+            buffer.refresh(operand, poison)
         else:
             buffer = self.buffers[operand.path] = Buffer(operand, poison)
         return buffer
+
+
+def is_device_error(error: BaseException, device: torch.device) -> bool:
+    return isinstance(error, torch.AcceleratorError | torch.OutOfMemoryError) or bool(sticky_error(device))
 
 
 def _can_differentiate(call: Call, outcome: Outcome) -> bool:

@@ -1,63 +1,120 @@
-"""Gives the op each tensor inside a larger, poisoned buffer, with a copy of that from before the call."""
+"""Gives the op each tensor inside a larger, poisoned buffer, and finds what it wrote beside the tensor."""
 
-from functools import cache, cached_property
+from collections.abc import Iterator
+from functools import cache
 
 import torch
 from torch import Tensor
 
+from tspec.calls.pieces import bits, changes
 from tspec.calls.poison import Poison
 from tspec.data.arguments import Operand
 
 # In 8-byte words. The front keeps the tensor as aligned as torch's allocators do; the back takes a whole stray block.
 _FRONT, _BACK = 64, 512
+_MOST_COPIED = 1 << 15  # a small buffer keeps a copy of itself, since one comparison is faster than several
 SLICEABLE = ("cpu", "cuda", "xpu")
 
 
 @cache
-def _filler(dtype: torch.dtype, poison: Poison) -> int:
-    return int.from_bytes(bytes([poison.byte(dtype)]) * 8, signed=True)
+def _word_of(byte: int) -> int:
+    return int.from_bytes(bytes([byte]) * 8, signed=True)
+
+
+def filler_beside(operand: Operand, poison: Poison) -> int:
+    """The byte around a tensor. An output's is not the inputs', or a copy that runs past both ends would not show."""
+    return (poison.other() if operand.role == "out" else poison).byte(operand.values.dtype)
 
 
 class Buffer:
     def __init__(self, operand: Operand, poison: Poison) -> None:
         values, (strides, offset) = operand.values, (operand.geometry.strides, operand.geometry.offset)
-        self.operand, self.poison = operand, poison
+        self.filler = filler_beside(operand, poison)
         span = offset + 1 + sum((size - 1) * stride for size, stride in zip(values.shape, strides, strict=True) if size)
         words = _FRONT + -(-span * values.itemsize // 8) + _BACK
-        self.words = torch.full((words,), _filler(values.dtype, poison), dtype=torch.int64, device=values.device)
-        self.tensor = self.view(self.words)
+        self.words = torch.full((words,), _word_of(self.filler), dtype=torch.int64, device=values.device)
+        if values.device.type in SLICEABLE:  # a contiguous tensor then has the storage offset 0 that kernels expect
+            self._front = _FRONT * 8
+            self.tensor = values.new_empty(0).set_(
+                self.words.untyped_storage()[self._front :], offset, values.shape, strides
+            )
+        else:
+            self._front = 0
+            self.tensor = self.words.view(values.dtype).as_strided(values.shape, strides, offset).detach()
         self.address = self.tensor.data_ptr()
-        self.fill(operand)
+        self.fill(operand, poison)
 
-    def view(self, words: Tensor) -> Tensor:
-        """The tensor's place in this buffer, or in a copy of it."""
-        values, geometry = self.operand.values, self.operand.geometry
-        if words.device.type in SLICEABLE:  # a contiguous tensor then has the storage offset 0 that kernels expect
-            storage = words.untyped_storage()[_FRONT * 8 :]
-            return values.new_empty(0).set_(storage, geometry.offset, values.shape, geometry.strides)
-        return words.view(values.dtype).as_strided(values.shape, geometry.strides, geometry.offset).detach()
-
-    def fits(self, operand: Operand, poison: Poison) -> bool:
+    def fits(self, operand: Operand) -> bool:
+        """Whether another call can use it for this input."""
         old, new = self.operand.values, operand.values
         alike = (self.operand.geometry, old.shape, old.dtype) == (operand.geometry, new.shape, new.dtype)
-        return alike and poison == self.poison and operand.role == "in" and self.is_in_place and self.is_unchanged
+        return alike and operand.role == "in" and self.is_in_place
 
-    def fill(self, operand: Operand) -> None:
+    def fill(self, operand: Operand, poison: Poison) -> None:
         self.operand = operand
-        if operand.role != "out":
+        if operand.role == "out":
+            elements = bits(self.tensor)
+            word = torch.tensor([_word_of(poison.byte(self.tensor.dtype))])
+            elements.fill_(word.view(elements.dtype)[0].item())
+        else:
             refill(self.tensor, operand.values)
-        self.before = self.words.clone()
-        vars(self).pop("is_unchanged", None)
+        self._copy = self.words.clone() if len(self.words) <= _MOST_COPIED else None
+        self._is_as_copied: bool | None = None
 
-    @cached_property
-    def is_unchanged(self) -> bool:
-        return torch.equal(self.words, self.before)
+    def refresh(self, operand: Operand, poison: Poison) -> None:
+        self.filler = filler_beside(operand, poison)
+        self.words.fill_(_word_of(self.filler))
+        self.fill(operand, poison)
+
+    @property
+    def is_surely_unchanged(self) -> bool:
+        """A quick answer for a small buffer. Where it is false, look closer."""
+        if self._is_as_copied is None:
+            self._is_as_copied = self._copy is not None and torch.equal(self.words, self._copy)
+        return self._is_as_copied
 
     @property
     def is_in_place(self) -> bool:
         """Whether the tensor still has the shape, strides and memory that it was given."""
         tensor, (_, values, geometry, _) = self.tensor, self.operand
         return (tensor.shape, tensor.stride(), tensor.data_ptr()) == (values.shape, geometry.strides, self.address)
+
+    def written_beside(self) -> tuple[int, int] | None:
+        """The first and last place beside the elements that was written, in elements after the tensor's start."""
+        if self.is_surely_unchanged:
+            return None
+        values, places = self.operand.values, []
+        start = self._front + self.operand.geometry.offset * values.itemsize
+        for gap in self._gaps(start):
+            if found := changes(gap.new_full((), self.filler).expand(gap.shape), gap):
+                places += [_address(gap, found.first), _address(gap, found.last)]
+        return ((min(places) - start) // values.itemsize, (max(places) - start) // values.itemsize) if places else None
+
+    def _gaps(self, start: int) -> Iterator[Tensor]:
+        """Views of the bytes before the tensor, between its elements along each dim, and after it."""
+        values, memory = self.operand.values, self.words.view(torch.uint8)
+        steps = (stride * values.itemsize for stride in self.operand.geometry.strides)
+        dims = sorted((step, size) for step, size in zip(steps, values.shape, strict=True) if step and size > 1)
+        gaps: list[Tensor] = []
+        span = values.itemsize if values.numel() else 0
+        while dims and span:
+            step, size = dims.pop(0)
+            if step < span:  # rows that overlap or interleave lie in each other's gaps
+                gaps = []
+            elif step > span:
+                strides, shape = zip(*reversed(dims), (step, size - 1), (1, step - span), strict=True)
+                gaps.append(memory.as_strided(shape, strides, start + span))
+            span += step * (size - 1)
+        yield from (memory[:start], *gaps, memory[start + span :])
+
+
+def _address(view: Tensor, index: int) -> int:
+    """Of the element with this flat index, from the start of the storage."""
+    address = int(view.storage_offset())
+    for size, stride in zip(reversed(view.shape), reversed(view.stride()), strict=True):
+        index, at = divmod(index, size)
+        address += at * stride
+    return address
 
 
 class Copy:

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from tspec.calls.errors import SpecError
+from tspec.calls.pieces import LARGE, differ
 from tspec.data.arguments import Arguments, Operand
 from tspec.data.layouts import geometry
 from tspec.nesting import Position, leaves, map_leaves
 from tspec.spec.model import Output
-from tspec.verdict.preprocess import as_tensor, preprocess
-from tspec.verdict.rounding.precision import is_inexact, is_smooth, slack_of
+from tspec.verdict.rounding.precision import is_smooth
 from tspec.verdict.structure import is_comparable, label_of, labelled
 
 
@@ -26,9 +26,12 @@ class Outcome(NamedTuple):
         return label not in self.returned and any(self.outputs[label] is self.outputs[each] for each in self.returned)
 
     def copy(self) -> "Outcome":
-        """With outputs that no later call can overwrite."""
-        outputs = map_leaves(lambda leaf: leaf.detach().clone() if isinstance(leaf, Tensor) else leaf, self.outputs)
-        return self._replace(outputs=outputs)
+        """With outputs that no later call can overwrite. A large one is not copied: `aliasing` guards it."""
+
+        def copied(leaf: Any) -> Any:
+            return leaf.detach().clone() if isinstance(leaf, Tensor) and leaf.numel() <= LARGE else leaf
+
+        return self._replace(outputs=map_leaves(copied, self.outputs))
 
 
 def written_label(path: str) -> str:
@@ -49,8 +52,11 @@ class Call:
         self.inputs, self.kwargs = arguments.passed(self.variant.inputs), arguments.passed(self.variant.kwargs)
         self.operands = self.operands_in((*self.inputs.values(), *self.kwargs.values()))
         self.written = [operand for operand in self.operands if operand.role in ("inout", "out")]
+        self.elements = sum(operand.values.numel() for operand in self.operands)
         # Of torch's global generator. It follows from what a saved regression holds, so that it draws the same.
-        self.seed = self.variant.seed + sum(operand.values.numel() for operand in self.operands)
+        self.seed = self.variant.seed + self.elements
+        self.state: dict[str, Tensor] | None = None  # the reference module's, where `before` has changed it
+        self.expected_shapes: list[Any] = []  # of the items of the reference's result, if the op may return fewer
         # The reference's first backward pass sets these three.
         self.upstream: dict[str, Operand] = {}  # by the label of its output
         self.positions: dict[str, Position] = {}  # where in the result each of those outputs is
@@ -81,6 +87,8 @@ class Call:
         written = {operand.path: tensors[operand.path] for operand in self.written if operand.path in tensors}
         if result is None and written:
             result = tuple(written.values()) if len(written) > 1 else next(iter(written.values()))
+        elif self.expected_shapes:
+            result = with_written(result, list(written.values()), self.expected_shapes)
         outputs = {"Output 0": result} if isinstance(result, Tensor) else labelled(result)
         returned = tuple(outputs)
         for path, tensor in written.items():
@@ -103,7 +111,7 @@ class Call:
         """The label of an output that differs by more than another order of additions explains."""
         ignored = [label for label, rule in self.rules(first.result).items() if rule.ignore]
         for label, output in first.outputs.items():
-            if label not in ignored and is_comparable(output) and _differ(output, second.outputs.get(label)):
+            if label not in ignored and is_comparable(output) and differ(output, second.outputs.get(label)):
                 return label
         return None
 
@@ -153,19 +161,14 @@ class Call:
             outcome.outputs[label] = torch.zeros_like(tracked[path]) if gradient is None else gradient
 
 
-def _differ(first: Any, second: Any) -> bool:
-    if not is_comparable(second):
-        return True
-    first, second = as_tensor(first), as_tensor(second)
-    if first.shape != second.shape or first.dtype != second.dtype:
-        return True
-    one, other = preprocess(first), preprocess(second)
-    if torch.equal(one, other):
-        return False
-    if not is_inexact(first):
-        return True
-    scale = float(one.abs().nan_to_num(0, 0, 0).max())
-    return not torch.allclose(one, other, rtol=0, atol=4 * slack_of(first.dtype) * scale, equal_nan=True)
+def with_written(result: Any, written: list[Tensor], shapes: list[Any]) -> Any:
+    """The result and the tensors that the op wrote, where the reference returns both: last, unless shapes say first."""
+    items = list(result) if isinstance(result, list | tuple) else [result]
+    written = [tensor for tensor in written if not any(tensor is item for item in items)]
+    for joined in ((*items, *written), (*written, *items)):
+        if written and [getattr(item, "shape", None) for item in joined] == shapes:
+            return joined
+    return result
 
 
 def is_contiguous(operand: Operand) -> bool:

@@ -10,17 +10,22 @@ from torch import Tensor
 from tspec.calls.attempts import Attempt, Caller
 from tspec.calls.call import Call, Outcome
 from tspec.calls.errors import Skip, SpecError
+from tspec.calls.modules import State
 from tspec.calls.reference.expectation import Expectation, expectation_in_domain
+from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.calls.subject import Subject
 from tspec.calls.targets import resolve, takes_expected
 from tspec.data.arguments import Arguments
 from tspec.data.draw import Infeasible
 from tspec.plan.binding import Binding
+from tspec.plan.phase import Phase
 from tspec.results import Fault
 from tspec.spec.model import Output, Stated
 from tspec.verdict.comparison import Judged
 from tspec.verdict.rounding.precision import is_inexact
 from tspec.verdict.structure import PLAIN_OBJECTS
+
+_MOST_DRAWN_TWICE = 1 << 28  # elements; a larger case has no memory to spare for a second set of inputs
 
 
 class CaseContext:
@@ -32,6 +37,7 @@ class CaseContext:
         self.variant, self.planned = call.variant, call.case
         self.caller = Caller(subject)
         self.expected: Expectation | None = None
+        self.other: Call | None = None  # the last of the earlier calls
         self.previous: Outcome | None = None  # while a second call is checked, a copy of what the first one gave
         self.differing: str | None = None  # and the label of an output in which the two differ
         self.pairs: dict[str, tuple[Tensor, Tensor]] | None = None  # actual and expected, once their form is right
@@ -41,12 +47,29 @@ class CaseContext:
 
     def run_reference(self) -> None:
         if self.variant.reference and not self.variant.raises:
+            if self.variant.before and self.subject.state:
+                self.call.state = self._reference_state()
             self.expected = expectation_in_domain(self.subject, self.call)
+            if self.call.written and isinstance(result := self.expected.outcome.result, list | tuple):
+                self.call.expected_shapes = [getattr(item, "shape", None) for item in result]
         elif self.variant.grad and not self.variant.raises:
             raise SpecError("`grad` compares gradients with the reference's, but this spec has no reference.")
 
+    def _reference_state(self) -> State | None:
+        """The reference's parameters and buffers after the calls of `before`."""
+        state = None
+        self.subject.on_phase(Phase.REFERENCE)
+        for arguments in self._stated_arguments():
+            with suppress(Exception):  # these calls are not judged, and the op's may raise too
+                call = Call(arguments)
+                call.state = state
+                reference = ReferenceCall(self.subject, call)
+                reference.run(tensors := reference.copies())
+                state = {name: tensors[name].detach() for name in self.subject.state}
+        return state
+
     def earlier_calls(self, *, with_reference: bool = True) -> Iterator[Call]:
-        """The calls that are made first and not judged.
+        """The calls that are made first and not judged. Only those of `before` pass a module's state on.
 
         The reference runs on them too, for two reasons. It tells the shapes of their upstream gradients. And it raises
         on an integer divisor of zero, which would crash a correct kernel, so that such a call is left out.
@@ -61,23 +84,36 @@ class CaseContext:
                         expectation_in_domain(self.subject, call)
                 yield call
 
+    def is_stated(self, earlier: Call) -> bool:
+        """Whether the call is one of `before`."""
+        return earlier.variant is not self.variant
+
     def _earlier_arguments(self) -> Iterator[Arguments]:
         variant, case = self.variant, self.planned
-        for before in variant.before:
-            stated = replace(variant, inputs=before.inputs, kwargs=before.kwargs, upstream=before.upstream)
-            binding = Binding(stated, case)
-            binding.bind_all()
-            layouts = {path: tensor.layouts[0] for path, (tensor, _) in binding.blanks.items() if tensor.layouts}
-            yield Arguments(stated, case._replace(layouts=layouts), resolve)
+        yield from self._stated_arguments()
         for other in case.earlier:
             yield Arguments(variant, other, resolve)
-        if case.repeat and not (variant.before or variant.raises or "state" in variant.waived_guards):
+        is_wanted = case.repeat and not (variant.before or variant.raises or "state" in variant.waived_guards)
+        if is_wanted and self.call.elements <= _MOST_DRAWN_TWICE:
             yield Arguments(variant, case._replace(seed=case.seed ^ 0x5A5A), resolve)
+
+    def _stated_arguments(self) -> Iterator[Arguments]:
+        for before in self.variant.before:
+            stated = replace(self.variant, inputs=before.inputs, kwargs=before.kwargs, upstream=before.upstream)
+            binding = Binding(stated, self.planned)
+            binding.bind_all()
+            layouts = {path: tensor.layouts[0] for path, (tensor, _) in binding.blanks.items() if tensor.layouts}
+            yield Arguments(stated, self.planned._replace(layouts=layouts), resolve)
 
     @cached_property
     def rules(self) -> dict[str, Output]:
         """The spec's `outputs` by label. The reference's order counts, since the op may give a mapping in any."""
         return self.call.rules((self.expected or self.attempt).outcome.result)
+
+    @cached_property
+    def changed_by_reference(self) -> set[str]:
+        """The parameters and buffers that the reference changes."""
+        return self.expected.reference.changed_state() if self.expected and self.subject.state else set()
 
     def tolerance(self, rule: Output | None = None) -> Stated | None:
         """None is `auto`."""

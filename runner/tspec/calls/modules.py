@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from tspec.calls.errors import SpecError, described
 from tspec.data.stored import read_file
+from tspec.nesting import map_leaves
 from tspec.spec.model import Variant
 
 State = dict[str, Tensor]
@@ -40,7 +41,27 @@ def build_module(target: Any, init: Mapping[str, Any], variant: Variant, dtype: 
     module.train(variant.module.mode == "train").cpu()
     if dtype.is_complex or (dtype.is_floating_point and dtype.itemsize > 1):
         module.to(dtype)
-    return module if variant.grad else module.requires_grad_(False)
+    return module
+
+
+def is_lazy(module: nn.Module) -> bool:
+    return any(map(nn.parameter.is_lazy, (*module.parameters(), *module.buffers())))
+
+
+def materialise(module: nn.Module, device: torch.device, args: list[Any], kwargs: Mapping[str, Any]) -> None:
+    """Calls a lazy module once, so that it makes its parameters."""
+    args, kwargs = map_leaves(
+        lambda leaf: leaf.to(device, copy=True) if isinstance(leaf, Tensor) else leaf, (args, dict(kwargs))
+    )
+    was_training = module.training
+    try:
+        with torch.no_grad():
+            module.to(device).eval()(*args, **kwargs)
+    except Exception as error:
+        raise SpecError(f"The lazy module could not make its parameters: {described(error)}") from None
+    if is_lazy(module):
+        raise SpecError("The module has lazy parameters that a call on the spec's inputs does not make.")
+    module.train(was_training).cpu()
 
 
 def state_of(module: nn.Module) -> State:
@@ -49,8 +70,12 @@ def state_of(module: nn.Module) -> State:
     return {**dict(module.named_parameters()), **{name: t for name, t in module.named_buffers() if name in stored}}
 
 
+def copied_state(module: nn.Module) -> State:
+    return {name: tensor.detach().to("cpu", copy=True) for name, tensor in state_of(module).items()}
+
+
 def initial_state(module: nn.Module, variant: Variant) -> State:
-    state = {name: tensor.detach().clone() for name, tensor in state_of(module).items()}
+    state = copied_state(module)
     source = variant.module.parameters
     if isinstance(source, Path):
         stored = read_file(source)

@@ -30,6 +30,9 @@ class Poison(NamedTuple):
             return 0x7B if self.second else 0xFF
         return 0x85 if self.second else 0x7B
 
+    def other(self) -> "Poison":
+        return Poison(second=not self.second)
+
 
 ZEROS = Poison(zeros=True)
 

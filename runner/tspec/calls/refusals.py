@@ -1,22 +1,47 @@
-"""Which of a case's layouts an op may refuse: those that its spec did not name."""
+"""Which of a case's layouts an op may refuse: those that its spec did not name, and that a caller could change."""
 
-from tspec.plan.binding import UPSTREAM, Binding
+import dis
+import traceback
+
+import torch
+
+from tspec.calls.call import Call, is_within
+from tspec.data.arguments import Operand
+from tspec.plan.binding import Binding
 from tspec.plan.case import Case
-from tspec.spec.model import Variant
 
 LAYOUTS_EXPLORED = "layouts_explored"  # the tag of a saved spec whose layouts nobody asked for
 
 
-def without_unnamed_layouts(variant: Variant, case: Case) -> Case | None:
-    """None if the case has no such layout."""
-    if variant.raises:
-        return None
-    if LAYOUTS_EXPLORED in variant.tags:
-        return case._replace(layouts={UPSTREAM: "contiguous"} if variant.upstream else {})
-    if variant.layouts or not case.layouts:
-        return None
-    binding = Binding(variant, case)
-    binding.bind_all()
-    named = {path for path, (tensor, _) in binding.blanks.items() if tensor.layouts}
-    kept = {path: layout for path, layout in case.layouts.items() if path in named}
-    return case._replace(layouts=kept) if kept != case.layouts else None
+def refusable_operands(call: Call) -> list[Operand]:
+    """Autograd chooses the layout of an upstream gradient, and `contiguous()` leaves an offset as it is."""
+    variant, case = call.variant, call.case
+    unnamed = set(case.layouts)
+    if variant.raises or not unnamed:
+        return []
+    if LAYOUTS_EXPLORED not in variant.tags:
+        binding = Binding(variant, case)
+        binding.bind_all()
+        unnamed -= {path for path, (tensor, _) in binding.blanks.items() if tensor.layouts or variant.layouts}
+    return [
+        operand
+        for operand in call.operands
+        if any(is_within(operand.path, path) for path in unnamed)
+        if not torch.empty_strided(operand.values.shape, operand.geometry.strides, device="meta").is_contiguous()
+    ]
+
+
+def without_refusable_layouts(call: Call) -> Case:
+    refusable = [operand.path for operand in refusable_operands(call)]
+    layouts = call.case.layouts.items()
+    return call.case._replace(
+        layouts={path: layout for path, layout in layouts if not any(is_within(each, path) for each in refusable)}
+    )
+
+
+def is_mistake(error: Exception) -> bool:
+    """Whether it is a programming error, and so no way to refuse. A TypeError is meant only if a `raise` made it."""
+    if isinstance(error, TypeError):
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        return dis.opname[frame.f_code.co_code[frame.f_lasti]] not in ("RAISE_VARARGS", "RERAISE")
+    return isinstance(error, AttributeError | NameError | LookupError | ArithmeticError | ImportError | RecursionError)

@@ -14,13 +14,14 @@ from tspec.backends.errors import BackendMissing, UnknownBackend
 from tspec.calls import modules
 from tspec.calls.call import Call, is_within
 from tspec.calls.errors import Skip, SpecError
+from tspec.calls.pieces import is_unchanged
 from tspec.calls.targets import import_source, resolve
+from tspec.calls.watching import Watching, is_torchs_own
 from tspec.data.arguments import Arguments
 from tspec.plan.phase import Phase
 from tspec.spec.arguments import Target
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Variant
-from tspec.verdict.preprocess import same_values
 
 
 def import_requirements(variant: Variant) -> None:
@@ -74,14 +75,27 @@ class Subject:
         self.is_instance = isinstance(self.target, nn.Module)
         self.module: nn.Module | None = None
         self.state: modules.State = {}
-        if self.init is not None or modules.makes_module(self.target, None):
+        self.is_lazy = False  # whether the module takes its sizes from its first inputs, and so serves one case
+        self._arguments = arguments if self.init is not None or modules.makes_module(self.target, None) else None
+        if self._arguments is not None:
             self.module = modules.build_module(self.target, self.init or {}, variant, self.dtype)
+            self.is_lazy = modules.is_lazy(self.module)
+            self._materialise(self.module, device)
             self.state = modules.initial_state(self.module, variant)
             modules.load_state(self.module, self.state)
             self.module.to(device)
-        self._is_changed = False
+        self._loaded: modules.State | None = self.state
+        is_opaque = capabilities_of(arguments.case.backend).exports or is_torchs_own(variant.op)
+        self.watching = Watching(is_possible=not (is_opaque or variant.raises or device.type == "lazy"))
         self._check_grad_names(arguments)
         self.op = backend.wrap(self.target if self.module is None else self.module)
+
+    def _materialise(self, module: nn.Module, device: torch.device) -> None:
+        if (arguments := self._arguments) is not None and modules.is_lazy(module):
+            inputs, kwargs = (arguments.passed(group) for group in (self.variant.inputs, self.variant.kwargs))
+            modules.materialise(module, device, list(inputs.values()), kwargs)
+        if not self.variant.grad:
+            module.requires_grad_(False)
 
     def _check_grad_names(self, arguments: Arguments) -> None:
         """The loader cannot know a module's parameters, and a misspelt one would go untested."""
@@ -105,6 +119,7 @@ class Subject:
                 )
             return target
         module = modules.build_module(target, self.reference_init or {}, self.variant, self.dtype)
+        self._materialise(module, self.device if stated.same_device else torch.device("cpu"))
         modules.check_matching(self.state, modules.state_of(module), "The op and the reference")
         return module.to(self.device) if stated.same_device else module
 
@@ -140,17 +155,17 @@ class Subject:
             name: tensor for name, tensor in parameters if tensor.requires_grad and call.wants_gradient(name, tensor)
         }
 
-    def changed_state(self) -> list[str]:
+    def changed_state(self, start: modules.State) -> list[str]:
         """The parameters and buffers that the last call changed. Values tell, since a kernel leaves no other trace."""
         if self.module is None:
             return []
         now = modules.state_of(self.module)
-        changed = [name for name, before in self.state.items() if not same_values(now.get(name, before), before)]
-        self._is_changed = bool(changed)
+        changed = [name for name, before in start.items() if not is_unchanged(before, now.get(name, before))]
+        if changed:
+            self._loaded = None
         return changed
 
-    def reset(self) -> None:
-        """Undoes what `changed_state` found."""
-        if self.module is not None and self._is_changed:
-            modules.load_state(self.module, self.state)
-            self._is_changed = False
+    def load(self, state: modules.State) -> None:
+        if self.module is not None and self._loaded is not state:
+            modules.load_state(self.module, state)
+            self._loaded = state

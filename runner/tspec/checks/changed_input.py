@@ -6,6 +6,7 @@ from torch import Tensor
 
 from tspec.calls.buffers import Buffer, Copy
 from tspec.calls.context import CaseContext
+from tspec.calls.pieces import changes
 from tspec.check_list import CheckInfo
 from tspec.plan.binding import UPSTREAM
 from tspec.results import Fault
@@ -17,9 +18,9 @@ INFO = CheckInfo(order=30, kinds={"changed_input": "changed an input"}, is_guard
 def run(case: CaseContext) -> Fault | None:
     for memory in case.attempt.placed:
         if memory.operand.role == "in" and (change := _change(memory)):
-            return Fault("changed_input", change)
+            return Fault("changed_input", change, remedy=_remedy(case, memory.operand.path))
     changed = set(case.attempt.changed_state) - case.subject.changing_buffers
-    if changed and (changed := changed - _changed_by_reference(case)):
+    if changed and (changed := changed - case.changed_by_reference):
         return Fault("changed_input", f"The op changed its module's {', '.join(sorted(changed))}.")
     return None
 
@@ -30,23 +31,25 @@ def _change(memory: Buffer | Copy) -> str | None:
         return f"The op changed the shape or dtype of its input {path}."
     if isinstance(memory, Buffer) and not memory.is_in_place:
         return f"The op gave its input {path} other strides or other memory."
-    if (isinstance(memory, Buffer) and memory.is_unchanged) or not before.numel():
+    if (isinstance(memory, Buffer) and memory.is_surely_unchanged) or not (found := changes(before, after)):
         return None
-    old, new = (each.detach().cpu().clone(memory_format=torch.contiguous_format).view(-1) for each in (before, after))
-    changed = (old.view(torch.uint8) != new.view(torch.uint8)).view(-1, before.itemsize).any(1).nonzero()
-    if not len(changed):
-        return None
-    first = changed[0, 0]
-    hint = "" if path.startswith(f"{UPSTREAM}.") else "; if it is meant to, give that a `role`"
-    index = [int(at) for at in numpy.unravel_index(int(first), before.shape)]
+    index = tuple(int(at) for at in numpy.unravel_index(found.first, before.shape))
+    hint = "" if _is_upstream(path) else "; if it is meant to, give that a `role`"
     return (
-        f"The op changed {len(changed):,} of the {before.numel():,} elements of its input {path}{hint}."
-        f"\nfirst element {index}: was {old[first].item():.6g}, is {new[first].item():.6g}"
+        f"The op changed {found.elements:,} of the {before.numel():,} elements of its input {path}{hint}."
+        f"\nfirst element {list(index)}: was {before[index].item():.6g}, is {after[index].item():.6g}"
     )
 
 
-def _changed_by_reference(case: CaseContext) -> set[str]:
-    return case.expected.reference.changed_state() if case.expected and case.subject.state else set()
+def _is_upstream(path: str) -> bool:
+    return path.startswith(f"{UPSTREAM}.")
+
+
+def _remedy(case: CaseContext, path: str) -> str:
+    """Many a backward kernel saves memory by writing its result over the upstream gradient."""
+    if not _is_upstream(path) or case.variant.upstream:
+        return ""
+    return f"upstream: [{', '.join(['{role: scratch}'] * len(case.call.upstream))}]"
 
 
 def script(script: Script) -> None:
@@ -54,7 +57,7 @@ def script(script: Script) -> None:
     for operand in case.call.given:
         if operand.role == "in":
             script.assert_unchanged(operand.path, "contents", "it changed")
-    if names := sorted(case.subject.state.keys() - case.subject.changing_buffers - _changed_by_reference(case)):
+    if names := sorted(case.subject.state.keys() - case.subject.changing_buffers - case.changed_by_reference):
         state = f"[contents(module.state_dict()[name]) for name in {names!r}]"
         script.before_call(f"earlier = {state}")
         script.after_call(f"assert earlier == {state}, 'it changed its parameters'")

@@ -10,6 +10,7 @@ from torch import Tensor
 from tspec.calls.call import Call, written_label
 from tspec.calls.context import CaseContext
 from tspec.calls.errors import SpecError
+from tspec.calls.pieces import differ
 from tspec.check_list import CheckInfo
 from tspec.nesting import Position
 from tspec.results import Fault
@@ -38,25 +39,44 @@ _INDEX_DTYPES = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
 
 
 def run(case: CaseContext) -> Fault | None:
-    """Leaves each output with what the reference gave for it in `case.pairs`."""
-    call, actual, wanted = case.call, case.attempt.outcome, case.expected.outcome.outputs if case.expected else {}
-    case.pairs, pairs = None, {}
+    """Leaves each output with what the reference gave for it in `case.pairs`, if at most a dtype is wrong."""
+    case.pairs = None
     if fault := _structure_fault(case):
         return fault
+    pairs: dict[str, tuple[Tensor, Tensor]] = {}
+    faults = [fault for fault in _output_faults(case, pairs) if fault]
+    if all(fault.kind == "dtype" for fault in faults):
+        case.pairs = pairs
+    return faults[0] if faults else None
+
+
+def _output_faults(case: CaseContext, pairs: dict[str, tuple[Tensor, Tensor]]) -> Iterator[Fault | None]:
+    call, actual, wanted = case.call, case.attempt.outcome, case.expected.outcome.outputs if case.expected else {}
     for label, output in actual.outputs.items():
         rule = case.rules.get(label)
         if (rule and rule.ignore) or not is_comparable(output) or actual.is_also_returned(label):
             continue
         if label in wanted:
             if isinstance(pair := _paired(call, label, output, wanted[label], rule), Fault):
-                return pair
-            pairs[label] = pair
-        if isinstance(output, Tensor) and (fault := device_fault(label, output, _device_of(case, label))):
-            return fault
-        if rule and (fault := _rule_fault(label, as_tensor(output), rule, call)):
-            return fault
-    case.pairs = pairs
-    return None
+                yield pair
+                pairs |= _despite_dtype(label, as_tensor(output), as_tensor(wanted[label]))
+            else:
+                pairs[label] = pair
+        if isinstance(output, Tensor):
+            yield device_fault(label, output, _device_of(case, label))
+        if rule:
+            yield _rule_fault(label, as_tensor(output), rule, call)
+
+
+def _despite_dtype(label: str, actual: Tensor, wanted: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
+    """The pair in the right dtype, if its values are off by more than the wrong dtype explains."""
+    if (
+        actual.shape != wanted.shape
+        or actual.is_meta
+        or not differ(actual.cpu(), wanted.detach().cpu().to(actual.dtype))
+    ):
+        return {}
+    return {label: (actual.detach().cpu().to(wanted.dtype), wanted)}
 
 
 def constrains(rule: Output) -> bool:

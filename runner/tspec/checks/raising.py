@@ -54,8 +54,8 @@ def _wanted(raises: Raises) -> str:
 
 
 def script(script: Script) -> None:
-    variant = script.case.variant
-    script.may_refuse = False
+    variant, subject = script.case.variant, script.case.subject
+    script.may_refuse &= script.kind == "exception" and subject.device.type == "cpu" and not subject.is_wrapped
     if script.kind == "timeout":
         script.before_call(f"faulthandler.dump_traceback_later({variant.timeout!r}, exit=True)")
     if script.kind == "crash":

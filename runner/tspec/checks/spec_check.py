@@ -30,7 +30,7 @@ INFO = CheckInfo(order=80, kinds={"check": "failed its check"}, needs=("result",
 
 def run(case: CaseContext) -> Fault | None:
     check, call, actual = case.variant.check, case.call, case.attempt.outcome
-    if not check or any(fault.kind == "values" for fault in case.faults):
+    if not check or any(fault.kind in ("values", "dtype") for fault in case.faults):
         return None
     expected, subject = case.expected.outcome if case.expected else None, f"The check {check.attribute}"
     if takes_expected(check) and not expected:

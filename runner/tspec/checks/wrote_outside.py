@@ -1,8 +1,9 @@
-"""The op writes nothing beside its tensors, or between their elements."""
+"""The op writes nothing beside its tensors or between their elements, nor beside the tensors that it allocates."""
 
 import torch
 from torch import Tensor
 
+from tspec.calls.bands import GuardBands  # noqa: F401 (for saved scripts)
 from tspec.calls.buffers import Buffer, refill
 from tspec.calls.context import CaseContext
 from tspec.check_list import CheckInfo
@@ -11,28 +12,33 @@ from tspec.saving.script import Script
 
 INFO = CheckInfo(order=20, kinds={"wrote_outside": "wrote beside a tensor"}, is_guard=True, grave=("wrote_outside",))
 
+_OWN = "allocated"
+
 
 def run(case: CaseContext) -> Fault | None:
     for memory in case.attempt.placed:
-        if isinstance(memory, Buffer) and not memory.is_unchanged:
-            restored, (path, values, geometry, _) = memory.words.clone(), memory.operand
-            refill(memory.view(restored), memory.view(memory.before))
-            if not torch.equal(restored, memory.before):
-                changed = (restored.view(torch.uint8) != memory.before.view(torch.uint8)).nonzero()
-                start = memory.address - memory.words.data_ptr()
-                first, last = ((int(at) - start) // values.itemsize for at in (changed[0], changed[-1]))
-                return Fault(
-                    "wrote_outside",
-                    f"The op wrote beside {path}, which has the shape {list(values.shape)} and strides"
-                    f" {geometry.strides}: from {first} to {last} elements after its start.",
-                )
-    return None
+        if isinstance(memory, Buffer) and (places := memory.written_beside()):
+            path, values, geometry, _ = memory.operand
+            return Fault(
+                "wrote_outside",
+                f"The op wrote beside {path}, which has the shape {list(values.shape)} and strides"
+                f" {geometry.strides}: from {places[0]} to {places[1]} elements after its start.",
+            )
+    if case.subject.watching.has_given_up:
+        case.notes.append("no guard bands around what the op allocates, since it raises with them")
+    return (
+        Fault("wrote_outside", f"The op wrote beside {case.attempt.damage[0]}.", _OWN) if case.attempt.damage else None
+    )
 
 
 def script(script: Script) -> None:
     script.guard_all_tensors()
     for operand in filter(script.calls.is_placed, script.case.call.given):
         script.assert_unchanged(operand.path, "beside", "it wrote beside")
+    if script.fault.detail == _OWN:
+        script.start.append("bands = GuardBands(filler=lambda dtype: 0xA5)")
+        script.within = "bands.watcher"
+        script.after_call("assert not bands.inspect(), f'it wrote beside {bands.damage[0]}'")
 
 
 def beside(tensor: Tensor) -> list[int]:

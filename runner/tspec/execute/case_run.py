@@ -14,6 +14,9 @@ def run_case(case: CaseContext) -> list[Fault]:
     case.run_reference()
     for earlier in case.earlier_calls():
         case.caller.attempt(earlier)
+        case.other = earlier
+        if case.is_stated(earlier):
+            case.caller.carry_state()
     case.attempt = case.caller.attempt(case.call)
     _run_checks(case, only_guards=False)
     if not case.faults and not case.variant.raises:

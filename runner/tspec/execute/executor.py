@@ -13,7 +13,7 @@ from tspec.backends import Backend
 from tspec.calls.call import Call
 from tspec.calls.context import CaseContext
 from tspec.calls.errors import Skip, SpecError, described
-from tspec.calls.refusals import without_unnamed_layouts
+from tspec.calls.refusals import LAYOUTS_EXPLORED, without_refusable_layouts
 from tspec.calls.settings import SETTINGS, has_imported_triton
 from tspec.calls.subject import Subject, find_backend, import_requirements, init_values
 from tspec.calls.targets import resolve
@@ -24,6 +24,8 @@ from tspec.execute import blame, environment
 from tspec.execute.case_run import run_case
 from tspec.execute.evidence import Evidence
 from tspec.execute.known_errors import entries_met
+from tspec.execute.refusals import is_refusal
+from tspec.execute.remedies import with_remedy
 from tspec.execute.uniform_outputs import UniformOutputs
 from tspec.nesting import leaves
 from tspec.plan.case import Case
@@ -76,12 +78,14 @@ class Executor:
         try:
             case = self._admitted(case)
             faults = run_case(context := self._prepare(case, detailed))
-            raised = faults[0] if faults and faults[0].kind == "exception" else None
-            if plain := raised and without_unnamed_layouts(context.variant, case):
-                faults = run_case(context := self._prepare(plain, detailed))
-            result = self._result(context, faults, perf_counter() - start)
-            if raised and not faults:
-                result = result._replace(kind=REFUSED_LAYOUT, message=raised.message.partition("\n")[0])
+            refusal = faults[0].message.partition("\n")[0] if faults and is_refusal(context) else None
+            if refusal:
+                faults = run_case(context := self._prepare(without_refusable_layouts(context.call), detailed))
+            result = self._result(context, [with_remedy(context, fault) for fault in faults], perf_counter() - start)
+            if refusal and not faults:
+                # A saved regression has only this case, and to refuse its layout is one way to mend it.
+                status: Status = "passed" if LAYOUTS_EXPLORED in context.variant.tags else "skipped"
+                result = result._replace(status=status, kind=REFUSED_LAYOUT, message=refusal)
             last = context.attempt.error
             return result, blame.Raised(last, by_op=True) if last else None
         except KeyboardInterrupt:
@@ -138,7 +142,7 @@ class Executor:
                 init_values(arguments, "reference", variant.reference and variant.reference.init),
             )
             key = (key, [case.seed if isinstance(leaf, Tensor) else repr(leaf) for _, leaf in leaves(inits)])
-        if self._subject is None or self._subject[0] != key:
+        if self._subject is None or self._subject[0] != key or self._subject[1].is_lazy:
             self._subject = (key, Subject(arguments, backend, device, self.on_phase))
         return CaseContext(self._subject[1], Call(arguments), detailed=detailed)
 

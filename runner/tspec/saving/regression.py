@@ -39,7 +39,8 @@ def save_regression(
     if parameters := parameter_file(subject, folder):
         from safetensors.torch import save_file
 
-        save_file({name: tensor.contiguous() for name, tensor in subject.state.items()}, path / parameters)
+        state = {name: tensor.contiguous() for name, tensor in subject.state.items()}
+        torch.save(state, path / parameters) if parameters.endswith(".pt") else save_file(state, path / parameters)
     spec_path, script_path = path / f"{folder.stem}.yaml", path / f"{folder.stem}.py"
     spec_path.write_text(text, encoding="utf-8")
     script_path.write_text(script, encoding="utf-8")

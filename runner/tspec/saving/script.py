@@ -8,10 +8,10 @@ from typing import NamedTuple
 from tspec.calls.call import Call, buffer_label, is_contiguous, written_label
 from tspec.calls.context import CaseContext
 from tspec.calls.poison import Poison
-from tspec.calls.refusals import without_unnamed_layouts
+from tspec.calls.refusals import refusable_operands
 from tspec.check_list import CHECKS
 from tspec.nesting import leaves
-from tspec.results import CaseResult
+from tspec.results import CaseResult, Fault
 from tspec.saving.folder import Folder
 from tspec.saving.script_calls import ScriptCalls
 from tspec.saving.script_file import helpers_of, names_in, script_file
@@ -32,7 +32,8 @@ def script_text(
     involved = [module for name, module in checks.items() if name in own + symptoms]
     backend, helpers = [case.subject.backend.script] if case.subject.is_wrapped else [], helpers_of(involved)
     text = ScriptText(folder, names_in("\n".join(backend)) | helpers.keys())
-    script = Script(case, earlier, result.kind, text, has_symptom=len(involved) > 1)
+    fault = next((fault for fault in result.faults if fault.kind == result.kind), Fault(result.kind, result.message))
+    script = Script(case, earlier, fault, text, has_symptom=len(involved) > 1)
     for check in involved:
         check.script(script)
     lines = "\n".join(script.lines()).lstrip()
@@ -47,6 +48,7 @@ class Lines(NamedTuple):
     """What stands before and after one call."""
 
     before: list[str]
+    before_backward: list[str]
     after: list[str]
 
 
@@ -54,10 +56,11 @@ class Script:
     """What a check fills in. After a call the op's `result` is at hand, and its `gradients` if there are any."""
 
     def __init__(
-        self, case: CaseContext, earlier: Sequence[Call], kind: str, text: ScriptText, *, has_symptom: bool
+        self, case: CaseContext, earlier: Sequence[Call], fault: Fault, text: ScriptText, *, has_symptom: bool
     ) -> None:
         """With `has_symptom`, another check repeats the wrong result by which this fault first showed."""
-        self.case, self.earlier, self.kind, self.text, self.has_symptom = case, earlier, kind, text, has_symptom
+        self.case, self.earlier, self.text, self.has_symptom = case, earlier, text, has_symptom
+        self.fault, self.kind = fault, fault.kind
         call = case.call
         # An op that ignores strides reads between the elements, and one with a waived guard relies on zeros there.
         is_guarded = not all(map(is_contiguous, call.given)) or bool(case.variant.waived_guards)
@@ -65,9 +68,10 @@ class Script:
         self.start: list[str] = []
         self.end: list[str] = []
         self.after_earlier_call: list[str] = []
-        self.first, self.second = Lines([], []), Lines([], [])
+        self.first, self.second = Lines([], [], []), Lines([], [], [])
         self.calls_twice = case.planned.repeat and not case.variant.raises
         self.with_backward = self.may_refuse = True
+        self.within = ""  # a context manager that every call is made in
         self.around_call: Callable[[list[str]], Iterable[str]] = self._refusable
         # The spec's `outputs` entry for each label, and the script's expression for each output.
         if case.expected:
@@ -125,7 +129,10 @@ class Script:
             yield "\n# An earlier call."
             yield from self.calls.tensors(other, Poison(), calls=calls)
             yield "with suppress(Exception):"
-            yield indented([*self.calls.forward(other), *self.calls.backward(other), *self.after_earlier_call])
+            lines = self._inside([*self.calls.forward(other), *self.calls.backward(other)])
+            yield indented([*lines, *self.after_earlier_call])
+            if self.case.is_stated(other) and self.case.subject.state:
+                yield "state = copy.deepcopy(module.state_dict())"
         yield ""
         yield from self._judged_call(self.first, Poison(), calls)
         if self.calls_twice:
@@ -146,19 +153,22 @@ class Script:
             yield f"random.seed({call.seed})"
         if imported & {"numpy", "numpy.random"}:
             yield f"numpy.random.seed({call.seed % 2**32})"
-        yield from self.around_call(
-            [*self.calls.forward(call), *(self.calls.backward(call) if self.with_backward else ())]
-        )
+        backward = [*lines.before_backward, *self.calls.backward(call)] if self.with_backward else []
+        yield from self.around_call(self._inside([*self.calls.forward(call), *backward]))
         yield from lines.after
+
+    def _inside(self, lines: list[str]) -> list[str]:
+        return [f"with {self.within}:", indented(lines)] if self.within else lines
 
     def _refusable(self, lines: list[str]) -> Iterator[str]:
         """To refuse a layout that the spec did not name is one way to mend a wrong result on it."""
         call = self.case.call
-        if not self.may_refuse or not without_unnamed_layouts(call.variant, call.case):
+        if not self.may_refuse or not (refusable := refusable_operands(call)):
             yield from lines
             return
-        odd = [self.text.variable(each.path) for each in call.given if not is_contiguous(each)]
+        odd = [self.text.variable(each.path) for each in refusable]
         copies = [f"{name} = {name}.clone(memory_format=torch.contiguous_format)" for name in odd]
         yield f"try:\n{indented(lines)}"
-        yield "except Exception:  # the op may refuse this layout, if it takes the same values contiguous"
+        yield "except Exception as error:  # the op may refuse this layout, if it takes the same values contiguous"
+        yield from ["    if is_mistake(error):\n        raise"] * (self.kind == "exception")
         yield indented([*copies, *lines, _GONE, "sys.exit()"])

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from tspec.calls.buffers import SLICEABLE
+from torch import Tensor
+
+from tspec.calls.buffers import SLICEABLE, filler_beside
 from tspec.calls.call import Call, is_contiguous
 from tspec.calls.devices import waiting_source
-from tspec.calls.poison import Poison
+from tspec.calls.poison import ZEROS, Poison
 from tspec.calls.settings import settings_source
 from tspec.calls.subject import Subject
 from tspec.data.arguments import Operand
@@ -19,37 +21,38 @@ class ScriptCalls:
         """With `guarded`, every tensor lies in a poisoned buffer; otherwise only those that have to."""
         self.subject, self.text, self.guarded = subject, text, guarded
         self._can_place = subject.backend.keeps_layouts and subject.device.type in SLICEABLE
+        self._keeps_parameters = subject.variant.module.parameters == "keep" and not subject.is_lazy
         self._made: dict[str, object] = {}
-        self._op = "op"
+        for source in subject.variant.imports:
+            text.module(source)
+        self._target = text.target(subject.variant.op)
+        self._unwrapped = self._target if subject.module is None else "module"
+        self._op = "op" if subject.is_wrapped else self._unwrapped
 
     def set_up(self, call: Call, *, calls: int) -> Iterator[str]:
         subject, variant = self.subject, self.subject.variant
-        for source in variant.imports:
-            self.text.module(source)
         yield from settings_source(variant, call.case, subject.device)
         if any(operand.values.numel() >= _THREADED_SIZE for operand in call.operands):
             yield "torch.set_num_threads(1)"
         if variant.grad:
             yield "torch.set_grad_enabled(True)"
-        op = self.text.target(variant.op)
         if subject.module is not None:
-            yield from self._module(op, call, calls)
-            op = "module"
+            yield from self._module(self._target, call, calls)
         if subject.is_wrapped:
-            yield f"op = wrap({op})"
-        else:
-            self._op = op
+            yield f"op = wrap({self._unwrapped})"
 
     def _module(self, target: str, call: Call, calls: int) -> Iterator[str]:
         subject, text, variant = self.subject, self.text, self.subject.variant
-        keeps = variant.module.parameters == "keep"
+        keeps = self._keeps_parameters
         if keeps:
             yield f"torch.manual_seed({variant.seed})"
         init = {name: text.argument(f"init.{name}", call) for name in subject.init or ()}
         yield f"module = {target if subject.is_instance else called(target, [], init)}"
         dtype = f", {subject.dtype}" if subject.dtype.is_complex or subject.dtype.is_floating_point else ""
         settings = f".to({str(subject.device)!r}{dtype if subject.dtype.itemsize > 1 else ''})"
-        yield f"module.{variant.module.mode}(){settings}" + ("" if variant.grad else ".requires_grad_(False)")
+        yield f"module.{variant.module.mode}(){settings}" + (
+            "" if variant.grad or subject.is_lazy else ".requires_grad_(False)"
+        )
         if keeps and calls > 1:
             yield "state = copy.deepcopy(module.state_dict())"
         elif not keeps and subject.state:
@@ -57,7 +60,7 @@ class ScriptCalls:
 
     def tensors(self, call: Call, poison: Poison, *, calls: int) -> Iterator[str]:
         """Each call starts from the same parameters, and from tensors that are new or refilled."""
-        if self.subject.state and (calls > 1 or self.subject.variant.module.parameters != "keep"):
+        if self.subject.state and (calls > 1 or not self._keeps_parameters):
             yield "module.load_state_dict(state, strict=False)"
         for operand in call.given:
             yield from self._tensor(operand, poison)
@@ -76,19 +79,20 @@ class ScriptCalls:
     def _tensor(self, operand: Operand, poison: Poison) -> Iterator[str]:
         path, values, geometry, role = operand
         is_waived = ("unwritten" if role == "out" else "read_outside") in self.subject.variant.waived_guards
-        name, filler = self.text.variable(path), 0 if is_waived else poison.byte(values.dtype)
+        name, poison = self.text.variable(path), ZEROS if is_waived else poison
         source = self.text.tensor(path, values) if role != "out" else _zeros(operand)
-        form = (values.shape, values.dtype, geometry, filler)
+        form, filler = (values.shape, values.dtype, geometry), filler_beside(operand, poison)
         if role == "in" and self._made.get(path) == form:
+            yield from [f"{name}.buffer.fill_({filler:#x})"] * self.is_placed(operand)
             yield f"refill({name}, {source})"
             return
         yield f"{name} = {source}"
         self._made[path] = form
+        if role == "out" and values.numel() and self._can_place:
+            yield f"{name}.view(-1).view(torch.uint8).fill_({poison.byte(values.dtype):#x})"
         if self.is_placed(operand):
             offset = f", offset={geometry.offset}" if geometry.offset else ""
             yield f"{name} = place({name}, strides={geometry.strides}{offset}, filler={filler:#x})"
-            if role == "out":
-                yield f"{name}.buffer.fill_({filler:#x})"
 
     def forward(self, call: Call) -> Iterator[str]:
         """Leaves `result`."""
@@ -99,6 +103,19 @@ class ScriptCalls:
         yield from waiting_source(self.subject.device)
         if written := [self.text.variable(operand.path) for operand in call.written]:
             yield f"if result is None:\n    result = {', '.join(written)}"
+        if len(call.expected_shapes) > len(written) > 0:
+            shapes = [shape if shape is None else tuple(shape) for shape in call.expected_shapes]
+            yield f"result = with_written(result, [{', '.join(written)}], {shapes})"
+
+    def on_own_tensors(self, call: Call) -> str:
+        """A forward pass that leaves every variable as it is."""
+
+        def source(name: str, value: object) -> str:
+            is_tracked = isinstance(value, Tensor) and call.wants_gradient(name, value)
+            return self.text.argument(name, call) + ".requires_grad_().clone()" * is_tracked
+
+        kwargs = {name: source(name, value) for name, value in call.kwargs.items()}
+        return called(self._op, [source(*named) for named in call.inputs.items()], kwargs)
 
     def backward(self, call: Call) -> Iterator[str]:
         """Leaves `gradients`."""

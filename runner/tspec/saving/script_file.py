@@ -4,16 +4,19 @@ import ast
 import inspect
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from types import ModuleType
 
 from tspec.calls import importing
 from tspec.saving import script_helpers
-from tspec.torch_internals import SCRIPT_IMPORTS
+from tspec.torch_internals import SCRIPT_IMPORTS, custom_ops
 
+_CLASSES = ("Watcher", "GuardBands")  # the others are the runner's own, and only annotate
 STANDARD_IMPORTS = {
-    **{name: f"import {name}" for name in ("copy", "ctypes", "faulthandler", "os", "pkgutil", "random", "re", "sys")},
+    **{name: f"import {name}" for name in ("copy", "ctypes", "dis", "faulthandler", "math", "mmap", "os", "pkgutil")},
+    **{name: f"import {name}" for name in ("random", "re", "sys", "traceback")},
     "importlib": "import importlib.machinery\nimport importlib.util",
-    **{name: f"from collections.abc import {name}" for name in ("Iterator", "Mapping")},
+    **{name: f"from collections.abc import {name}" for name in ("Callable", "Iterator", "Mapping")},
     "cache": "from functools import cache",
     "suppress": "from contextlib import suppress",
     "inf": "from math import inf",
@@ -31,14 +34,20 @@ TORCH_IMPORTS = {
 
 
 def helpers_of(checks: Iterable[ModuleType]) -> dict[str, str]:
-    """The source of each function that a script may call: those that these checks have at hand, and the usual ones."""
+    """The source of each function and class that a script may use: what these checks have at hand, and the usual."""
     return {
-        name: inspect.getsource(value)
-        for module in (importing, script_helpers, *checks)
-        for name, value in vars(module).items()
-        if inspect.isfunction(inspect.unwrap(value)) and value.__module__.startswith("tspec.")
-        if name not in ("run", "script") and not name.startswith("_")
+        name: source for module in (importing, script_helpers, custom_ops, *checks) for name, source in _sources(module)
     }
+
+
+@cache
+def _sources(module: ModuleType) -> list[tuple[str, str]]:
+    return [
+        (name, inspect.getsource(value))
+        for name, value in vars(module).items()
+        if inspect.isfunction(inspect.unwrap(value)) or (inspect.isclass(value) and name in _CLASSES)
+        if value.__module__.startswith("tspec.") and name not in ("run", "script") and not name.startswith("_")
+    ]
 
 
 def names_in(source: str) -> set[str]:

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from tspec.calls.buffers import refill
+from tspec.calls.call import with_written  # noqa: F401
+from tspec.calls.refusals import is_mistake  # noqa: F401
 from tspec.torch_internals.allocator import fill_flag
 
 

@@ -8,7 +8,7 @@ import yaml
 from torch import Tensor
 
 from tspec.calls.call import Call, is_contiguous
-from tspec.calls.refusals import LAYOUTS_EXPLORED, without_unnamed_layouts
+from tspec.calls.refusals import LAYOUTS_EXPLORED, refusable_operands
 from tspec.calls.subject import Subject
 from tspec.data.arguments import Operand
 from tspec.nesting import map_leaves
@@ -49,7 +49,7 @@ def spec_text(subject: Subject, call: Call, earlier: Sequence[Call], folder: Fol
     keys["before"] = [_CallWriter(other, folder).arguments() for other in earlier]
     keys["import"] = [folder.locate(file) if (file := folder.file_of(name)) else name for name in variant.imports]
     keys |= {"requires": list(variant.requires), "seed": variant.seed, "timeout": variant.timeout}
-    keys["tags"] = [SHRUNK, LAYOUTS_EXPLORED] if without_unnamed_layouts(variant, case) else [SHRUNK]
+    keys["tags"] = [SHRUNK, LAYOUTS_EXPLORED] if refusable_operands(call) else [SHRUNK]
     keys = {key: value for key, value in keys.items() if value and value != _USUAL.get(key)}
     return yaml_text(keys if case.config is None else keys | {"autotune": case.config})
 
@@ -75,7 +75,10 @@ class OneLine(dict[str, Any]):
 
 def parameter_file(subject: Subject, folder: Folder) -> str | None:
     """Pretrained weights are left where they are."""
-    return f"{folder.stem}.safetensors" if subject.state and subject.variant.module.parameters != "keep" else None
+    if not subject.state or subject.variant.module.parameters == "keep":
+        return None
+    is_storable = all(tensor.dtype != torch.complex128 for tensor in subject.state.values())
+    return f"{folder.stem}.safetensors" if is_storable else f"{folder.stem}.parameters.pt"
 
 
 class _Dumper(yaml.SafeDumper):

@@ -90,14 +90,11 @@ file_turns_gradients_off:
   code: |
     torch.set_grad_enabled(False)
     def op(x): return with_backward(x, torch.neg, lambda x, g: g if WRONG else -g)
-backward_refuses_a_layout:
+backward_ignores_a_layout:
   wrong: values
-  notes: refused a layout
   spec: {grad: true, reference: torch.neg}
   code: |
-    def backward(x, g):
-        assert WRONG or g.is_contiguous()
-        return -g.as_strided(g.shape, [g.shape[1], 1])
+    def backward(x, g): return -(g if WRONG else g.contiguous()).as_strided(g.shape, [g.shape[1], 1])
     def op(x): return with_backward(x, torch.neg, backward)
 gradient_through_a_lazy_conjugate:
   wrong: values

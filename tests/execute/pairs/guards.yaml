@@ -192,3 +192,87 @@ refuses_the_named_layout_of_a_made_tensor:
     def make(B, N): return torch.randn(B, N)
     def op(x): return -(x.view if WRONG else x.reshape)(-1)
     def ref(x): return -x.flatten()
+copies_past_the_end_of_its_out:
+  wrong: wrote_outside
+  spec: {inputs: {x: {shape: [N]}, out: {shape: [N], role: out}}, layout: contiguous}
+  code: |
+    def op(x, out): out.as_strided([len(x) + WRONG], [1]).copy_(x.as_strided([len(x) + WRONG], [1]))
+    def ref(x): return x.clone()
+writes_past_what_it_allocates:
+  wrong: wrote_outside
+  says: a float32 tensor that it allocated with the shape \[1\]. from 1 to 3 elements
+  spec: {inputs: {x: {shape: [N]}}, layout: contiguous}
+  code: |
+    import ctypes
+    def op(x):
+        out = torch.empty_like(x)
+        ctypes.memmove(out.data_ptr(), x.data_ptr(), -(-len(x) // 4) * 16 if WRONG else x.nbytes)
+        return out
+    def ref(x): return x.clone()
+writes_before_the_zeros_of_its_backward_pass:
+  wrong: wrote_outside
+  says: from -1 to -1 elements
+  spec: {grad: true}
+  code: |
+    import ctypes
+    def backward(x, upstream):
+        gradient = torch.zeros(x.shape)
+        ctypes.memset(gradient.data_ptr() - 4 * WRONG, 0, 4)
+        return gradient.sub_(upstream)
+    def op(x): return with_backward(x, torch.neg, backward)
+    def ref(x): return -x
+resizes_what_it_allocates:
+  wrong: values
+  notes: no guard bands
+  code: |
+    def op(x): return torch.empty(1).resize_(x.numel() + 1)[1:].view(x.shape).copy_(x + WRONG)
+    def ref(x): return x.clone()
+backward_reads_a_shared_workspace:
+  wrong: state
+  says: between its forward and its backward pass
+  spec: {grad: true}
+  code: |
+    workspace = {}
+    def forward(x):
+        workspace["x"] = x.clone()
+        return x * x
+    def op(x): return with_backward(x, forward, lambda x, g: 2 * g * (workspace["x"] if WRONG else x))
+    def ref(x): return x * x
+typo_on_the_strided_path:
+  wrong: exception
+  script: AttributeError
+  code: |
+    def op(x): return -(x.contigous() if WRONG and not x.is_contiguous() else x)
+    def ref(x): return -x
+wrong_call_on_the_strided_path:
+  wrong: exception
+  script: TypeError
+  notes: refused a layout
+  code: |
+    def op(x):
+        if not x.is_contiguous():
+            if not WRONG:
+                raise TypeError("x must be contiguous")
+            x = x.contiguous(1, 2)
+        return -x
+    def ref(x): return -x
+refuses_an_upstream_gradient:
+  wrong: exception
+  script: RuntimeError
+  spec: {grad: true, cases: 32}
+  code: |
+    def op(x): return with_backward(x, torch.neg, lambda x, g: -(g.view if WRONG else g.reshape)(-1).view(x.shape))
+    def ref(x): return -x
+refuses_an_offset:
+  wrong: exception
+  code: |
+    def op(x):
+        assert not (WRONG and x.contiguous().data_ptr() % 16)
+        return -x
+    def ref(x): return -x
+wrong_dtype_and_values:
+  wrong: dtype
+  says: (?s)unexpected scalar type.*elements? (is|are) off
+  code: |
+    def op(x): return (x + 1).double() if WRONG else x.clone()
+    def ref(x): return x.clone()

@@ -98,3 +98,43 @@ init_of_a_function:
   spec: {init: {size: 3}, reference: self}
   code: |
     def op(size): return size
+state_from_before:
+  wrong: values
+  says: got 1, expected 11
+  spec: {op: "$:Op", reference: "$:Plain", module: {parameters: keep}, dims: {}, layout: contiguous,
+         before: [{inputs: {x: {data: [10.0]}}}], inputs: {x: {data: [1.0]}}}
+  code: &total |
+    class Plain(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.zeros(()))
+        def forward(self, x): return self.total.add_(x.sum()).clone()
+    class Op(Plain):
+        def forward(self, x): return self.total + x.sum() if WRONG else super().forward(x)
+state_from_before_and_known_data:
+  wrong: values
+  spec: {op: "$:Op", reference: none, module: {parameters: keep}, dims: {}, layout: contiguous, outputs: [{data: 11.0}],
+         before: [{inputs: {x: {data: [10.0]}}}], inputs: {x: {data: [1.0]}}}
+  code: *total
+keeps_no_state:
+  wrong: state
+  again: values
+  says: The reference updates its buffer total
+  spec: {op: "$:Op", reference: "$:Plain"}
+  code: *total
+lazy_module:
+  wrong: values
+  spec: {op: "$:make", init: {out_features: 3}, reference: torch.nn.LazyLinear}
+  code: |
+    class Twice(torch.nn.LazyLinear):
+        cls_to_become = None
+        def forward(self, x): return super().forward(x) * (1 + WRONG)
+    def make(out_features): return Twice(out_features)
+complex128_parameters:
+  wrong: values
+  spec: {op: "$:Op", init: {in_features: N, out_features: 2}, reference: torch.nn.Linear, dtype: complex128}
+  code: |
+    import warnings
+    warnings.simplefilter("ignore")
+    class Op(torch.nn.Linear):
+        def forward(self, x): return super().forward(x.conj() if WRONG else x)

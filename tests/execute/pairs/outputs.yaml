@@ -259,3 +259,11 @@ index_picked_twice_among_ties:
         score, second = scores.scatter(-1, first, -1).max(-1, keepdim=True)
         return torch.cat([first, torch.where((score == 0) & WRONG, first, second)], -1)
     def ref(x): return x.softmax(-1).topk(2).indices
+reference_returns_the_out_too:
+  wrong: values
+  spec: {inputs: {x: {shape: [B, N]}, out: {shape: [B], role: out}}}
+  code: |
+    def op(x, out):
+        out[:] = x.amax(1) + WRONG
+        return -x
+    def ref(x): return -x, x.amax(1)

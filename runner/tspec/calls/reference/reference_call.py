@@ -34,7 +34,7 @@ class ReferenceCall:
         self.args, self.kwargs = self._arguments()
         takes_all = not call.written and self.stated.takes is None
         self.operands = call.operands if takes_all else call.operands_in((self.args, self.kwargs))
-        self.values = {operand.path: operand.values for operand in self.operands} | subject.state
+        self.values = {operand.path: operand.values for operand in self.operands} | (call.state or subject.state)
         self._stand_ins: dict[str, str] | None = None
 
     def _arguments(self) -> tuple[list[Any], dict[str, Any]]:
@@ -114,7 +114,7 @@ class ReferenceCall:
     def changed_state(self) -> set[str]:
         """The parameters and buffers that the reference changes, as an embedding with `max_norm` does."""
         self.run(tensors := self.copies())
-        return {name for name, before in self.subject.state.items() if not same_values(tensors[name], before)}
+        return {name for name in self.subject.state if not same_values(tensors[name], self.values[name])}
 
     def on_same_layouts(self) -> tuple[Outcome, dict[str, Tensor]]:
         """A run on tensors with the op's strides, to see whether it returns views of them."""

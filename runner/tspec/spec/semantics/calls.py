@@ -34,7 +34,7 @@ def read_module(spec: Node, log: Log) -> Module:
     if parameters not in _PARAMETERS:
         written = node.value["parameters"]
         if "." in parameters:
-            parameters = read_path(written, log, parameters, (".safetensors",))
+            parameters = read_path(written, log, parameters, (".safetensors", ".pt", ".pth"))
         else:
             log.add(written, f"unknown `parameters` {quote(parameters)}{suggest(parameters, _PARAMETERS)}")
     return Module(parameters, node.value_of("mode", "eval"))

@@ -1,0 +1,72 @@
+"""Guard bands around the tensors that the op allocates, from Python or C++."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.multiprocessing.reductions import StorageWeakRef
+
+from tspec.torch_internals.custom_ops import Watcher, is_custom
+
+
+class GuardBands:
+    """Inside `with bands.watcher`, new tensors lie between bands of a filler byte. Saved scripts hold this source."""
+
+    FRONT, BACK, MOST_TENSORS = 512, 4096, 256
+    UNSET = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
+    FILLED = ("zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones", "full", "full_like", "new_full")
+
+    def __init__(self, filler: Callable[[torch.dtype], int], watcher: Callable[..., Watcher] = Watcher) -> None:
+        self.filler, self.watcher = filler, watcher(self.handle)
+        self.ops = self.custom_ops = self.tensors = 0
+        self.live: list[tuple[Tensor, int, int, Tensor, StorageWeakRef]] = []
+        self.damage: list[str] = []
+
+    def handle(self, op: Any, args: Any, kwargs: Any) -> Any:
+        self.ops += 1
+        if is_custom(op):
+            self.custom_ops += 1
+            return self.watcher.run_watched(op, args, kwargs)
+        made, name = op(*args, **kwargs), op.overloadpacket.__name__
+        if name not in (*self.UNSET, *self.FILLED, "clone") or "out" in kwargs or not self.can_guard(made):
+            return made
+        self.tensors += 1
+        form = torch.empty_strided(made.shape, made.stride(), dtype=made.dtype, device="meta")
+        size, device = made.untyped_storage().nbytes(), made.device
+        made = None if name in self.UNSET and size > 1 << 20 else made  # a large one is not held twice
+        # Only some devices can start a storage inside another, and kernels expect a storage offset of 0.
+        front = self.FRONT if device.type in ("cpu", "cuda", "xpu") else 0
+        memory = torch.ops.aten.empty([front + size + self.BACK], dtype=torch.uint8, device=device)
+        for band in (memory[:front], memory[front + size :]):
+            band.fill_(self.filler(form.dtype))
+        storage = memory.untyped_storage()[front : front + size] if front else memory.untyped_storage()
+        tensor = memory.new_zeros(0, dtype=form.dtype).set_(storage, 0, form.shape, form.stride())
+        if made is not None:
+            tensor.copy_(made)
+        if size > 1 << 20:
+            self.inspect(only_freed=True)
+        self.live.append((memory, front, size, form, StorageWeakRef(storage)))
+        return tensor
+
+    def can_guard(self, made: Any) -> bool:
+        if type(made) is not Tensor or made.layout != torch.strided or made.is_quantized or made.is_nested:
+            return False
+        is_real = made.device.type not in ("meta", "lazy") and not (made.is_cpu and made.is_pinned())
+        return is_real and made.numel() > 0 and 0 not in made.stride() and self.tensors < self.MOST_TENSORS
+
+    def inspect(self, *, only_freed: bool = False) -> list[str]:
+        """Adds to `damage`, and lets go of the memory that it has looked at."""
+        live, self.live = self.live, []
+        for memory, front, size, form, storage in live:
+            if only_freed and not storage.expired():
+                self.live.append((memory, front, size, form, storage))
+                continue
+            bands = torch.cat([memory[:front], memory[front + size :]]).cpu()
+            if written := (bands != self.filler(form.dtype)).nonzero().flatten().tolist():
+                first, last = ((at - front + size * (at >= front)) // form.itemsize for at in (written[0], written[-1]))
+                self.damage.append(
+                    f"a {str(form.dtype).removeprefix('torch.')} tensor that it allocated with the shape"
+                    f" {list(form.shape)}: from {first} to {last} elements after its start"
+                )
+        return self.damage

@@ -1,0 +1,33 @@
+"""Torch's global generators: the CPU's, and that of the case's device."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from tspec.data.arguments import seed_global_generators
+
+
+def _states(device: torch.device) -> list[Tensor]:
+    get_state = None if device.type == "cpu" else getattr(getattr(torch, device.type, None), "get_rng_state", None)
+    return [torch.get_rng_state(), *([get_state(device)] if get_state else [])]
+
+
+@contextmanager
+def generators_restored(device: torch.device) -> Iterator[None]:
+    on_cpu, *on_device = _states(device)
+    try:
+        yield
+    finally:
+        torch.set_rng_state(on_cpu)
+        for state in on_device:
+            getattr(torch, device.type).set_rng_state(state, device)
+
+
+def has_drawn(seed: int, device: torch.device) -> bool:
+    """Whether anything has drawn from the generators since they were given this seed."""
+    now = _states(device)
+    with generators_restored(device):
+        seed_global_generators(seed, device)
+        return not all(map(torch.equal, now, _states(device)))

@@ -1,0 +1,105 @@
+"""Compares tensors where they lie, a piece at a time, so that a large one is neither copied nor moved."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from tspec.verdict.preprocess import as_tensor
+from tspec.verdict.rounding.precision import is_inexact, slack_of
+from tspec.verdict.structure import is_comparable
+
+LARGE = 1 << 22  # elements, beyond which a copy of a tensor is worth avoiding
+_PIECE = 1 << 22
+_SMALL = 1 << 16  # these are compared on the CPU, so that a device with few kernels can still be tested
+_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.int64}
+
+
+class Changes(NamedTuple):
+    """The elements whose bits differ. `first` and `last` are flat indices."""
+
+    elements: int
+    first: int
+    last: int
+
+
+def bits(tensor: Tensor) -> Tensor:
+    """A view as integers, in which NaN equals itself. A complex128 gains a last dim for its two parts."""
+    tensor = tensor.detach().resolve_conj().resolve_neg()
+    return (torch.view_as_real(tensor) if tensor.itemsize == 16 else tensor).view(_INTEGERS[tensor.itemsize])
+
+
+def pieces(first: Tensor, second: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Matching views of two tensors of one shape, in the order of their flat indices, and on one device."""
+    if first.numel() <= _SMALL or first.device.type == "lazy":
+        yield first.detach().cpu(), second.detach().cpu()
+    else:
+        yield from ((one, other.to(one.device)) for one, other in _split(first.detach(), second.detach()))
+
+
+def _split(first: Tensor, second: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    if first.numel() <= _PIECE:
+        yield first, second
+    elif rows := _PIECE // (first.numel() // len(first)):
+        yield from zip(first.split(rows), second.split(rows), strict=True)
+    else:
+        for row in range(len(first)):
+            yield from _split(first[row], second[row])
+
+
+def changes(before: Tensor, after: Tensor) -> Changes | None:
+    """Of two tensors with one shape and dtype. Only a few numbers leave the device."""
+    count, first, last, start = 0, 0, 0, 0
+    for old, new in pieces(before, after):
+        if not _same_bits(old, new):
+            is_changed = (bits(old) != bits(new)).reshape(old.numel(), -1).any(1)
+            marks = is_changed.view(torch.uint8)
+            first = first if count else start + int(marks.argmax())
+            last = start + len(marks) - 1 - int(marks.flip(0).argmax())
+            count += int(is_changed.count_nonzero())
+        start += old.numel()
+    return Changes(count, first, last) if count else None
+
+
+def is_unchanged(before: Tensor, after: Tensor) -> bool:
+    if (before.shape, before.dtype) != (after.shape, after.dtype):
+        return False
+    return all(_same_bits(*pair) for pair in pieces(as_tensor(before), as_tensor(after)))
+
+
+def _same_bits(first: Tensor, second: Tensor) -> bool:
+    first, second = bits(first), bits(second)
+    # Torch compares element by element, so whole words are several times faster.
+    if first.numel() > _SMALL and all(map(_is_whole_words, (first, second))):
+        first, second = first.view(-1).view(torch.int64), second.view(-1).view(torch.int64)
+    return torch.equal(first, second)
+
+
+def _is_whole_words(tensor: Tensor) -> bool:
+    return tensor.is_contiguous() and tensor.nbytes % 8 == 0 == tensor.storage_offset() * tensor.itemsize % 8
+
+
+def differ(first: Any, second: Any) -> bool:
+    """Whether two results differ by more than another order of additions explains."""
+    if not is_comparable(second):
+        return True
+    first, second = as_tensor(first), as_tensor(second)
+    if first.shape != second.shape or first.dtype != second.dtype:
+        return True
+    if is_unchanged(first, second):
+        return False
+    if not is_inexact(first):
+        return True
+    scale = max(float(_computable(piece).abs().nan_to_num(0, 0, 0).max()) for piece, _ in pieces(first, first))
+    allowed = 4 * slack_of(first.dtype) * scale
+    return not all(
+        torch.allclose(_computable(one), _computable(other), rtol=0, atol=allowed, equal_nan=True)
+        for one, other in pieces(first, second)
+    )
+
+
+def _computable(tensor: Tensor) -> Tensor:
+    if tensor.dtype.to_real() == torch.float64:
+        return tensor
+    return tensor.to(torch.complex64 if tensor.is_complex() else torch.float32)

@@ -1,0 +1,99 @@
+"""Each custom op that the call runs does what its schema declares, and gives what its fake kernel promises."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.calls.context import CaseContext
+from tspec.calls.pieces import LARGE
+from tspec.check_list import CheckInfo
+from tspec.checks.aliasing import shares_memory
+from tspec.results import Fault
+from tspec.saving.script import Script
+from tspec.torch_internals.custom_ops import Watcher, declared_arguments, fake_call, is_custom
+from tspec.torch_internals.pytrees import tree_leaves
+
+INFO = CheckInfo(order=120, kinds={"registration": "disagrees with its registration"}, is_guard=True, needs=("result",))
+
+_ALWAYS_CHECKED = 256  # cases of each op and dtype. It takes milliseconds, so after those only a share is checked
+_MOST_CALLS = 16  # of one custom op in one case
+
+
+def run(case: CaseContext) -> Fault | None:
+    watching = case.subject.watching
+    is_due = watching.registrations_checked < _ALWAYS_CHECKED or case.planned.repeat or case.detailed
+    if (
+        not (watching.saw_custom_op and is_due)
+        or case.previous
+        or (case.call.elements > LARGE and not case.planned.repeat)
+    ):
+        return None
+    watching.registrations_checked += 1
+    found: list[tuple[str, str]] = []
+    calls: list[Any] = []
+
+    def handle(op: Any, args: Any, kwargs: Any) -> Any:
+        if not is_custom(op) or found or calls.count(op) >= _MOST_CALLS:
+            return op(*args, **kwargs)
+        calls.append(op)
+        return run_checked(op, args, kwargs, found)
+
+    # The op's own tensors have no bands in this call, so one that writes beside them is left to that guard.
+    if not case.attempt.damage:
+        case.caller.attempt(case.call, within=Watcher(handle))
+    return Fault("registration", found[0][1], found[0][0]) if found else None
+
+
+def run_checked(op: Any, args: Any, kwargs: Any, found: list[tuple[str, str]]) -> Any:
+    """Runs a custom op, and adds to `found` what disagrees with its registration: in a word, and in a sentence."""
+
+    def contents(tensor: Tensor) -> Tensor:
+        return tensor.detach().clone(memory_format=torch.contiguous_format).view(-1).view(torch.uint8)
+
+    given = [
+        (name, leaf, is_returned, None if is_written or leaf.nbytes > 1 << 28 else contents(leaf))
+        for name, value, is_written, is_returned in declared_arguments(op, args, kwargs)
+        for leaf in tree_leaves(value)
+        if isinstance(leaf, Tensor) and leaf.layout == torch.strided and not leaf.is_quantized
+    ]
+    fake = fake_call(op, args, kwargs)
+    result = op(*args, **kwargs)
+    for name, tensor, is_returned, before in given:
+        if before is not None and not torch.equal(before, contents(tensor)):
+            found.append(("writes", f"{op} writes to `{name}`, which its schema does not declare as mutated."))
+        if not is_returned and shares_memory(tensor, tree_leaves(result)):
+            found.append(("aliases", f"{op} returns memory of `{name}`, which its schema does not declare."))
+    try:
+        promised = tree_leaves(fake()) if fake else None
+    except Exception:  # a compiler stops there too, so no wrong result comes of it
+        promised = None
+    if promised is not None and (difference := fake_difference(promised, tree_leaves(result))):
+        found.append((difference[0], f"The fake kernel of {op} gives {difference[1]}, but its kernel {difference[2]}."))
+    return result
+
+
+def fake_difference(promised: list[Any], real: list[Any]) -> tuple[str, str, str] | None:
+    """What differs, and both sides of it. A size that depends on the data is a symbol, and matches any."""
+    promised, real = ([leaf for leaf in leaves if isinstance(leaf, Tensor)] for leaves in (promised, real))
+    if len(promised) != len(real):
+        return "count", f"{len(promised)} tensors", str(len(real))
+    for index, (fake, tensor) in enumerate(zip(promised, real, strict=True)):
+        sizes = zip(fake.shape, tensor.shape, strict=False)
+        is_known = all(isinstance(size, int) for size in fake.shape) and fake.layout == tensor.layout == torch.strided
+        if fake.dim() != tensor.dim() or any(isinstance(size, int) and size != own for size, own in sizes):
+            return "shape", f"output {index} the shape {list(fake.shape)}", str(list(tensor.shape))
+        if (fake.dtype, fake.device.type) != (tensor.dtype, tensor.device.type):
+            return "dtype", f"output {index} {fake.dtype} on {fake.device}", f"{tensor.dtype} on {tensor.device}"
+        dims = [dim for dim, size in enumerate(tensor.shape) if size > 1] if is_known and tensor.numel() else []
+        if any(fake.stride(dim) != tensor.stride(dim) for dim in dims):
+            return "strides", f"output {index} the strides {fake.stride()}", str(tensor.stride())
+    return None
+
+
+def script(script: Script) -> None:
+    script.start.append("results = []\n")
+    script.start.append("def op_checked(op, args, kwargs):")
+    script.start.append("    return run_checked(op, args, kwargs, results) if is_custom(op) else op(*args, **kwargs)\n")
+    script.within = "Watcher(op_checked)"
+    script.after_call("assert not results, results[0][1]")

@@ -1,0 +1,91 @@
+"""Looks at the ops that a call runs, also inside custom ones. Saved scripts hold the source of what they use here."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+
+class Watcher(TorchDispatchMode):
+    """While it is entered, `handle(op, args, kwargs)` runs each op. What uses `torch.compile` is still compiled."""
+
+    supports_higher_order_operators = True
+
+    def __init__(self, handle: Callable[[Any, Any, Any], Any]) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.handle = handle
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if types or not isinstance(op, torch._ops.OpOverload):
+            return op(*args, **kwargs or {})
+        # Inside a mode, torch's ops would otherwise ignore that a tensor is a lazy conjugate or negative.
+        with (
+            torch._C._SetExcludeDispatchKeyGuard(torch._C.DispatchKey.Conjugate, False),
+            torch._C._SetExcludeDispatchKeyGuard(torch._C.DispatchKey.Negative, False),
+        ):
+            return self.handle(op, args, kwargs or {})
+
+    def run_watched(self, op: Any, args: Any, kwargs: Any) -> Any:
+        """Runs the op's kernel so that `handle` gets the ops inside it too, such as `at::empty` in C++."""
+        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
+        if not tensors:
+            return op(*args, **kwargs)
+        keys = torch._C._dispatch_keys(tensors[0])
+        for tensor in tensors[1:]:
+            keys |= torch._C._dispatch_keys(tensor)
+        backends = keys & torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
+        with self:
+            return op.redispatch(backends, *args, **kwargs)
+
+
+class _WatcherWithoutDynamo(Watcher):
+    __torch_dispatch__ = Watcher.__torch_dispatch__.__wrapped__  # type: ignore[attr-defined]
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+
+def quick_watcher(handle: Callable[[Any, Any, Any], Any]) -> Watcher:
+    """Torch hides a mode from Dynamo by importing that, which takes a second and is seldom needed."""
+    return (Watcher if "torch._dynamo" in sys.modules else _WatcherWithoutDynamo)(handle)
+
+
+def is_custom(op: Any) -> bool:
+    own = "aten prim prims profiler quantized _quantized mkl mkldnn onednn inductor c10d _c10d_functional"
+    return op.namespace not in own.split()
+
+
+def declared_arguments(op: Any, args: Any, kwargs: Any) -> list[tuple[str, Any, bool, bool]]:
+    """Each argument's name and value, whether the schema lets the op write to it, and whether it may return it."""
+    declared = op._schema.arguments
+    given = dict(zip((each.name for each in declared), args, strict=False)) | kwargs
+    return [
+        (each.name, given.get(each.name), bool(each.alias_info and each.alias_info.is_write), bool(each.alias_info))
+        for each in declared
+    ]
+
+
+def fake_call(op: Any, args: Any, kwargs: Any) -> Callable[[], Any] | None:
+    """A call of the op's fake kernel on tensors like these, as they are now. None if it has no fake kernel."""
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    if not torch._library.utils.has_fake_kernel(op):
+        return None
+    mode = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True, allow_fallback_kernels=False)
+    mode.cache_enabled = False
+    args, kwargs = tree_map_only(torch.Tensor, lambda tensor: mode.from_tensor(tensor.detach()), (args, kwargs))
+
+    def call() -> Any:
+        with mode:
+            return op(*args, **kwargs)
+
+    return call
