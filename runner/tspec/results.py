@@ -60,6 +60,7 @@ class Fault(NamedTuple):
     is_cause: bool = False  # whether it accounts for the case's other faults, as unwritten memory does for wrong values
     check: str = ""  # the name of the check that found it
     remedy: str = ""  # a line of YAML that would settle it, if the op is meant to be as it is
+    is_statistical: bool = False  # whether it takes many elements to be seen, though a few may have it too
     worst: str = ""  # of wrong values: `[0]: got inf, expected 1024, allowed 2`
 
     @property

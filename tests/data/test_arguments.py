@@ -200,3 +200,33 @@ def test_the_op_and_the_reference_get_the_same_values_in_every_layout_and_dtype(
     outcome = project.tspec("run", ".")
     assert outcome.report["summary"]["passed"] == 26 * len(DTYPES), outcome.output
     assert all(any(f"x:{layout}" in case["id"] for case in outcome.cases("named")) for layout in LAYOUTS[1:])
+
+
+SEGMENTS = "dims: {B: 1..6, T: 0..40}\ninputs: {x: {shape: [3, T]}, cu: {shape: [B + 1], segments_of: x, along: -1}}\n"
+
+
+@pytest.mark.parametrize("keys", ["", "values: [normal, large]", "tolerance: 0.1"])
+def test_offsets_cut_a_dim_into_every_kind_of_segments(given, keys):
+    found = given(SEGMENTS + keys, cases=40)
+    for each in found:
+        assert each["cu"].dtype == torch.int64 and each["cu"].shape == (each["B"] + 1,)
+        assert (each["cu"][0], each["cu"][-1]) == (0, each["T"]) and (each["cu"].diff() >= 0).all()
+    lengths = [each["cu"].diff().tolist() for each in found if 2 < each["B"] < each["T"]]
+    assert any(min(each) > 1 for each in lengths)
+    assert any(each.count(1) == len(each) - 1 for each in lengths)
+    assert any(each.count(0) == len(each) - 1 for each in lengths)
+    assert any(0 in each[:-1] and each.count(0) < len(each) - 1 for each in lengths)
+
+
+def test_the_promise_of_negative_indices_names_the_same_places_from_the_end(given):
+    text = "inputs: {x: {shape: [9]}, i: {shape: [9], index_of: x, domain: unique}}\npromises: negative_indices"
+    ordinary, promised = given(text, cases=1)
+    assert ordinary["i"].min() == 0 and (promised["i"] < 0).sum() == 5
+    assert sorted((promised["i"] % 9).tolist()) == list(range(9))
+
+
+def test_targets_point_at_the_largest_logit_early_with_normal_and_moderate_values(given):
+    text = "dims: {B: 1..8, V: 1..99}\ninputs: {x: {shape: [B, V]}, i: {shape: [B], index_of: x, along: 1}}"
+    found = [each for each in given(text, cases=12) if each.case.patterns.get("i") == "largest"]
+    assert [each.case.patterns.get("x") for each in found] == [None, "moderate"]
+    assert all(each["i"].equal(each["x"].argmax(1)) for each in found)

@@ -42,6 +42,24 @@ def crashes_when_wide(x):
         os.abort()
     return x * 2
 
+def two_faults_at_once(x):
+    y = tail(x)
+    x[0, 0] = 77
+    return y
+
+def raises_when_narrow(x):
+    if x.shape[1] < 5:
+        raise ValueError("too narrow")
+    return x * 3
+
+def tail_in_large(x):
+    with open(os.path.join(os.path.dirname(__file__), "sizes.txt"), "a") as file:
+        print(x.numel(), file=file)
+    return tail(x)
+
+def half_weight(x, weight):
+    return x * (2.5 if weight.dtype == torch.float16 else 2)
+
 scales = {}
 
 def stale(x, dim):
@@ -65,6 +83,10 @@ SPECS = {
     "negative_dim": "inputs: {dim: {dim_of: x}}",
     "always": "where: [N % 8 == 0, N > 10 * B]",
     "crashes_when_wide": "cases: 6",
+    "two_faults_at_once": "",
+    "raises_when_narrow": "values: normal",
+    "tail_in_large": "dims: {B: 1..1500, N: 1..1500}\ncases: 1\ntolerance: exact\nguards: {state: false}",
+    "half_weight": "inputs: {weight: {shape: [], dtype: [float32, float16]}}",
     "stale": "inputs: {dim: {one_of: [0, 1]}}",
 }
 
@@ -121,3 +143,24 @@ def test_a_crash_is_shrunk(run):
 def test_state_is_told_from_wrong_values(run):
     assert run.kinds("stale") == {"state"}
     assert needs(run, "stale")[0] == "an earlier call was made"
+
+
+def test_a_guards_fault_does_not_hide_wrong_values(run):
+    causes = run.spec("two_faults_at_once")["causes"]
+    assert {cause["kind"]: cause["needs"] for cause in causes} == {"changed_input": [], "values": ["N > 37"]}
+
+
+def test_a_trial_that_fails_in_another_way_is_no_evidence(run):
+    causes = run.spec("raises_when_narrow")["causes"]
+    assert [cause["needs"] for cause in causes if cause["kind"] == "values"] == [[]]
+
+
+def test_a_large_case_is_shrunk_without_another_large_trial(run, module_project):
+    assert shapes(run, "tail_in_large") == [[1, 38]]
+    sizes = [int(size) for size in (module_project.folder / "sizes.txt").read_text().split()]
+    first_small = next(at for at, size in enumerate(sizes) if size < 1500**2)
+    assert sizes[first_small] == 81 and max(sizes[first_small:]) == 130**2
+
+
+def test_a_needed_dtype_of_one_tensor_is_named(run):
+    assert needs(run, "half_weight") == ["weight is float16"]

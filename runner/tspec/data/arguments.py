@@ -4,16 +4,19 @@ import math
 import random
 import zlib
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy
 import torch
 from torch import Tensor
 
+from tspec.data.blocks import is_large
 from tspec.data.bounds import representable
-from tspec.data.draw import Draw, Infeasible, new_generator, shared_generator
+from tspec.data.draw import Draw, Infeasible
 from tspec.data.fixtures import named_arguments
+from tspec.data.generators import CPU, call_for_device, new_generator, shared_generator
+from tspec.data.indices import counted_from_the_end, places_of_largest
 from tspec.data.layouts import lay_out
 from tspec.data.patterns import PLAIN
 from tspec.data.random_tensor import random_tensor, window_of
@@ -24,8 +27,10 @@ from tspec.plan.binding import UPSTREAM, Binding, Shape, parts
 from tspec.plan.case import VARIATION_STEP, Case
 from tspec.plan.errors import PlanError
 from tspec.plan.memory import check_memory
+from tspec.plan.tensor_options import has_one_index_a_row
 from tspec.spec import arguments as forms
 from tspec.spec.model import Variant
+from tspec.spec.patterns import INDEX_PATTERNS
 
 _WORTH_MEASURING = 1 << 20  # elements; below this, a case is sure to fit in memory
 
@@ -96,7 +101,7 @@ class Arguments(Binding):
             return self._register(path, values, layout, stated)
         device = torch_device(self.case.device)
         draw = self._draw(path, tuple(output.shape), output.dtype, device, is_only_pattern=True)
-        values = random_tensor(draw, "normal", coarse=self.case.coarse).to(device)
+        values = random_tensor(draw, "normal", coarse=self.case.coarse, device=device).to(device)
         return self._register(path, values, self.case.layouts.get(UPSTREAM, "contiguous"), forms.Tensor())
 
     def made(self, path: str, made: forms.Made) -> Any:
@@ -108,13 +113,9 @@ class Arguments(Binding):
             given = named_arguments(function, self.look_up, extras)
         finally:
             self._making, self._generator_seed = outer
-        # A function that ignores `generator` must still make the same data every time.
-        seed = global_seed(self.seed_of(path, made))
-        seed_global_generators(seed, torch_device(self.case.device))
-        numpy.random.seed(seed)
-        random.seed(seed)
+        call = partial(self._call_seeded, function, given, self.seed_of(path, made))
         try:
-            result = function(**given)
+            result = call_for_device(call, torch_device(self.case.device))
         except KeyError as error:  # whoever asked for this argument would take it for an unknown name
             raise PlanError(f"{made.target} raised KeyError: {error}") from None
         # A function that asks for the device decides where its tensors go; any other leaves that to the case.
@@ -124,6 +125,15 @@ class Arguments(Binding):
         if not isinstance(result, list | tuple) or len(result) != len(made.unpack):
             raise PlanError(f"`{path}` needs {len(made.unpack)} values, but {made.target} returned {_brief(result)}")
         return [self._adopt(path, name, item, made, device) for name, item in zip(made.unpack, result, strict=True)]
+
+    def _call_seeded(self, function: Callable[..., Any], given: dict[str, Any], seed: int) -> Any:
+        """A function that ignores `generator` must still make the same data every time."""
+        seed_global_generators(global_seed(seed), torch_device(self.case.device))
+        numpy.random.seed(global_seed(seed))
+        random.seed(global_seed(seed))
+        if isinstance(generator := given.get("generator"), torch.Generator):
+            generator.manual_seed(generator.initial_seed())
+        return function(**given)
 
     def _adopt(self, path: str, name: str, result: Any, made: forms.Made, device: torch.device | None) -> Any:
         """Makes operands of the tensors in what a function returned. They keep their strides, unless told otherwise."""
@@ -146,7 +156,8 @@ class Arguments(Binding):
     def _draw(
         self, path: str, shape: Shape, dtype: torch.dtype, device: torch.device, *, is_only_pattern: bool
     ) -> Draw:
-        generator = shared_generator(device).manual_seed(self._seed(path))
+        """A small tensor is drawn on the CPU, so that every device gets the same values and runs no kernel for them."""
+        generator = shared_generator(device if is_large(shape) else CPU).manual_seed(self._seed(path))
         return Draw(shape, dtype, generator, self.case.seed // VARIATION_STEP, is_only_pattern)
 
     def _values_of(self, path: str, tensor: forms.Tensor) -> Tensor:
@@ -159,7 +170,7 @@ class Arguments(Binding):
         elif tensor.data is not None:
             values = literal_tensor(tensor.data, dtype, path).reshape(shape or ())
         elif tensor.role == "out":
-            values = torch.zeros(shape or (), dtype=dtype)
+            values = torch.zeros(shape or (), dtype=dtype, device=device if is_large(shape or ()) else CPU)
         else:
             try:
                 values = (self._offsets if tensor.segments_of else self._random)(
@@ -173,6 +184,12 @@ class Arguments(Binding):
         self, path: str, tensor: forms.Tensor, shape: Shape, dtype: torch.dtype, device: torch.device
     ) -> Tensor:
         pattern = self.case.patterns.get(path, "normal")
+        if pattern in INDEX_PATTERNS:
+            if not self.plain and has_one_index_a_row(self, tensor, shape):
+                return places_of_largest(
+                    self._tensor_named(str(tensor.index_of)), self.along(tensor.along), shape, dtype
+                )
+            pattern = "normal"
         # Before the generator is seeded, since `index_of` may draw the tensor that it names.
         bounds = self.bounds(tensor)
         source, window = window_of(self, path, tensor, shape)
@@ -180,30 +197,22 @@ class Arguments(Binding):
             path, source, dtype, device, is_only_pattern=(tensor.patterns or self.variant.patterns) == (pattern,)
         )
         pattern = PLAIN if self.plain else pattern
-        values = random_tensor(draw, pattern, bounds, tensor.domains, window, self.case.coarse)
+        values = random_tensor(draw, pattern, bounds, tensor.domains, window, self.case.coarse, device)
         if tensor.index_of and path in self.case.from_end and not self.plain:
-            return _counted_from_the_end(values, int(self.size_along(tensor.index_of, tensor.along)), tensor.domains)
+            return counted_from_the_end(values, int(self.size_along(tensor.index_of, tensor.along)), tensor.domains)
         return values
 
     def _offsets(
         self, path: str, tensor: forms.Tensor, shape: Shape, dtype: torch.dtype, device: torch.device
     ) -> Tensor:
         total = int(self.size_along(str(tensor.segments_of), tensor.along))
-        draw = self._draw(path, shape, dtype, torch.device("cpu"), is_only_pattern=True)
+        draw = self._draw(path, shape, dtype, CPU, is_only_pattern=True)
         return segment_offsets(draw, "normal" if self.plain else self.case.patterns.get(path, "normal"), total)
 
     def _register(self, path: str, values: Tensor, layout: forms.Layout, tensor: forms.Tensor) -> Operand:
         values, geometry = lay_out(values, layout, tensor.domains, self._seed(path))
         operand = self.operands[id(values)] = Operand(path, values, geometry, tensor.role)
         return operand
-
-
-def _counted_from_the_end(indices: Tensor, size: int, domains: tuple[str, ...]) -> Tensor:
-    """The same places. Every other index stays as it is, unless that would leave them unsorted."""
-    wide = indices.long().reshape(-1).clone()
-    chosen = wide[:: 1 if "sorted" in domains else 2]
-    chosen -= size * ((chosen >= 0) & (chosen - size >= torch.iinfo(indices.dtype).min))
-    return wide.view(indices.shape).to(indices.dtype)
 
 
 def literal_tensor(data: object, dtype: torch.dtype, subject: str) -> Tensor:

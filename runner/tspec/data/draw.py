@@ -1,7 +1,6 @@
-"""A seeded source of random numbers for one tensor, on its device."""
+"""A seeded source of random numbers for one tensor."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import torch
 from torch import Generator, Tensor
@@ -11,17 +10,6 @@ from tspec.plan.binding import Shape
 
 class Infeasible(Exception):
     """No tensor has all that the spec asks for in this case, such as an index into an empty dim."""
-
-
-def new_generator(device: torch.device) -> Generator:
-    """The device's own generator, or the CPU's where it has none."""
-    try:
-        return Generator(device)
-    except (RuntimeError, NotImplementedError):
-        return Generator()
-
-
-shared_generator = cache(new_generator)
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from tspec.data.blocks import in_blocks, independent_parts, is_large
 from tspec.data.bounds import representable
 from tspec.data.domains import keep_to
 from tspec.data.draw import Draw
@@ -25,21 +26,32 @@ def random_tensor(
     domains: tuple[str, ...] = (),
     window: Sequence[slice] = (),
     coarse: bool = False,
+    device: torch.device | None = None,
 ) -> Tensor:
-    """Each part of a complex value keeps to the range."""
+    """Each part of a complex value keeps to the range. A large tensor is put together on the `device`."""
     if not math.prod(draw.shape):
         return torch.empty(draw.shape, dtype=draw.dtype)
     low, high = bounds or (-math.inf, math.inf)
     low = max(low, 0) if "positive" in domains else low
     high = min(high, -sys.float_info.min) if pattern == "negative" else high
     bounds = None if bounds in (None, (-math.inf, math.inf)) else (low, high)
+    if not is_large(draw.shape):
+        values = _values(draw, pattern, bounds, window, coarse)
+        return keep_to(domains, values, (low, high)) if domains else values
+    values = in_blocks(draw, device or draw.generator.device, lambda part: _values(part, pattern, bounds, (), coarse))
+    values = values[tuple(window)].contiguous()
+    for part in independent_parts(values, domains):
+        part.copy_(keep_to(domains, part, (low, high)))
+    return values
+
+
+def _values(draw: Draw, pattern: str, bounds: Bounds | None, window: Sequence[slice], coarse: bool) -> Tensor:
     if draw.dtype.is_complex:
         part = replace(draw, dtype=draw.dtype.to_real())
         values = torch.complex(*(_real_values(part, pattern, bounds, window, coarse) for _ in range(2)))
     else:
         values = _real_values(draw, pattern, bounds, window, coarse)
-    values = values if values.dtype == draw.dtype else values.to(draw.dtype)
-    return keep_to(domains, values, (low, high)) if domains else values
+    return values if values.dtype == draw.dtype else values.to(draw.dtype)
 
 
 def _real_values(draw: Draw, pattern: str, bounds: Bounds | None, window: Sequence[slice], coarse: bool) -> Tensor:

@@ -1,23 +1,26 @@
 """Groups a spec's failures by cause, and shrinks and saves one case for each."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from time import monotonic
 from typing import NamedTuple, Protocol
 
-from tspec.check_list import CHECKS
 from tspec.diagnose import simplifications as simpler
 from tspec.diagnose.needs import Needs
 from tspec.diagnose.shrinking import Shrinker
+from tspec.diagnose.symptoms import Symptom, focused, is_mild, is_statistical, symptoms
 from tspec.plan.case import Case
+from tspec.plan.promises import SLOW_PROMISES
 from tspec.results import CaseResult, Cause, ErrorMap, Repro
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Spec
+from tspec.spec.patterns import PATTERNS
 
-_MOST_CAUSES = 5
+_MOST_CAUSES = 5  # of the ordinary cases, and again of each promise
 _SECONDS = 20.0  # for shrinking all of a spec's causes
-# One fault can show as wrong values in one case, and as what a guard finds behind them in the next.
-_WRONG_VALUES = {"values", *(kind for info in CHECKS.values() if "values" in info.explains for kind in info.kinds)}
+_LEAST_SECONDS = 2.0  # but each cause gets so many
 _LAYOUT_SPOT_CHECKS = 4
+_TRIALS_OF_A_SLOW_PROMISE = 2
 
 
 class Trials(Protocol):
@@ -36,67 +39,106 @@ class Failure(NamedTuple):
     history: Sequence[Case] = ()  # the spec's cases that the same process ran before it
 
 
-def symptom(result: CaseResult) -> tuple[str, str]:
-    """What two failures must share to count as failing in the same way."""
-    return "values" if result.kind in _WRONG_VALUES else result.kind, result.faults[0].detail if result.faults else ""
-
-
 def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seconds: float = _SECONDS) -> list[Cause]:
     end = monotonic() + seconds
-    remaining = sorted(failures, key=lambda failure: complexity(spec, failure))
+    unexplained = [(failure, symptom) for failure in failures for symptom in symptoms(failure.result)]
+    unexplained.sort(key=lambda pair: (pair[1] != symptoms(pair[0].result)[0], complexity(spec, pair[0])))
     causes: list[Cause] = []
-    while remaining and len(causes) < _MOST_CAUSES:
-        diagnosis = _Diagnosis(spec, remaining[0], trials, max(end, monotonic() + 1))
-        explained = diagnosis.explained(remaining)
-        causes.append(diagnosis.cause(explained))
-        remaining = [failure for failure in remaining if failure.case.id not in causes[-1].case_ids]
+    reported: set[Symptom] = set()
+    counts: Counter[str] = Counter()
+    while unexplained:
+        failure, symptom = unexplained[0]
+        diagnosis = _Diagnosis(spec, failure, symptom, trials, max(end, monotonic() + _LEAST_SECONDS))
+        cause = diagnosis.cause([each for each, own in unexplained if own == symptom], reported)
+        causes.append(cause)
+        # Another fault that the smallest case still has is shown with it, and needs no cause of its own.
+        shown, case_ids = {symptom, *symptoms(cause.smallest)}, set(cause.case_ids)
+        reported |= shown
+        counts[failure.case.promise] += 1
+        unexplained = [
+            (each, own)
+            for each, own in unexplained
+            if not (own in shown and each.case.id in case_ids) and counts[each.case.promise] < _MOST_CAUSES
+        ]
     return causes
 
 
 def complexity(spec: Spec, failure: Failure) -> tuple[int, ...]:
     """The plainest failure goes first, since its cause explains the most. A clear and small one shrinks best."""
-    case, headroom = failure.case, failure.result.headroom
+    case, result = failure.case, failure.result
     return (
+        bool(case.promise),
         bool(case.layouts),
-        "special" in case.patterns.values(),
+        _has_special_values(case),
         "expanded" in case.layouts.values(),
-        headroom is not None and 1 < headroom.used < 2,
+        is_mild(result),
+        is_statistical(result),
+        result.headroom is not None and 1 < result.headroom.used < 2,
         bool(case.patterns),
         simpler.elements(spec.variants[case.variant], case),
     )
 
 
+def _has_special_values(case: Case) -> bool:
+    return not all(PATTERNS[pattern].is_finite for pattern in case.patterns.values())
+
+
 class _Diagnosis:
-    def __init__(self, spec: Spec, failure: Failure, trials: Trials, end: float) -> None:
+    """Of one symptom of one failure."""
+
+    def __init__(self, spec: Spec, failure: Failure, symptom: Symptom, trials: Trials, end: float) -> None:
         self.spec, self.variant, self.failure = spec, spec.variants[failure.case.variant], failure
-        self.trials, self.end, self.symptom = trials, end, symptom(failure.result)
-        self.case, self.result = failure.case, failure.result
-        self.passing: list[Case] = []
+        self.trials, self.end, self.symptom = trials, end, symptom
+        self.case, self.result = failure.case, focused(failure.result, symptom)
+        self.passed: list[Case] = []  # the trials that were seen to be free of the symptom
         self.always_fresh = False
         self.exports = capabilities_of(self.case.backend).exports
+        self.is_slow = self.case.promise in SLOW_PROMISES
         self.reproduced = self._shrink()
 
     def _fails(self, case: Case, *, fresh: bool = False) -> CaseResult | None:
+        """The case's result, if it fails in the same way."""
         result = self.trials.run(case, fresh=fresh or self.always_fresh)
-        return result if result.status == "failed" and symptom(result) == self.symptom else None
+        found = set(symptoms(result))
+        if self.symptom in found:
+            return focused(result, self.symptom)
+        # A skip or another fault may hide the symptom. Only faults that were seen beside it are known not to.
+        if result.status == "passed" or (found and found <= set(symptoms(self.failure.result))):
+            self.passed.append(case)
+        return None
 
     def _passes(self, case: Case) -> bool:
-        return monotonic() < self.end and self.trials.run(case, fresh=self.always_fresh).status == "passed"
+        if case not in self.passed and monotonic() < self.end and not self.is_slow:
+            self._fails(case)
+        return case in self.passed
 
     def _shrink(self) -> bool:
         """Returns whether the failure could be had again in a fresh process."""
         # A backend's fresh process costs seconds of imports, and a hang its whole timeout, so those go unconfirmed.
-        costly = self.exports or self.result.kind == "timeout"
-        if not costly:
-            if result := self._fails(self.case, fresh=True):
-                self.result = result
-            elif not self._find_earlier_calls():
-                return False
-        shrunk = Shrinker(self.variant, self.case, self.result, self._fails, self.end).shrink()
-        if not (self.always_fresh or costly or self._fails(shrunk.case, fresh=True)):
+        if self.exports or self.is_slow or self.result.kind == "timeout":
+            return self._shrink_once(confirm=False)
+        if simpler.is_large(self.variant, self.case) and self._shrink_once(confirm=True):
+            return True
+        if result := self._fails(self.case, fresh=True):
+            self.result = result
+        elif not self._find_earlier_calls():
+            return False
+        if not self._shrink_once(confirm=not self.always_fresh):
             self.always_fresh = True  # the trials had left state behind, on which the smallest one leant
-            shrunk = Shrinker(self.variant, self.case, self.result, self._fails, self.end).shrink()
-        self.case, self.result, self.passing = shrunk.case, shrunk.result, shrunk.passing
+            self._shrink_once(confirm=False)
+        return True
+
+    def _shrink_once(self, *, confirm: bool) -> bool:
+        """With `confirm`, the smallest case is taken only if it fails in a fresh process too."""
+        shrinker = Shrinker(self.variant, self.case, self.result, self._fails, self.end)
+        if self.is_slow:
+            shrinker.most_trials = _TRIALS_OF_A_SLOW_PROMISE
+        shrinker.shrink()
+        result = self._fails(shrinker.case, fresh=True) if confirm else shrinker.result
+        if result is None:
+            self.passed.clear()
+            return False
+        self.case, self.result = shrinker.case, result
         return True
 
     def _find_earlier_calls(self) -> bool:
@@ -118,45 +160,49 @@ class _Diagnosis:
         self.case, self.result = self.case._replace(earlier=tuple(earlier)), result
         return True
 
-    def explained(self, failures: Sequence[Failure]) -> list[Failure]:
-        """The failures that have this one's symptom, and all that it was found to need."""
+    def _explained(self, failures: Sequence[Failure]) -> list[Failure]:
+        """Of the failures with this symptom, those that have all that it was found to need."""
         own = self.failure.case
         alike = [
             failure
             for failure in failures
-            if symptom(failure.result) == self.symptom and failure.case.backend == own.backend
-            if self.spec.variants[failure.case.variant].op == self.variant.op
+            if failure.case.backend == own.backend and self.spec.variants[failure.case.variant].op == self.variant.op
             if not self.case.layouts or failure.case.layouts
-            if "special" not in self.case.patterns.values() or "special" in failure.case.patterns.values()
+            if not _has_special_values(self.case) or _has_special_values(failure.case)
         ]
         if self.case.layouts or self.always_fresh or self.exports:
             return alike
         # A fault of layout may hide among those of a plain one. Expanding changes the values, so it proves nothing.
-        odd = [failure for failure in alike if failure.case.layouts and "expanded" not in failure.case.layouts.values()]
-        contiguous = (failure.case._replace(layouts={}) for failure in odd[:_LAYOUT_SPOT_CHECKS])
-        if sum(self._passes(case) for case in contiguous) > 1:
+        odd = [
+            failure.case._replace(layouts={})
+            for failure in alike
+            if failure.case.layouts and "expanded" not in failure.case.layouts.values()
+            if not simpler.is_large(self.spec.variants[failure.case.variant], failure.case)
+        ]
+        if sum(map(self._passes, odd[:_LAYOUT_SPOT_CHECKS])) > 1:
             return [failure for failure in alike if failure is self.failure or not failure.case.layouts]
         return alike
 
-    def cause(self, explained: Sequence[Failure]) -> Cause:
+    def cause(self, failures: Sequence[Failure], reported: Collection[Symptom]) -> Cause:
+        """`failures` all have this symptom. The other faults that earlier causes have `reported` are left out."""
+        passed, explained = list(self.passed), self._explained(failures)
+        result = focused(self.result, self.symptom, reported)
         failed = [failure.case for failure in explained]
-        found = Needs(self.variant, self.case, failed, self.passing, self._passes)
+        found = Needs(self.variant, self.case, failed, passed, self._passes, by_size=not is_statistical(result))
         needs = tuple(found) if self.reproduced else ("chance or other specs help: a fresh process did not fail",)
-        result = self.result
         if result.kind == "values" and (self.case.earlier or (self.case.repeat and self._passes_alone())):
             result = result._replace(kind="state")
         ids = tuple(dict.fromkeys(failure.case.id for failure in (self.failure, *explained)))
-        return Cause(result.kind, ids, result, needs, self.trials.save(self.case, result), self._error_map(explained))
+        return Cause(result.kind, ids, result, needs, self.trials.save(self.case, result), self._error_map(failed))
 
     def _passes_alone(self) -> bool:
         return self.trials.run(self.case._replace(repeat=False), fresh=True).status == "passed"
 
-    def _error_map(self, explained: Sequence[Failure]) -> ErrorMap | None:
-        if self.symptom[0] != "values" or self.always_fresh or self.exports:
+    def _error_map(self, failed: Sequence[Case]) -> ErrorMap | None:
+        if self.symptom.kind != "values" or self.always_fresh or self.exports or not failed:
             return self.result.error_map
         # A case of some thousands of elements shows a pattern best.
-        telling = min(
-            explained,
-            key=lambda failure: abs(simpler.elements(self.spec.variants[failure.case.variant], failure.case) - 4000),
-        )
-        return self.trials.run(telling.case).error_map or self.result.error_map
+        telling = min(failed, key=lambda case: abs(simpler.elements(self.spec.variants[case.variant], case) - 4000))
+        if simpler.is_large(self.spec.variants[telling.variant], telling):
+            return self.result.error_map
+        return self.trials.run(telling).error_map or self.result.error_map

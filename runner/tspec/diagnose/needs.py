@@ -1,16 +1,16 @@
 """Says what a fault needs in order to show.
 
-A claim takes two kinds of evidence: the shrunk case passed without it, and no failed case of the run lacked it.
+A claim takes two kinds of evidence: a trial that lacked this alone passed, and no failed case of the run lacked it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 
 from tspec.diagnose import simplifications as simpler
-from tspec.plan.binding import UPSTREAM, Binding, choice_key, choices
+from tspec.plan.binding import UPSTREAM, Binding, Blank, choice_key, choices
 from tspec.plan.case import Case
 from tspec.plan.constraints import is_allowed
 from tspec.plan.tensor_options import describe_layout
-from tspec.spec.arguments import Constant, DimOf, Layout, OneOf, Order
+from tspec.spec.arguments import Argument, Constant, DimOf, Layout, Made, OneOf, Order, Tensor
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import DimRun, Variant
 from tspec.spec.patterns import PATTERNS
@@ -26,19 +26,26 @@ class Needs:
         failed: Sequence[Case],
         passed: Sequence[Case],
         passes: Callable[[Case], bool],
+        *,
+        by_size: bool = True,
     ) -> None:
-        """`case` is the shrunk one, `failed` are the run's, `passed` are the shrinker's, and `passes` tries another."""
+        """`case` is the shrunk one, `failed` are the run's, `passed` are the shrinker's, and `passes` tries another.
+
+        Without `by_size`, a small case passes only because it has too few elements to tell, so no size is named.
+        """
         self.variant, self.case, self.passed, self.passes = variant, case, passed, passes
+        self.by_size = by_size
         self.failed = [case, *(other for other in failed if other.variant == case.variant)]
         self.can_try = not capabilities_of(case.backend).exports  # or each new trial would cost an export
 
     def __iter__(self) -> Iterator[str]:
-        if self.case.earlier or self.case.repeat:
+        alone = self.case._replace(earlier=(), repeat=False)
+        if alone != self.case and self._has_passed(alone):
             yield "an earlier call was made"
         for field, path in simpler.plainer(self.variant, self.case):
-            if any(path not in getattr(other, field) for other in self.passed):
+            if self._has_passed(simpler.without(self.case, field, [path])):
                 yield from self._oddity(field, path)
-        for axis in simpler.axes(self.case):
+        for axis in simpler.axes(self.case) if self.by_size else ():
             yield from self._size(axis)
         if self.can_try:
             yield from self._scalars()
@@ -63,28 +70,33 @@ class Needs:
             case for case in self.failed if case.dims.keys() == self.case.dims.keys() and axis in simpler.axes(case)
         ]
         sizes = {simpler.size_of(case, axis) for case in alike}
-        tried = (simpler.size_of(case, axis) for case in self.passed if axis in simpler.axes(case))
+        tried = (simpler.size_of(case, axis) for case in self.passed if _lacks_only(case, self.case, axis))
         if below := [smaller for smaller in tried if smaller < min(sizes)]:
             yield f"{name if place is None else f'{name}[{place}]'} > {max(below)}"
         elif sizes == {size} and len(alike) > 2 and self.can_try and not isinstance(dim, DimRun):
+            is_least = not simpler.smaller_sizes(self.variant, self.case, axis)
             larger = [simpler.resized(self.case, axis, more)._replace(window=None) for more in dim[:9] if more > size]
-            if larger and all(map(self._passes, larger[:3])):
+            if is_least and larger and all(map(self._passes, larger[:3])):
                 yield f"{name} = {size}"
 
     def _scalars(self) -> Iterator[str]:
         binding = Binding(self.variant, self.case)
         for name, argument in binding.arguments.items():
-            if isinstance(argument, OneOf) and all(isinstance(choice, Constant) for choice in choices(argument)):
+            if isinstance(argument, OneOf) and all(map(_has_a_word, choices(argument))):
                 key, picks = choice_key(name), range(len(choices(argument)))
             elif isinstance(argument, DimOf) and (rank := len(binding.shape_of(argument.name) or ())):
                 key, picks = name, range(-rank, rank)
             else:
                 continue
-            seen = {repr(Binding(self.variant, case).argument(name)) for case in self.failed}
+            seen = {self._word(case, name) for case in self.failed}
             others = [self.case._replace(picks={**self.case.picks, key: pick}) for pick in picks[:_MOST_CHOICES_TRIED]]
-            others = [case for case in others if repr(Binding(self.variant, case).argument(name)) not in seen]
+            others = [case for case in others if self._word(case, name) not in seen]
             if others and all(map(self._passes, others)):
                 yield f"{name} is {' or '.join(sorted(seen))}"
+
+    def _word(self, case: Case, name: str) -> str:
+        value = Binding(self.variant, case).argument(name)
+        return value.dtype if isinstance(value, Blank) else repr(value)
 
     def _dtypes(self) -> Iterator[str]:
         seen = [dtype for dtype in self.variant.dtypes if any(case.dtype == dtype for case in self.failed)]
@@ -92,8 +104,41 @@ class Needs:
         if others and all(map(self._passes, others)):
             yield f"the dtype is {' or '.join(seen)}"
 
+    def _has_passed(self, wanted: Case) -> bool:
+        """Whether this case passed, or a larger one that the shrinker tried on its way and that lacks nothing else."""
+        same = (case for case in self.passed if _oddities(case) == _oddities(wanted))
+        return any(_is_no_smaller(case, wanted) for case in same) or (self.can_try and self._passes(wanted))
+
     def _passes(self, case: Case) -> bool:
         return is_allowed(self.variant, case) and self.passes(case)
+
+
+def _oddities(case: Case) -> tuple[object, ...]:
+    return case.layouts, case.patterns, case.picks, case.repeat, bool(case.earlier)
+
+
+def _is_no_smaller(case: Case, shrunk: Case, but: simpler.Axis | None = None) -> bool:
+    axes = simpler.axes(shrunk)
+    return simpler.axes(case) == axes and all(
+        simpler.size_of(case, axis) >= simpler.size_of(shrunk, axis) for axis in axes if axis != but
+    )
+
+
+def _lacks_only(case: Case, shrunk: Case, axis: simpler.Axis) -> bool:
+    """Whether a trial has all that the shrunk case has, apart from the size of one axis."""
+    fields = zip(
+        (case.layouts, case.patterns, case.picks), (shrunk.layouts, shrunk.patterns, shrunk.picks), strict=True
+    )
+    has_calls = case.repeat >= shrunk.repeat and bool(case.earlier) >= bool(shrunk.earlier)
+    return (
+        has_calls
+        and all(own.items() >= wanted.items() for own, wanted in fields)
+        and _is_no_smaller(case, shrunk, axis)
+    )
+
+
+def _has_a_word(choice: Argument) -> bool:
+    return isinstance(choice, Constant) or (isinstance(choice, Tensor | Made) and choice.dtype_is_listed)
 
 
 def _layout_words(layout: Layout) -> str:

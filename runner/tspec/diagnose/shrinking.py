@@ -1,11 +1,12 @@
 """Reduces a failed case to the smallest, plainest one that fails the same way, within a budget."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from time import monotonic
-from typing import Self
 
 from tspec.diagnose import simplifications as simpler
 from tspec.diagnose.simplifications import Axis
+from tspec.diagnose.symptoms import is_mild, symptom_of
 from tspec.plan.case import Case
 from tspec.plan.constraints import is_allowed
 from tspec.plan.sizes import nearest
@@ -19,10 +20,13 @@ _MOST_PARTS = 32
 _TRIALS = 400
 _REDRAWS = 3
 _CLEAR_MARGIN = 1.5
+_CAPS = (9, 130, 1030)  # for every dim of a large case at once; each is just past a usual size of a tile
+_TRIES_AT_A_CAP = 64  # sizes, since `where` may rule out most
 
 
 def _margin(result: CaseResult) -> float:
-    return result.headroom.used if result.headroom and result.kind == "values" else _CLEAR_MARGIN
+    is_measured = result.faults and symptom_of(result.faults[0]).kind == "values" and not result.faults[0].is_cause
+    return result.headroom.used if result.headroom and is_measured else _CLEAR_MARGIN
 
 
 class Shrinker:
@@ -31,16 +35,17 @@ class Shrinker:
     ) -> None:
         """`fails` gives a case's result if it fails in the same way. `end` is a time on the monotonic clock."""
         self.variant, self.case, self.result, self.fails, self.end = variant, case, result, fails, end
-        self.passing: list[Case] = []
+        self.most_trials = _TRIALS
         self._exports = capabilities_of(case.backend).exports
         self._seen = {repr(case)}
         self._shapes = {repr((case.dims, case.layouts))}
 
     @property
     def is_spent(self) -> bool:
-        return monotonic() > self.end or len(self._seen) > _TRIALS
+        return monotonic() > self.end or len(self._seen) > self.most_trials
 
-    def shrink(self) -> Self:
+    def shrink(self) -> None:
+        self._cut_sizes()
         self._drop_oddities()
         if self._exports:
             self._leap()
@@ -56,8 +61,29 @@ class Shrinker:
                 break
         for index in range(len(self.case.earlier)):
             self._shrink_earlier(index)
-        self._try(self.case._replace(coarse=True))
-        return self
+        if not simpler.is_large(self.variant, self.case):
+            self._try(self.case._replace(coarse=True))
+
+    def _cut_sizes(self) -> None:
+        """Gets a large case down before all else, by trials that are small themselves."""
+        for cap in _CAPS:
+            capped = self._capped(simpler.axes(self.case), cap)
+            if simpler.is_large(self.variant, self.case) and not simpler.is_large(self.variant, capped):
+                self._try(capped)
+        # The fault may need one long dim, and then the others can still go.
+        for kept in simpler.axes(self.case):
+            if simpler.is_large(self.variant, self.case):
+                self._try(self._capped([axis for axis in simpler.axes(self.case) if axis != kept], _CAPS[0]))
+
+    def _capped(self, axes: Sequence[Axis], cap: int) -> Case:
+        """Each axis gets its largest allowed size up to the cap, or else its least."""
+        case = self.case
+        for axis in axes:
+            sizes = simpler.smaller_sizes(self.variant, case, axis) if simpler.size_of(case, axis) > cap else ()
+            fitting = sizes[: max(bisect_right(sizes, cap), 1)][::-1][:_TRIES_AT_A_CAP]
+            smaller = (simpler.resized(case, axis, size) for size in fitting)
+            case = next((each for each in smaller if is_allowed(self.variant, each)), case)
+        return case
 
     def _shrink_earlier(self, index: int) -> None:
         """Tries each dim of an earlier call at its least, and at and just above the failing call's."""
@@ -78,25 +104,30 @@ class Shrinker:
         """Takes the case if it fails the same way, on its own values or on one of a few other draws."""
         if not is_allowed(self.variant, case):
             return False
+        if case.window and simpler.is_large(self.variant, case._replace(dims=case.window.dims)):
+            case = case._replace(window=None)  # keeping the values would mean drawing them all again for each trial
         shape = repr((case.dims, case.layouts))
         if self._exports and shape not in self._shapes and len(self._shapes) > _EXPORTS:
             return False
         self._shapes.add(shape)
-        passed = not self.is_spent
         for draw in range(redraws + 1):
             drawn = case._replace(seed=(case.seed + draw * 0x10101) % 2**32, window=None) if draw else case
             if self.is_spent or repr(drawn) in self._seen:
                 continue
             self._seen.add(repr(drawn))
             result = self.fails(drawn)
-            # A case that only just fails makes a regression that passes on another machine.
-            if result and _margin(result) >= min(_margin(self.result), _CLEAR_MARGIN):
+            if result and self._is_as_telling(result):
                 self.case, self.result = drawn, result
                 return True
-            passed = passed and not result
-        if passed:
-            self.passing.append(case)
         return False
+
+    def _is_as_telling(self, result: CaseResult) -> bool:
+        """A case that only just fails makes a regression that passes on another machine.
+
+        And a gross error can look like imprecision on small values, where the report would advise a wider tolerance.
+        """
+        is_clear = _margin(result) >= min(_margin(self.result), _CLEAR_MARGIN)
+        return is_clear and is_mild(result) <= is_mild(self.result)
 
     def _drop_oddities(self) -> None:
         if self.case.repeat:

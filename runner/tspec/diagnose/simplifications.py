@@ -10,9 +10,16 @@ from tspec.spec.model import DimRun, Variant
 
 Axis = tuple[str, int | None]  # a dim, or one place in a run of dims
 
+_LARGE = 1 << 20
+
 
 def elements(variant: Variant, case: Case) -> int:
     return Binding(variant, case).elements()
+
+
+def is_large(variant: Variant, case: Case) -> bool:
+    """Whether one trial of it costs as much as hundreds of small ones."""
+    return elements(variant, case) > _LARGE
 
 
 def plainer(variant: Variant, case: Case) -> Iterator[tuple[str, str]]:

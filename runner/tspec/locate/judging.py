@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tspec.diagnose.causes import symptom
+from tspec.diagnose.symptoms import symptoms
 from tspec.locate.bench import Bench
 from tspec.locate.outline import Entry, Stopped
 from tspec.results import CaseResult, Part
@@ -46,8 +46,8 @@ def if_relevant(bench: Bench, result: CaseResult) -> CaseResult:
 
 
 def is_same_fault(first: CaseResult, second: CaseResult) -> bool:
-    (kind, words), (other_kind, other_words) = symptom(first), symptom(second)
-    return kind == other_kind and words[:_SAME_WORDS] == other_words[:_SAME_WORDS]
+    own, other = ({(kind, words[:_SAME_WORDS]) for kind, words in symptoms(result)} for result in (first, second))
+    return not own.isdisjoint(other)
 
 
 def fails_as_badly(control: CaseResult, result: CaseResult) -> bool:

@@ -28,7 +28,7 @@ from tspec.spec.semantics.promises import PROMISES
 
 _AIMS: tuple[Aim, ...] = ("roomy", "high", "low", "any")
 _BUDGET_FOR_AN_AIM = 16  # a spec with fewer cases gets fewer shapes for each promise
-_TRIED_ONCE = ("huge", "streams", "cuda_graph")  # they are slow, and no dtype or shape matters to them
+SLOW_PROMISES = ("huge", "streams", "cuda_graph")  # each gets one case, since no dtype or shape matters to it
 _LONG = 65_601  # past 65,536, and no whole number of tiles
 _MOST_LONG_ELEMENTS = 1 << 25
 _LONG_COMBINATIONS = 4  # so many are tried for one dim, since `where` may rule out some
@@ -95,7 +95,7 @@ def _ordinary_inputs(promise: _Promise) -> Iterable[Case]:
     group = promise.group
     if group.backend.exports:
         return ()
-    if promise.name not in _TRIED_ONCE:
+    if promise.name not in SLOW_PROMISES:
         return promise.plain_cases(_AIMS)
     narrowest = min(group.variant.dtypes, key=lambda dtype: DTYPES[dtype].size)
     return promise.plain_cases(["roomy"] if group.base.dtype == narrowest else [])
@@ -110,7 +110,7 @@ def _special_values(promise: _Promise) -> Iterator[Case]:
             paths = [
                 path
                 for path, (tensor, blank) in promise.tensors(case).items()
-                if tensor.is_random and name in possible_patterns(binding, tensor, blank.dtype)
+                if tensor.is_random and name in possible_patterns(binding, tensor, blank)
             ]
             alone = [[path] for path in paths[:_MOST_MIXES]] if number == 0 else []
             yield from (case._replace(patterns=dict.fromkeys(chosen, name)) for chosen in [paths, *alone] if chosen)

@@ -50,6 +50,8 @@ class Schedule:
         self.dice, self.dtype, self.dtypes = dice, dtype, dtypes
         self.every_layout, self.one_layout = _preferences(layouts, "contiguous")
         self.every_pattern, self.one_pattern = _preferences(patterns, "normal")
+        self.every_pattern.sort(key=lambda pattern: list(PATTERNS).index(pattern[0][1]))
+        self._patterns = patterns
 
     def eager_goals(self, edges: list[ShapeGoal], rare: list[RareShape]) -> Iterator[Goal]:
         """Those that follow HIGH and LOW, without end."""
@@ -57,6 +59,7 @@ class Schedule:
         for pattern, layout in itertools.zip_longest(self.every_pattern, self.every_layout):
             if pattern:
                 yield Goal(ShapeGoal(first_aims[pattern]), (), pattern, is_basic=True)
+                yield from self._beside_others(pattern[0][1])
             if layout:
                 yield Goal(ShapeGoal("roomy"), layout, is_basic=True)
         # Some faults of a pattern need few elements, as a wholly masked row does, and some need the most.
@@ -68,6 +71,12 @@ class Schedule:
         pending = iter(aimed)
         for sources in itertools.repeat((pending, self._layouts(), self._pairs(rare), pending, self._mixes())):
             yield from (goal for source in sources for goal in itertools.islice(source, 1))
+
+    def _beside_others(self, pattern: str) -> Iterator[Goal]:
+        own = tuple((path, pattern) for path, possible in self._patterns.items() if pattern in possible)
+        for other in PATTERNS[pattern].also_beside:
+            if ((EVERY, other),) in self.every_pattern:
+                yield Goal(ShapeGoal("wide"), (), ((EVERY, other), *own), is_basic=True)
 
     def _layouts(self) -> Iterator[Goal]:
         """A kernel's fast path, which is where it forgets about strides, may need a long row or whole tiles."""

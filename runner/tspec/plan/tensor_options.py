@@ -10,7 +10,7 @@ from tspec.plan.errors import NotMadeYet, PlanError
 from tspec.spec.arguments import LAYOUTS, Layout, Made, Order, Strides, Tensor
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Variant
-from tspec.spec.patterns import PATTERNS, SEGMENT_PATTERNS, fitting_patterns
+from tspec.spec.patterns import INDEX_PATTERNS, PATTERNS, SEGMENT_PATTERNS, fitting_patterns
 
 T = TypeVar("T", bound=Layout)
 
@@ -90,9 +90,9 @@ class TensorOptions:
         """Each random tensor's path, with the patterns that it can take in this case."""
         for path, (tensor, blank) in binding.blanks.items():
             if isinstance(tensor, Tensor) and tensor.is_random:
-                key = (path, id(tensor), binding.case.dtype, blank.dtype, _bounds_so_far(binding, tensor))
+                possible = possible_patterns(binding, tensor, blank)
+                key = (path, id(tensor), binding.case.dtype, possible)
                 if key not in self._patterns:
-                    possible = possible_patterns(binding, tensor, blank.dtype)
                     named = tensor.patterns or self.variant.patterns
                     if tensor.segments_of and not tensor.patterns and set(named).isdisjoint(SEGMENT_PATTERNS[1:]):
                         named = ()  # the spec's `values` are about numbers, and leave the lengths of segments open
@@ -130,11 +130,25 @@ class TensorOptions:
         return _choose(self.patterns(binding), preference, "normal", dice)
 
 
-def possible_patterns(binding: Binding, tensor: Tensor, dtype: str) -> tuple[str, ...]:
+def possible_patterns(binding: Binding, tensor: Tensor, blank: Blank) -> tuple[str, ...]:
     """Those that a random tensor can hold, whether or not the spec asks for them."""
     if tensor.segments_of:
         return SEGMENT_PATTERNS
-    return fitting_patterns(dtype, _bounds_so_far(binding, tensor), tensor.domains)
+    fitting = fitting_patterns(blank.dtype, _bounds_so_far(binding, tensor), tensor.domains)
+    return (
+        (*fitting, *INDEX_PATTERNS)
+        if tensor.index_of and has_one_index_a_row(binding, tensor, blank.shape)
+        else fitting
+    )
+
+
+def has_one_index_a_row(binding: Binding, tensor: Tensor, shape: Shape | None) -> bool:
+    """Whether an `index_of` tensor is free to pick one element from each row, as the targets of a loss do."""
+    indexed = binding.shape_of(tensor.index_of) if tensor.index_of and not (tensor.domains or tensor.range) else None
+    if not indexed or not all(indexed) or not -len(indexed) <= (dim := binding.along(tensor.along)) < len(indexed):
+        return False
+    before, after = indexed[: dim % len(indexed)], indexed[dim % len(indexed) + 1 :]
+    return shape in ((*before, *after), (*before, 1, *after))
 
 
 def _bounds_so_far(binding: Binding, tensor: Tensor) -> Bounds | None:

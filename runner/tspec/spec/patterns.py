@@ -11,16 +11,18 @@ from tspec.spec.syntax.validator import definition
 
 
 class PatternFacts(NamedTuple):
-    families: Sequence[Family | Literal["segments"]] = ("float", "complex")
+    families: Sequence[Family | Literal["indices", "segments"]] = ("float", "complex")
     default: Literal["always", "auto", "never"] = "auto"  # under which tolerance it runs where a spec names none
     needs: str = "true"  # of the tensor's range: an expression over `low`, `high` and `has_range`
     breaks: Sequence[str] = ()  # the domains that it cannot keep to
     words: str = ""  # completes "fails only when x", in place of "is NAME"
     first_sizes: Literal["wide", "high"] = "wide"  # where in the ranges of the dims it is tried first
+    also_beside: Sequence[str] = ()  # patterns that the other tensors hold in further early cases of it
     is_finite: bool = True
 
 
 PATTERNS = {name: PatternFacts(**facts) for name, facts in definition("#/$defs/pattern")["x-facts"].items()}
+INDEX_PATTERNS = tuple(name for name, facts in PATTERNS.items() if "indices" in facts.families)
 SEGMENT_PATTERNS = tuple(name for name, facts in PATTERNS.items() if "segments" in facts.families)
 
 
