@@ -115,7 +115,8 @@ def _shard(text: str) -> "Shard":
     return Shard(int(found[1]), int(found[2]))
 
 
-_RUNS = ("run", "locate", "python")
+_COMMANDS = ("run", "bench", "locate")  # those that run specs
+_RUNS = (*_COMMANDS, "python")
 _PLANS = (*_RUNS, "list")
 _ALL = (*_PLANS, "pytest")
 _GATES = ("run", "python", "pytest", "merge")
@@ -135,10 +136,11 @@ OPTIONS = (
     Option("-j --jobs", "N", "Use N workers. 0 runs in this process, for a debugger.", (*_RUNS, "pytest"), int, _jobs),
     Option("-x --exit-first", "", "Stop at the first failure, and diagnose it.", _RUNS, bool),
     Option("--scheduler", "ADDRESS", "Run on this Dask cluster.", ("run", "python")),
+    Option("--compile", "", "Also time torch.compile of the reference.", ("bench",), bool),
     Option("--baseline", "FILE", "Fail only for what is worse than this file records.", _GATES, Path, Path),
     Option("--update-baseline", "", "Record the results in the baseline.", _GATES, bool, default_for=()),
     Option("--no-defaults", "", "Ignore [tool.tspec] in pyproject.toml.", (*_ALL, "merge"), bool, default_for=()),
-    Option("-v --verbose", "", "Show headroom, versions and every message.", ("run", "locate", "merge"), bool),
+    Option("-v --verbose", "", "Show headroom, versions and every message.", (*_COMMANDS, "merge"), bool),
     *(
         Option(f"--{name}", "FILE", f"Write the {name} report.", fronts, Path, Path, default_for=("run", "python"))
         for name in FORMATS

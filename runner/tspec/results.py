@@ -85,6 +85,11 @@ class Group(NamedTuple):
     device: str
     backend: str  # a function's file is without its folder, which differs from machine to machine
 
+    @staticmethod
+    @cache
+    def of(variant: str, dtype: str, device: str, backend: str) -> "Group":
+        return Group(variant, dtype, device, backend.rpartition("/")[2])
+
 
 WHOLE_SPEC = Group("", "", "", "")  # stands for the spec itself, which fails when an `xfail` entry is stale
 
@@ -138,12 +143,7 @@ class CaseResult(NamedTuple):
 
     @property
     def group(self) -> Group:
-        return _group(self.variant, self.dtype, self.device, self.backend)
-
-
-@cache
-def _group(variant: str, dtype: str, device: str, backend: str) -> Group:
-    return Group(variant, dtype, device, backend.rpartition("/")[2])
+        return Group.of(self.variant, self.dtype, self.device, self.backend)
 
 
 @dataclass(frozen=True)
@@ -212,6 +212,39 @@ class Location:
     repro: Repro | None = None
 
 
+FORWARD, BOTH_PASSES = "forward", "forward+backward"
+
+
+class Timed(NamedTuple):
+    seconds: float  # the median of a call
+    spread: float  # the interquartile range, in seconds
+    peak_bytes: int | None
+
+
+class Timing(NamedTuple):
+    """What `tspec bench` measured in one case."""
+
+    case: str
+    group: Group
+    passes: str
+    bytes: int  # of the tensors that go into the op and come out
+    threads: int
+    op: Timed
+    reference: Timed | None = None
+    compiled: Timed | None = None  # `torch.compile` of the reference
+
+    @property
+    def contenders(self) -> dict[str, Timed | None]:
+        return {"op": self.op, "reference": self.reference, "compiled": self.compiled}
+
+    @property
+    def bytes_per_second(self) -> float:
+        return self.bytes / self.op.seconds
+
+    def speedup_over(self, other: Timed) -> float:
+        return other.seconds / self.op.seconds
+
+
 @dataclass(frozen=True)
 class SpecResult:
     """`own_status` and `message` are about the spec as a whole: it does not load, or its `xfail` is stale."""
@@ -226,6 +259,7 @@ class SpecResult:
     notes: tuple[str, ...] = ()  # waived guards, refused layouts, and the cases' notes
     patterns: tuple[str, ...] = ()  # the value patterns that ran
     seed: int | None = None  # None where the spec did not load
+    timings: tuple[Timing, ...] = ()
     locations: tuple[Location, ...] = ()
     caveats: tuple[str, ...] = ()  # why its passes show less than they seem to; they stand on the spec's line
     audit: tuple[Audited, ...] = ()

@@ -35,5 +35,7 @@ def command(
     console = ConsoleReporter(options.verbose, report.rerun_options)
     for spec in report.specs:
         console.concluded(spec)
+        if spec.timings and spec.status == "passed":
+            console.timed(spec)
     console.finish(report)
     raise typer.Exit(report.exit_status)

@@ -29,4 +29,5 @@ class Options:
     records: Mapping[str, Record] | None = None  # what the baseline holds, by spec
     update_baseline: bool = False
     defaults: Mapping[str, str] = field(default_factory=dict)  # those of the project that applied, and their file
+    compile: bool = False  # whether `bench` also times the compiled reference
     diagnose: bool = True  # whether failures are shrunk and saved

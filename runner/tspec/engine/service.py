@@ -38,6 +38,7 @@ class Service:
         if os.getcwd() not in sys.path:
             sys.path.insert(0, os.getcwd())
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when a user's file or a backend imports onnxruntime
+        self._all_threads = torch.get_num_threads()
         # The order of a sum depends on the number of threads, which must therefore not depend on `-j`.
         if "OMP_NUM_THREADS" not in os.environ:
             torch.set_num_threads(1)
@@ -73,6 +74,11 @@ class Service:
             return self._executor.save(case, result, folder)
         except Exception as error:
             return f"{type(error).__name__}: {error}"
+
+    def use_all_threads(self) -> bool:
+        """As many as torch gives any other program."""
+        torch.set_num_threads(self._all_threads)
+        return True
 
     def call(self, function: str, *arguments: object) -> object:
         """What the function of this `module:name` returns. The caller cannot import it, since it needs torch."""

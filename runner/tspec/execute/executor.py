@@ -191,5 +191,4 @@ def _with_configs(result: CaseResult, configs: Mapping[str, str]) -> CaseResult:
     if result.status != "failed":
         return result._replace(configs=named)
     lines = "".join(f"\nThe Triton kernel {each}." for each in named)
-    faults = tuple(fault._replace(message=fault.message + lines) for fault in result.faults)
-    return result._replace(configs=named, message=result.message + lines, faults=faults)
+    return result._replace(configs=named, message=result.message + lines)

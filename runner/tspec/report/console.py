@@ -25,7 +25,8 @@ from tspec.report.summary import (
     skip_reasons,
     status_counts,
 )
-from tspec.report.text import block, lay_out, wrapped
+from tspec.report.text import block, lay_out, table, wrapped
+from tspec.report.timings import timing_table
 from tspec.report.wording import HEADROOM_TITLES, count, headroom_figures, tally
 from tspec.results import REFUSED_LAYOUT, CaseResult, Report, SpecResult, Status
 
@@ -87,7 +88,8 @@ class ConsoleReporter:
         if self._verbose:
             details += _headroom_rows(spec)
         if not findings:
-            self._print(self._heading(spec.status, f"{name}: {_cases(spec)}", _word(spec)) + self._rows(details))
+            status: Status = "xfailed" if (word := _word(spec)) else spec.status
+            self._print(self._heading(status, f"{name}: {_cases(spec)}", word) + self._rows(details))
         shown = findings if self._verbose else findings[: len(spec.causes) + _BRIEF]
         if len(findings) > len(shown):
             details.insert(0, Row("not shown", f"{count(len(findings) - len(shown), 'more message')}; -v shows them"))
@@ -97,6 +99,16 @@ class ConsoleReporter:
             if os.getenv("GITHUB_ACTIONS") == "true":
                 lines.append(Text(_annotation(spec, finding)))
             self._print(lines, apart=True)
+
+    def timed(self, spec: SpecResult) -> None:
+        """The spec has been shown as checked. It is shown again if a case went wrong when it was to be timed."""
+        if spec.status in ("failed", "error"):
+            self.concluded(spec)
+        elif spec.timings:
+            title = f"{one_line(spec.name)}: on {count(spec.timings[0].threads, 'thread')}"
+            cells = timing_table(spec)
+            rows = [Row("", line, is_command=True) for line in table(cells, "<<".ljust(len(cells[0]), ">"))]
+            self._print(self._heading("passed", title, "TIMED") + self._rows(rows), apart=True)
 
     def finish(self, report: Report) -> None:
         self._progress.stop()
@@ -155,7 +167,7 @@ class ConsoleReporter:
         return ", ".join(specs) if self._verbose or len(specs) < 3 else count(len(specs), "spec")
 
     def _heading(self, status: Status, text: str, word: str = "") -> list[Text]:
-        colour, word = _COLOURS["xfailed" if word else status], word or status.upper()
+        colour, word = _COLOURS[status], word or status.upper()
         lines = [Text(inert(line)) for line in wrapped(f"{word} {text}", self._width)]
         lines[0].stylize(f"bold {colour}", 0, len(word))
         return lines
@@ -187,8 +199,8 @@ def _cases(spec: SpecResult) -> str:
 
 def _headroom_rows(spec: SpecResult) -> list[Row]:
     figures = {dtype: headroom_figures(worst) for dtype, worst in spec.headroom.items()}
-    table = {"headroom": HEADROOM_TITLES, **figures} if figures else {}
-    rows = [Row(label, f"{ulps:<13}{used:<17}{tolerance}") for label, (ulps, used, tolerance) in table.items()]
+    titled = {"headroom": HEADROOM_TITLES, **figures} if figures else {}
+    rows = [Row(label, f"{ulps:<13}{used:<17}{tolerance}") for label, (ulps, used, tolerance) in titled.items()]
     return [*rows, Row("patterns", ", ".join(spec.patterns))] if spec.patterns else rows
 
 

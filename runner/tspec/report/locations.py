@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tspec.check_list import KINDS
 from tspec.report.escaping import one_line
 from tspec.report.findings import cause_rows
-from tspec.report.text import block
+from tspec.report.text import block, table
 from tspec.report.wording import first_line
 from tspec.results import CaseResult, Cause, Location, Part, Search
 
@@ -22,9 +22,7 @@ class LocationPrinter:
         self._say(f"LOCATING {one_line(failure.id)}")
 
     def searched(self, search: Search) -> None:
-        rows = [_TITLES, *map(_cells, search.parts)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join([*map("{:{}{}}".format, row, _ALIGNED, widths), row[-1]]) for row in rows]
+        lines = table([_TITLES, *map(_cells, search.parts)], _ALIGNED)
         self._say("\n".join([f"  {one_line(search.title)}", *(f"    {line}" for line in lines), ""]))
 
     def located(self, location: Location) -> None:

@@ -86,6 +86,7 @@ def _spec(parts: Sequence[SpecResult]) -> SpecResult:
         caveats=tuple(caveat for caveat in faulty.caveats if all(caveat in part.caveats for part in parts)),
         patterns=_each_once(part.patterns for part in parts),
         seed=faulty.seed if all(part.seed == faulty.seed for part in parts) else None,
+        timings=tuple(timing for part in parts for timing in part.timings),
         locations=tuple(location for part in parts for location in part.locations),
         recorded_headroom=headroom,
         partial=frozenset(group for part in parts for group in part.partial),

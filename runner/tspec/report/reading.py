@@ -13,7 +13,7 @@ from jsonschema import Draft202012Validator
 from tspec import results
 from tspec.engine.errors import CallError
 from tspec.files import read_json
-from tspec.report.formats.json import FAULT_FIELDS
+from tspec.report.formats.json import FAULT_FIELDS, TIMED_PREFIXES
 from tspec.report.summary import run_faults
 from tspec.results import CaseResult, Cause, ErrorMap, Group, Headroom, Location, Part, Report, Repro, SpecResult
 
@@ -110,7 +110,8 @@ def _spec(found: Entry) -> SpecResult:
         tuple(found["notes"]),
         tuple(found["patterns"]),
         found.get("seed"),
-        tuple(map(_location, found.get("locations", ()))),
+        timings=tuple(map(_timing, found.get("timings", ()))),
+        locations=tuple(map(_location, found.get("locations", ()))),
         caveats=tuple(found.get("caveats", ())),
         partial=frozenset(map(_group, found.get("partial", ()))),
         changes=tuple(map(_change, found.get("changes", ()))),
@@ -168,6 +169,17 @@ def _repro(found: Entry | None) -> Repro | None:
         return None
     shapes = {name: tuple(shape) for name, shape in found["shapes"].items()}
     return Repro(Path(found["spec"]), Path(found["script"]), shapes, found["call"], found.get("text", ""))
+
+
+def _timing(found: Entry) -> results.Timing:
+    timed = {
+        name: results.Timed(*(found[prefix + field] for field in results.Timed._fields))
+        for name, prefix in TIMED_PREFIXES.items()
+        if found[f"{prefix}seconds"]
+    }
+    return results.Timing(
+        found["case"], _group(found["group"]), found["passes"], found["bytes"], found["threads"], **timed
+    )
 
 
 def _location(found: Entry) -> Location:

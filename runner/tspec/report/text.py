@@ -40,6 +40,12 @@ def lay_out(rows: Iterable[Row], width: int | None = None) -> Iterator[tuple[str
                 margin = " " * len(margin)
 
 
+def table(rows: Sequence[Sequence[str]], aligned: str = "") -> list[str]:
+    """`aligned` has `<` or `>` for the first columns. The others start at the left."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map("{:{}{}}".format, row, aligned.ljust(len(row), "<"), widths)).rstrip() for row in rows]
+
+
 def wrapped(line: str, width: int | None) -> list[str]:
     """Breaks only between words, so that a path or a case id can still be copied."""
     if width is None or len(line) <= width:

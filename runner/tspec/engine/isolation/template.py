@@ -20,7 +20,10 @@ REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_
 class Template:
     """Starts importing torch at once, in the background. A front end opens it first, and imports the rest meanwhile."""
 
-    def __init__(self, folder: Path | None = None, variables: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, folder: Path | None = None, variables: Mapping[str, str] | None = None, *, tuned: bool = True
+    ) -> None:
+        """Without `tuned`, memory is allocated as in any other program, which matters where an op is timed."""
         self._control, theirs = socket.socketpair()
         self._printed = scratch_file()
         with theirs:
@@ -32,7 +35,12 @@ class Template:
                 stderr=self._printed,
                 pass_fds=[theirs.fileno()],
                 cwd=folder,
-                env={**REUSE_MEMORY, **os.environ, **(variables or {}), "PYTHONOPTIMIZE": ""},  # a `check` asserts
+                env={
+                    **(REUSE_MEMORY if tuned else {}),
+                    **os.environ,
+                    **(variables or {}),
+                    "PYTHONOPTIMIZE": "",
+                },  # a `check` asserts
                 start_new_session=True,  # Ctrl-C is for the engine alone
             )
 

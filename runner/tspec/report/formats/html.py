@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jinja2
 
-from tspec.report import summary, wording
+from tspec.report import summary, timings, wording
 from tspec.report.escaping import one_line, printable
 from tspec.report.findings import Finding, findings_of, short_path
 from tspec.results import STATUSES, Report, SpecResult, Status
@@ -27,8 +27,8 @@ class MatrixRow(NamedTuple):
     findings: list[Finding]
     cells: list[dict[Status, int]]
     # Cases are data for the script, which shows a page of them at a time: 100,000 table rows would freeze a browser.
-    # Each is an id, a status, the index of its column and of its finding, a message, and its change if any.
-    cases: list[tuple[str, Status, int | None, int | None, str, str | None]]
+    # Each is an id, a status, the index of its column, those of its findings, a message, and its change if any.
+    cases: list[tuple[str, Status, int | None, list[int], str, str | None]]
 
 
 def render(report: Report) -> str:
@@ -49,6 +49,7 @@ def render(report: Report) -> str:
         one_line=one_line,
         short_path=short_path,
         summary=summary,
+        timings=timings,
         wording=wording,
     )
     return printable(page)
@@ -61,16 +62,19 @@ def _column_order(column: Column) -> tuple[object, ...]:
 
 def _matrix_row(spec: SpecResult, columns: list[Column], report: Report) -> MatrixRow:
     findings = findings_of(spec, report.rerun_options)[:_MOST_FINDINGS]
-    finding_of = {case_id: index for index, finding in enumerate(findings) for case_id in finding.case_ids}
+    found_in = defaultdict(list)  # a case with two faults is in two findings
+    for index, finding in enumerate(findings):
+        for case_id in finding.case_ids:
+            found_in[case_id].append(index)
     column_of: dict[tuple[str, str, str], int] = {column: index for index, column in enumerate(columns)}
     statuses = defaultdict(list)
     row = MatrixRow(spec, findings, [], [])
     if spec.own_status:
-        row.cases.append((one_line(spec.name), spec.own_status, None, 0, printable(spec.message), None))
+        row.cases.append((one_line(spec.name), spec.own_status, None, [0], printable(spec.message), None))
     for case in spec.cases:
         column = column_of[case.backend, case.device, case.dtype]
         statuses[column].append(case.status)
         message = case.message and printable(wording.cut_short(case.message, lines=10))
-        row.cases.append((one_line(case.id), case.status, column, finding_of.get(case.id), message, case.change))
+        row.cases.append((one_line(case.id), case.status, column, found_in.get(case.id, []), message, case.change))
     row.cells.extend(summary.status_counts(statuses[column]) for column in range(len(columns)))
     return row

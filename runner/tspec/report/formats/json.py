@@ -6,9 +6,10 @@ from typing import Any
 from tspec.report.escaping import json_text
 from tspec.report.findings import findings_of
 from tspec.report.summary import change_counts, run_faults, skip_counts, skip_reasons
-from tspec.results import CaseResult, Cause, Change, Headroom, Location, Part, Report, Repro, SpecResult
+from tspec.results import CaseResult, Cause, Change, Headroom, Location, Part, Report, Repro, SpecResult, Timed, Timing
 
 FAULT_FIELDS = ("kind", "message", "worst", "remedy", "is_cause")
+TIMED_PREFIXES = {"op": "", "reference": "reference_", "compiled": "compiled_"}
 
 
 def render(report: Report) -> str:
@@ -38,6 +39,7 @@ def _report(report: Report) -> dict[str, Any]:
 
 
 def _spec(spec: SpecResult) -> dict[str, Any]:
+    added = {"locations": [*map(_location, spec.locations)], "timings": [*map(_timing, spec.timings)]}
     return {
         "name": spec.name,
         "path": str(spec.path),
@@ -55,7 +57,7 @@ def _spec(spec: SpecResult) -> dict[str, Any]:
         "partial": [group._asdict() for group in sorted(spec.partial)],
         "changes": [_change(change) for change in spec.changes],
         "cases": [_case(case) for case in spec.cases],
-    } | ({"locations": [_location(location) for location in spec.locations]} if spec.locations else {})
+    } | {name: entries for name, entries in added.items() if entries}
 
 
 def _message(spec: SpecResult) -> str:
@@ -112,6 +114,19 @@ def _cause(cause: Cause) -> dict[str, Any]:
 
 def _repro(repro: Repro) -> dict[str, Any]:
     return vars(repro) | {"spec": str(repro.spec), "script": str(repro.script), "shapes": dict(repro.shapes)}
+
+
+def _timing(timing: Timing) -> dict[str, Any]:
+    written: dict[str, Any] = {"case": timing.case, "group": timing.group._asdict(), "passes": timing.passes}
+    for name, timed in timing.contenders.items():
+        written |= {TIMED_PREFIXES[name] + field: timed and getattr(timed, field) for field in Timed._fields}
+    return written | {
+        "speedup": timing.reference and timing.speedup_over(timing.reference),
+        "compiled_speedup": timing.compiled and timing.speedup_over(timing.compiled),
+        "bytes": timing.bytes,
+        "bytes_per_second": timing.bytes_per_second,
+        "threads": timing.threads,
+    }
 
 
 def _location(location: Location) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """JUnit XML: a suite for each spec, and a test for each case."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -38,13 +39,15 @@ def _spec_suite(spec: SpecResult, rerun_options: Sequence[str]) -> Element:
     if spec.own_status:
         test = SubElement(suite, "testcase", classname=name, name=name)
         _add_outcome(test, spec.own_status, "spec", spec.message, spec.message)
-    diagnoses: dict[str, str] = {}
+    diagnoses = defaultdict(list)
     for cause in spec.causes:
-        diagnoses |= dict.fromkeys(cause.case_ids, f"\n\n{describe_cause(cause, rerun_options)}")
+        diagnosis = describe_cause(cause, rerun_options)
+        for case_id in cause.case_ids:
+            diagnoses[case_id].append(diagnosis)
     for case in spec.cases:
         test = SubElement(suite, "testcase", classname=name, name=one_line(case.id), time=f"{case.seconds:.4f}")
         if case.status in ("failed", "error"):
-            text = describe_case(spec, case, rerun_options) + diagnoses.get(case.id, "")
+            text = "\n\n".join([describe_case(spec, case, rerun_options), *diagnoses[case.id]])
             _add_outcome(test, case.status, case.kind, case.message, text)
         else:
             kind = case.change or ("xfail" if case.status == "xfailed" else case.kind)

@@ -25,7 +25,7 @@ function applyFilters() {
       ([id, status, column, , , change]) =>
         allows("status", status) && allows("change", change) && (open[column] ?? anyColumn) && hasText(id.toLowerCase()),
     );
-    for (const [, , , finding] of found) if (finding !== null) findings.add(`finding-${row}-${finding}`);
+    for (const [, , , own] of found) for (const finding of own) findings.add(`finding-${row}-${finding}`);
     rows[row].hidden = !found.length && (Boolean(text || wanted) || !anyColumn);
     return found;
   });

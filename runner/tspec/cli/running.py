@@ -1,0 +1,36 @@
+"""What the commands that run specs have in common: the console, interrupts, the reports and the exit status."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from time import monotonic
+from typing import NoReturn
+
+import typer
+
+from tspec.cli.interrupts import interruptible
+from tspec.destinations import Destinations
+from tspec.engine.options import Options
+from tspec.engine.run import run_specs
+from tspec.report.console import ConsoleReporter
+from tspec.results import Report
+
+
+def run_and_exit(
+    context: typer.Context,
+    paths: list[Path],
+    options: Options,
+    afterwards: Callable[[Report, ConsoleReporter], Report] = lambda report, console: report,
+) -> NoReturn:
+    """`afterwards` is a command's own work, which adds to the report of the run."""
+    started, destinations = monotonic(), Destinations(options)
+    console, report = ConsoleReporter(options.verbose, options.rerun_options), Report(())
+    try:
+        with interruptible(in_process=options.jobs == 0):
+            with console:
+                report = run_specs(paths, options, console, context.obj)
+            report = afterwards(report, console)
+    except KeyboardInterrupt:
+        report = replace(report, interrupted=True)
+    console.finish(report := destinations.write(replace(report, seconds=monotonic() - started)))
+    raise typer.Exit(report.exit_status)
