@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tspec.report.console import ConsoleReporter
-from tspec.results import CaseResult, Cause, ErrorMap, Fault, Headroom, Report, Repro, SpecResult
+from tspec.results import Audited, CaseResult, Cause, ErrorMap, Fault, Headroom, Report, Repro, SpecResult
 
 FAULT = Fault("values", "Output 0: 3 of 8 elements are off (tolerance: auto)", worst="[1, 0]: got nan, expected 0.7312")
 WRONG = FAULT.text
@@ -43,6 +43,16 @@ def with_two_faults():
     faults = (Fault("changed_input", "The op changed x.", remedy="role: inout"), FAULT)
     failed = case("scale", 0, "failed", kind="changed_input", faults=faults, configs=("kernel: BLOCK=64",))
     return Report((spec("scale", [failed], caveats=("the expected Output 1 is empty in every case",)),))
+
+
+def audited():
+    audit = (
+        Audited("vmap", "not_applicable", "The reference cannot be mapped."),
+        Audited("deterministic", "holds", "in 4 cases"),
+        Audited("long_dims", "breaks", "at N = 65537", failing().causes[0]),
+        Audited("autocast", "holds", "in 2 cases"),
+    )
+    return Report((passing(audit=audit),))
 
 
 def mixed():

@@ -87,6 +87,22 @@ def test_every_report_shows_each_fault_its_remedy_and_the_config(shown):
         assert all(words in text for text in texts), words
 
 
+def test_an_audit_shows_each_break_and_ends_with_the_promises_that_hold(shown):
+    report = samples.audited()
+    lines = shown(report).splitlines()
+    assert report.ok and lines[2:4] == ["BREAKS add: long_dims", "  smallest case   x float32[2, 1], weight float32[1]"]
+    assert lines[-9:-2] == [
+        "AUDIT add",
+        "  long_dims      breaks          at N = 65537",
+        "  deterministic  holds           in 4 cases",
+        "  autocast       holds           in 2 cases",
+        "  vmap           does not apply  The reference cannot be mapped.",
+        "To keep those that hold, add to the spec:",
+        "promises: [deterministic, autocast]",
+    ]
+    assert all(words in html.render(report) for words in (lines[-3], "does not apply", "x float32[2, 1]"))
+
+
 def test_errors_are_grouped_and_what_did_not_run_is_explained(shown):
     output = shown(samples.mixed())
     assert output.count("The reference raised") == 1

@@ -23,7 +23,9 @@ def closed(schema):
     return {**inner, "additionalProperties": False} if "properties" in schema else inner
 
 
-@pytest.mark.parametrize("report", [samples.mixed(), samples.hostile(), samples.with_two_faults(), Report(())])
+@pytest.mark.parametrize(
+    "report", [samples.mixed(), samples.hostile(), samples.with_two_faults(), samples.audited(), Report(())]
+)
 def test_the_schema_describes_every_field(report):
     Draft202012Validator.check_schema(SCHEMA)
     Draft202012Validator(closed(SCHEMA)).validate(read(report))

@@ -27,6 +27,7 @@ def located():
     [
         samples.mixed(),
         samples.with_two_faults(),
+        samples.audited(),
         located(),
         Report(()),
         Report((samples.passing(),), problems=("no cuda",), interrupted=True),

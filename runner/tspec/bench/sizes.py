@@ -45,4 +45,4 @@ def _ordinary(variant: Variant) -> Variant:
 def _combination(variant: Variant, case: Case) -> object:
     listed = [(name, size) for name, size in case.dims.items() if isinstance(variant.dims[name], tuple)]
     choices = [(key, pick) for key, pick in case.picks.items() if key.endswith(choice_key(""))]
-    return case.variant, case.dtype, case.device, case.backend, *listed, *choices, *case.dtypes.items()
+    return case.variant, case.dtype, case.device, case.backend, *listed, *choices

@@ -17,7 +17,20 @@ from tspec.cli.common import complain
 from tspec.engine.errors import CallError, EngineError
 from tspec.option_list import options_of
 
-_COMMANDS = ("run", "bench", "locate", "merge", "diff", "validate", "list", "schema", "generate", "init", "record")
+_COMMANDS = (
+    "run",
+    "audit",
+    "bench",
+    "locate",
+    "merge",
+    "diff",
+    "validate",
+    "list",
+    "schema",
+    "generate",
+    "init",
+    "record",
+)
 
 app = typer.Typer(
     add_completion=False,

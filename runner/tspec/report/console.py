@@ -11,6 +11,7 @@ from typing import IO, Self, cast
 from rich.console import Console
 from rich.text import Text
 
+from tspec.report.audits import audit_rows, breaks_of, promises_line
 from tspec.report.escaping import inert, one_line, printable
 from tspec.report.findings import Finding, Row, findings_of
 from tspec.report.progress import ProgressBar, ProgressLines
@@ -99,6 +100,22 @@ class ConsoleReporter:
             if os.getenv("GITHUB_ACTIONS") == "true":
                 lines.append(Text(_annotation(spec, finding)))
             self._print(lines, apart=True)
+        if spec.audit:
+            self._audited(spec)
+
+    def _audited(self, spec: SpecResult) -> None:
+        name, rows = one_line(spec.name), audit_rows(spec)
+        for finding in breaks_of(spec, self._rerun_options):
+            heading = self._heading(finding.status, f"{name}: {finding.title}", finding.word.upper())
+            self._print(heading + self._rows(finding.rows), apart=True)
+        lines = [Text.assemble(("AUDIT", "bold"), inert(f" {name}"))]
+        for row, line in zip(rows, table([(row.promise, row.word, row.message) for row in rows]), strict=True):
+            lines.append(text := Text(inert(f"  {line}")))
+            start = text.plain.index(row.word, len(row.promise) + 2)
+            text.stylize(_COLOURS[row.status], start, start + len(row.word))
+        if kept := promises_line(spec):
+            lines += [Text("To keep those that hold, add to the spec:"), Text(inert(kept), "bold")]
+        self._print(lines, apart=True)
 
     def timed(self, spec: SpecResult) -> None:
         """The spec has been shown as checked. It is shown again if a case went wrong when it was to be timed."""

@@ -33,6 +33,7 @@ class Finding:
     case_ids: Sequence[str] = ()
     cause: Cause | None = None
     change: str | None = None  # against a baseline: `new` or `lost`
+    word: str = ""  # what it is called, if not by its status
 
 
 def findings_of(spec: SpecResult, rerun_options: Sequence[str] = ()) -> list[Finding]:

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from tspec.report.audits import STATUS_WORDS
 from tspec.report.findings import gist
-from tspec.results import STATUSES, CaseResult, Cause, Change, Headroom, Report, SpecResult
+from tspec.results import STATUSES, Audited, CaseResult, Cause, Change, Headroom, Report, SpecResult
 
 Named = tuple[Path, Report]
 T = TypeVar("T")
@@ -86,6 +87,7 @@ def _spec(parts: Sequence[SpecResult]) -> SpecResult:
         caveats=tuple(caveat for caveat in faulty.caveats if all(caveat in part.caveats for part in parts)),
         patterns=_each_once(part.patterns for part in parts),
         seed=faulty.seed if all(part.seed == faulty.seed for part in parts) else None,
+        audit=_audit(each for part in parts for each in part.audit),
         timings=tuple(timing for part in parts for timing in part.timings),
         locations=tuple(location for part in parts for location in part.locations),
         recorded_headroom=headroom,
@@ -105,6 +107,14 @@ def _causes(causes: Iterable[Cause]) -> tuple[Cause, ...]:
     for cause in causes:
         alike[cause.kind, cause.needs, gist(cause.smallest)].append(cause)
     return tuple(replace(same[0], case_ids=_each_once(each.case_ids for each in same)) for same in alike.values())
+
+
+def _audit(found: Iterable[Audited]) -> tuple[Audited, ...]:
+    """The worst that any shard found of each promise."""
+    alike = defaultdict(list)
+    for each in found:
+        alike[each.promise].append(each)
+    return tuple(min(same, key=lambda each: list(STATUS_WORDS).index(each.status)) for same in alike.values())
 
 
 def _changes(changes: Iterable[Change]) -> tuple[Change, ...]:

@@ -110,6 +110,7 @@ def _spec(found: Entry) -> SpecResult:
         tuple(found["notes"]),
         tuple(found["patterns"]),
         found.get("seed"),
+        audit=tuple(map(_audited, found.get("audit", ()))),
         timings=tuple(map(_timing, found.get("timings", ()))),
         locations=tuple(map(_location, found.get("locations", ()))),
         caveats=tuple(found.get("caveats", ())),
@@ -169,6 +170,11 @@ def _repro(found: Entry | None) -> Repro | None:
         return None
     shapes = {name: tuple(shape) for name, shape in found["shapes"].items()}
     return Repro(Path(found["spec"]), Path(found["script"]), shapes, found["call"], found.get("text", ""))
+
+
+def _audited(found: Entry) -> results.Audited:
+    cause = found["cause"] and _cause(found["cause"])
+    return results.Audited(found["promise"], found["status"], found["message"], cause)
 
 
 def _timing(found: Entry) -> results.Timing:

@@ -39,7 +39,11 @@ def _report(report: Report) -> dict[str, Any]:
 
 
 def _spec(spec: SpecResult) -> dict[str, Any]:
-    added = {"locations": [*map(_location, spec.locations)], "timings": [*map(_timing, spec.timings)]}
+    added = {
+        "audit": [each._asdict() | {"cause": each.cause and _cause(each.cause)} for each in spec.audit],
+        "timings": [*map(_timing, spec.timings)],
+        "locations": [*map(_location, spec.locations)],
+    }
     return {
         "name": spec.name,
         "path": str(spec.path),

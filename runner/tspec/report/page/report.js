@@ -29,7 +29,7 @@ function applyFilters() {
     rows[row].hidden = !found.length && (Boolean(text || wanted) || !anyColumn);
     return found;
   });
-  for (const article of all("article")) article.hidden = !findings.has(article.id);
+  for (const article of all("#findings article")) article.hidden = !findings.has(article.id);
   document.getElementById("hidden-columns").textContent = open
     .map((shown, column) => (shown ? "" : `#matrix tr > :nth-child(${column + 2}) { display: none }`))
     .join("");
