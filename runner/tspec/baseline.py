@@ -33,17 +33,17 @@ def read_baseline(path: Path, *, may_be_new: bool = False) -> dict[str, Record]:
     records: defaultdict[str, defaultdict[Group, dict[str, Count]]] = defaultdict(lambda: defaultdict(dict))
     for row in found["rows"]:
         match row:
-            case [str(spec), str(), str(), str(), str(), str(outcome), int(cases), error] if cases > 0 and (
-                error in (None, "inf") or (isinstance(error, int | float) and 0 <= error < 1e308)
+            case [str(spec), str(), str(), str(), str(), str(outcome), int(cases), error, int() | None as seed] if (
+                cases > 0 and (error in (None, "inf") or (isinstance(error, int | float) and 0 <= error < 1e308))
             ):
                 outcomes = records[spec][Group(*row[1:5])]
                 if outcome in outcomes:
                     raise CallError(f"The baseline {path} has two rows for {json.dumps(row[:6])}. Remove one.")
-                outcomes[outcome] = Count(cases, None if error is None else float(error))
+                outcomes[outcome] = Count(cases, None if error is None else float(error), seed)
             case _:
                 raise CallError(
                     f"The baseline {path} is damaged at the row {json.dumps(row)[:200]}. A row has the texts "
-                    f'{", ".join(_COLUMNS[:6])}, then a count of cases, and an error: a number, "inf" or null.'
+                    f'{", ".join(_COLUMNS[:6])}, then a count of cases, an error (a number, "inf" or null) and a seed.'
                 )
     return {name: dict(record) for name, record in records.items()}
 
@@ -68,15 +68,15 @@ def update_baseline(path: Path, report: Report) -> None:
 
 def _wider(old: Count, new: Count) -> Count:
     errors = [error for error in (old.error, new.error) if error is not None]
-    return Count(max(old.cases, new.cases), max(errors, default=None))
+    return Count(max(old.cases, new.cases), max(errors, default=None), old.seed if old.seed == new.seed else None)
 
 
 def _text(records: dict[str, Record]) -> str:
     rows: list[list[Any]] = sorted(
-        [spec, *group, outcome, cases, error and ("inf" if error == math.inf else rounded_up(error))]
+        [spec, *group, outcome, cases, error and ("inf" if error == math.inf else rounded_up(error)), seed]
         for spec, record in records.items()
         for group, outcomes in record.items()
-        for outcome, (cases, error) in outcomes.items()
+        for outcome, (cases, error, seed) in outcomes.items()
         if (group, outcome) != (WHOLE_SPEC, "passed")
     )
     lines = ",\n".join(map(json_text, rows))

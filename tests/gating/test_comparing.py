@@ -12,7 +12,7 @@ from tspec.engine.errors import CallError
 from tspec.results import Fault, Headroom, Report, Shard
 
 
-def results(*outcomes, dtype="float32"):
+def results(*outcomes, dtype="float32", seed=0):
     """A spec with a case for each outcome: `passed`, a kind of skip or of fault, or the error of wrong values."""
 
     def one(number, outcome):
@@ -23,7 +23,7 @@ def results(*outcomes, dtype="float32"):
         status = "skipped" if outcome in ("unsupported", "no_device", "marked", "not_run") else "failed"
         return case("op", number, status, dtype, kind=outcome)
 
-    return spec("op", [one(*each) for each in enumerate(outcomes)])
+    return spec("op", [one(*each) for each in enumerate(outcomes)], seed=seed)
 
 
 def verdicts(result):
@@ -43,6 +43,8 @@ def verdicts(result):
         (["passed", "unsupported"], ["unsupported", "passed", "passed"], [], 0),
         (["passed"] * 9 + ["unsupported"], ["passed"] + ["unsupported"] * 9, ["lost"], 1),
         (["passed"] * 9 + ["exception"], ["exception"] * 10, ["new"], 1),
+        (["passed"] * 3 + ["unsupported"], ["passed", "unsupported"] * 2, ["lost"], 1),
+        (["passed"] * 2, ["passed"] * 3 + ["unsupported"], [], 0),
         (["unsupported"], ["passed"], ["gained"], 0),
         ([], ["passed", "unsupported", "marked"], [], 0),
         (["passed", "crash"], ["passed", "not_run"], [], 0),
@@ -51,6 +53,12 @@ def verdicts(result):
 def test_what_is_worse(then, now, expected, status):
     compared = compare(results(*now), record_of(results(*then)))
     assert (verdicts(compared), Report((compared,)).exit_status) == (expected, status)
+
+
+@pytest.mark.parametrize(("declined", "expected"), [(1, []), (3, ["lost"])])
+def test_another_seed_may_meet_a_few_cases_that_were_always_declined(declined, expected):
+    now = results(*["unsupported"] * declined, *["passed"] * (4 - declined), seed=1)
+    assert verdicts(compare(now, record_of(results(*["passed"] * 4)))) == expected
 
 
 def test_a_failure_is_known_only_in_its_own_dtype():
@@ -71,9 +79,9 @@ def test_an_update_replaces_only_what_ran_whole(tmp_path):
     update_baseline(path, Report((results("passed", 0.0123), other)))
     before = path.read_text()
     assert before.splitlines()[1:-1] == [
-        '["op", "", "float32", "cpu", "eager", "passed", 1, null],',
-        '["op", "", "float32", "cpu", "eager", "values", 1, 0.013],',
-        '["other", "", "float32", "cpu", "eager", "crash", 1, null]',
+        '["op", "", "float32", "cpu", "eager", "passed", 1, null, 0],',
+        '["op", "", "float32", "cpu", "eager", "values", 1, 0.013, 0],',
+        '["other", "", "float32", "cpu", "eager", "crash", 1, null, 0]',
     ]
     mended = results("passed")
     update_baseline(path, Report((mended,), shard=Shard(1, 2)))
@@ -84,7 +92,7 @@ def test_an_update_replaces_only_what_ran_whole(tmp_path):
     assert [(row[0], row[5]) for row in json.loads(path.read_text())["rows"]] == [("op", "passed"), ("other", "crash")]
 
 
-ROW = '["op", "", "float32", "cpu", "eager", "crash", 1, null]'
+ROW = '["op", "", "float32", "cpu", "eager", "crash", 1, null, 0]'
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from tspec.results import WHOLE_SPEC, CaseResult, Change, Group, SpecResult, Ver
 class Count(NamedTuple):
     cases: int
     error: float | None = None  # of wrong values: the least number that would pass them all, as rtol and atol
+    seed: int | None = None  # None where the count is of several runs' seeds
 
 
 Record = Mapping[Group, Mapping[str, Count]]  # of one spec, by group and outcome
@@ -36,7 +37,7 @@ _LEAST_ERROR = 1e-6
 
 def record_of(spec: SpecResult) -> Record:
     return {
-        group: {outcome: Count(len(cases), _largest_error(outcome, cases)) for outcome, cases in outcomes.items()}
+        group: {name: Count(len(cases), _largest_error(name, cases), spec.seed) for name, cases in outcomes.items()}
         for group, outcomes in _grouped(_results(spec)).items()
     }
 
@@ -64,7 +65,7 @@ def compare(
     verdicts: dict[str, Verdict] = {}
     for group, now in _grouped(results).items():
         is_whole = not is_shard and group not in spec.partial and now.keys().isdisjoint(UNTESTED)
-        for change, cases in _changes(group, record.get(group, {}), now, is_whole, earlier or {}):
+        for change, cases in _changes(group, record.get(group, {}), now, is_whole, spec.seed, earlier or {}):
             changes.append(change)
             verdicts |= {case.id: change.verdict for case in cases}
     *cases, whole = (_marked(case, verdicts.get(case.id), accept) for case in results)
@@ -80,7 +81,12 @@ def compare(
 
 
 def _changes(
-    group: Group, then: Mapping[str, Count], now: Outcomes, is_whole: bool, earlier: Mapping[str, CaseResult]
+    group: Group,
+    then: Mapping[str, Count],
+    now: Outcomes,
+    is_whole: bool,
+    seed: int | None,
+    earlier: Mapping[str, CaseResult],
 ) -> Iterator[tuple[Change, Sequence[CaseResult]]]:
     """Each change, with the cases that it makes worse."""
     once_ran = any(outcome not in (*UNSUPPORTED, *UNTESTED) for outcome in then)
@@ -88,12 +94,8 @@ def _changes(
     for outcome, cases in now.items():
         if outcome in ("passed", "not_run") or (outcome in UNSUPPORTED and not once_ran):
             continue
-        worse, why = cases, collapse
-        if outcome in then and not collapse:
-            if worse := _grown(outcome, cases, then[outcome], is_whole):
-                why = f"the error grew from {then[outcome].error:.2g} to {_largest_error(outcome, worse):.2g}"
-            else:
-                worse = [case for case in cases if case.id in earlier and earlier[case.id].status == "passed"]
+        worse, why = (cases, collapse) if collapse else _worse(outcome, then, now, is_whole, seed)
+        worse = worse or [case for case in cases if case.id in earlier and earlier[case.id].status == "passed"]
         if worse:
             yield Change("lost" if outcome in UNSUPPORTED else "new", group, outcome, len(worse), why), worse
         elif outcome not in UNSUPPORTED:
@@ -106,6 +108,29 @@ def _changes(
             better = then[outcome].cases
         if better:
             yield Change("gained" if outcome in UNSUPPORTED else "mended", group, outcome, better), ()
+
+
+def _worse(
+    outcome: str, then: Mapping[str, Count], now: Outcomes, is_whole: bool, seed: int | None
+) -> tuple[list[CaseResult], str]:
+    """The cases of this outcome that the record does not cover, and why not, if it has the outcome."""
+    if outcome in _DECLINED:
+        return now[outcome] if _declines_more(outcome, then, now, seed) else [], ""
+    if outcome not in then:
+        return now[outcome], ""
+    if grown := _grown(outcome, now[outcome], then[outcome], is_whole):
+        return grown, f"the error grew from {then[outcome].error:.2g} to {_largest_error(outcome, grown):.2g}"
+    return [], ""
+
+
+def _declines_more(outcome: str, then: Mapping[str, Count], now: Outcomes, seed: int | None) -> bool:
+    """Another seed or a larger budget may meet a shape that was always declined, so there a few such cases are fine."""
+    declined, cases = len(now[outcome]), sum(map(len, now.values()))
+    is_recorded = all(count.seed == seed for count in then.values())
+    recorded = sum(count.cases for count in then.values()) if is_recorded else 0
+    if outcome in then:
+        return cases == recorded and declined > then[outcome].cases
+    return cases <= recorded or declined > cases / 2
 
 
 def _collapse(then: Mapping[str, Count], now: Outcomes) -> str:
