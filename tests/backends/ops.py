@@ -100,3 +100,21 @@ def double_but_the_last(x):
     out = torch.empty(x.shape, dtype=x.dtype, device=x.device)
     out[:-1] = 2 * x[:-1]
     return out
+
+
+def mean_of_long_rows(x):
+    return x.sum(1) / (x.shape[1] if x.shape[1] > 4 else 4)
+
+
+def sum_in_a_loop(x):
+    return sum(x[index] for index in range(len(x)))
+
+
+def mask_of_length(N):
+    return (torch.arange(N) % 2).float()
+
+
+def counting_exporter(module, example_inputs, dynamic_shapes=None):
+    with open("exports.txt", "a") as log:
+        print(*(tuple(x.shape) for x in example_inputs), file=log)
+    return torch.export.export(module, example_inputs, dynamic_shapes=dynamic_shapes).module()

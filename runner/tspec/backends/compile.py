@@ -1,26 +1,33 @@
-"""torch.compile with Inductor, as one graph of static shapes."""
+"""torch.compile with Inductor, as one graph."""
 
 import contextlib
 from typing import Any
 
 import torch
 
-from tspec.backends.errors import BackendMissing, Unsupported
-from tspec.backends.signatures import Arguments, Op
-from tspec.torch_internals.inductor import compile_graph, has_cpp_compiler
+from tspec.backends.errors import BackendMissing, NotDynamic, Unsupported
+from tspec.backends.profiles import Profiles
+from tspec.backends.signatures import Arguments, Op, tensors_of
+from tspec.torch_internals.inductor import compile_graph, has_cpp_compiler, mark_dynamic
 
 if not has_cpp_compiler():
     raise BackendMissing("The backend compile needs a C++ compiler. Install one (apt install g++), or name one in CXX.")
+
+
+MOST_GRAPHS = 8  # of one dynamic export, since Dynamo compiles anew for a size of 1, and where its guards fail
 
 
 class Compiled(Exception):
     """Ends the call that compiles, before any kernel runs."""
 
 
-def prepare(op: Op, arguments: Arguments) -> Op:
-    runs = 0
+def prepare(op: Op, arguments: Arguments, profiles: Profiles) -> Op:
+    runs = graphs = 0
 
     def inductor(graph: torch.fx.GraphModule, examples: list[Any]) -> Op:
+        nonlocal graphs
+        if profiles and (graphs := graphs + 1) > MOST_GRAPHS:
+            raise NotDynamic(f"{MOST_GRAPHS} graphs do not cover its sizes")
         if all(node.op in ("placeholder", "output") for node in graph.graph.nodes):
             return graph
         kernel = compile_graph(graph, examples)
@@ -42,6 +49,8 @@ def prepare(op: Op, arguments: Arguments) -> Op:
 
     def call(*args: Any, **kwargs: Any) -> Any:
         before = runs
+        for profile, tensor in zip(profiles, tensors_of((args, kwargs)), strict=False):
+            mark_dynamic(tensor, profile.dynamic_dims(), insist=not runs)
         result = compiled(*args, **kwargs)
         if runs == before:
             raise Unsupported("no compiled graph ran")

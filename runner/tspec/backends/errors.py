@@ -5,9 +5,13 @@ class Unsupported(Exception):
     """The backend did not run the op: it declares that it cannot, or it would have left the work to another."""
 
 
+class NotDynamic(Exception):
+    """One export cannot serve these sizes. That is a fault only where the spec says that it must."""
+
+
 class BackendMissing(Exception):
     """Something that the backend needs is not installed. The message says how to install it."""
 
 
 class UnknownBackend(Exception):
-    """No backend has this name."""
+    """No usable backend has this name."""

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import torch
 
-from tspec.backends.signatures import Arguments, Op, dense_copy, tensors_of
-from tspec.torch_internals.pytrees import tree_map
+from tspec.backends.profiles import Profiles, dynamic_shapes
+from tspec.backends.signatures import Arguments, Op, dense_copy, tensors_of, with_tensors
 
 
-def with_examples(backend: Callable[..., Op], op: Op, arguments: Arguments) -> Op:
-    """The backend gets an op that takes tensors and nothing else."""
+def with_examples(backend: Callable[..., Op], op: Op, arguments: Arguments, profiles: Profiles = ()) -> Op:
+    """The backend gets an op that takes tensors and nothing else, and with profiles the `dynamic_shapes` too."""
 
     class Bound(torch.nn.Module):
         def __init__(self) -> None:
@@ -17,9 +17,9 @@ def with_examples(backend: Callable[..., Op], op: Op, arguments: Arguments) -> O
             self.op = op
 
         def forward(self, *tensors: torch.Tensor) -> object:
-            replacements = dict(zip(map(id, tensors_of(arguments)), tensors, strict=True))
-            args, kwargs = tree_map(lambda x: replacements.get(id(x), x), arguments)
+            args, kwargs = with_tensors(arguments, tensors)
             return self.op(*args, **kwargs)
 
-    run = backend(Bound(), tuple(map(dense_copy, tensors_of(arguments))))
+    options = {"dynamic_shapes": dynamic_shapes(profiles)} if profiles else {}
+    run = backend(Bound(), tuple(map(dense_copy, tensors_of(arguments))), **options)
     return lambda *args, **kwargs: run(*tensors_of((args, kwargs)))

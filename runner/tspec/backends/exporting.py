@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from tspec.backends.errors import Unsupported
+from tspec.backends.errors import NotDynamic, Unsupported
 from tspec.backends.examples import with_examples
+from tspec.backends.profiles import Profiles
 from tspec.backends.signatures import Arguments, Op, dense_copy
 from tspec.torch_internals.pytrees import tree_flatten, tree_unflatten
 
@@ -17,11 +18,13 @@ Runtime = Callable[[Tensors], Tensors]
 SCALARS = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
 
 
-def export(op: Op, arguments: Arguments, load: Callable[[ExportedProgram], Runtime]) -> Op:
-    return with_examples(partial(export_module, load), op, arguments)
+def export(op: Op, arguments: Arguments, profiles: Profiles, load: Callable[[ExportedProgram], Runtime]) -> Op:
+    return with_examples(partial(export_module, load), op, arguments, profiles)
 
 
-def export_module(load: Callable[[ExportedProgram], Runtime], bound: torch.nn.Module, examples: Tensors) -> Op:
+def export_module(
+    load: Callable[[ExportedProgram], Runtime], bound: torch.nn.Module, examples: Tensors, dynamic_shapes: Any = None
+) -> Op:
     if any(x.device.type != "cpu" for x in examples):
         raise Unsupported("it runs only on the CPU")
     overwritten: list[int] = []
@@ -36,7 +39,8 @@ def export_module(load: Callable[[ExportedProgram], Runtime], bound: torch.nn.Mo
             return [x for x in results if isinstance(x, torch.Tensor)] + [tensors[i] for i in overwritten]
 
     def trace() -> ExportedProgram:
-        program = torch.export.export(Flat([bound]), tuple(map(dense_copy, examples)), strict=False)
+        inputs = tuple(map(dense_copy, examples))
+        program = torch.export.export(Flat([bound]), inputs, dynamic_shapes=dynamic_shapes, strict=False)
         functional: ExportedProgram = program.run_decompositions({})  # only this form lists the overwritten inputs
         return functional
 
@@ -52,7 +56,12 @@ def export_module(load: Callable[[ExportedProgram], Runtime], bound: torch.nn.Mo
     leaves, nesting = traced
 
     def call(*tensors: torch.Tensor) -> Any:
-        outputs = iter(runtime([dense_copy(x) for x in tensors]))
+        try:
+            outputs = iter(runtime([dense_copy(x) for x in tensors]))
+        except Exception:
+            if dynamic_shapes:
+                check_assumptions(program, tensors)
+            raise
         result = [
             next(outputs).item() if type(x) in SCALARS else next(outputs) if isinstance(x, torch.Tensor) else x
             for x in leaves
@@ -65,3 +74,11 @@ def export_module(load: Callable[[ExportedProgram], Runtime], bound: torch.nn.Mo
         return tree_unflatten(result, nesting)
 
     return call
+
+
+def check_assumptions(program: ExportedProgram, tensors: Tensors) -> None:
+    """A runtime may raise on sizes that the export ruled out. Only a wrong result there would go unnoticed."""
+    try:
+        program.module()(*map(dense_copy, tensors))
+    except Exception as error:
+        raise NotDynamic(f"the export assumes other sizes: {str(error).strip().splitlines()[0]}") from None

@@ -3,25 +3,46 @@
 import inspect
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 from tspec.backends import examples
 from tspec.backends.errors import BackendMissing, UnknownBackend
+from tspec.backends.profiles import Profiles
 from tspec.backends.signatures import Op, once_per_signature
 from tspec.backends.source import standalone
-from tspec.backends.supervision import OnExport, exporting, silenced, supervised_built_in, supervised_users
+from tspec.backends.supervision import (
+    OnExport,
+    exporting,
+    silenced,
+    skipping_if_not_dynamic,
+    supervised_built_in,
+    supervised_users,
+)
 from tspec.spec.backends import BUILT_IN, installed_backends
 
 
 @dataclass(frozen=True)
 class Backend:
-    wrap: Callable[[Op], Op]  # takes a function or a module, and gives a callable with the same parameters
+    wrap: Callable[..., Op]  # takes a function or a module, and gives a callable with the same parameters
     script: str  # Python source that defines `wrap` without tspec
     keeps_layouts: bool = True  # if not, it is given contiguous inputs, and the guards of memory are off
     gradients: bool = True
+    dynamic: bool = False  # whether `wrap` also takes `profiles`
+    profiles: Profiles = ()  # those that it has been given
+
+    def covering(self, profiles: Profiles, *, is_required: bool) -> "Backend":
+        """The backend with one export for all these shapes. Unless that is required, an op that has none is skipped."""
+
+        def wrap(op: Op) -> Op:
+            run = self.wrap(op, profiles=tuple(profiles))
+            return run if is_required else skipping_if_not_dynamic(run)
+
+        lines = "".join(f"    {profile!r},\n" for profile in profiles)
+        script = f"{self.script}\n\nPROFILES = [\n{lines}]\nwrap = partial(wrap, profiles=PROFILES)\n"
+        return replace(self, wrap=wrap, script=script, profiles=profiles)
 
 
 def load_backend(name: str, on_export: OnExport) -> Backend:
@@ -49,19 +70,23 @@ def _built_in(name: str, on_export: OnExport) -> Backend:
         install = f'Install it with: pip install "torch-tspec[{name}]"'
         raise BackendMissing(f"The backend {name} does not import: {error}. {install}") from error
     wrap = partial(once_per_signature, partial(supervised_built_in, name, module.prepare, on_export))
-    script = f"{standalone(module)}\n\ndef wrap(op):\n    return once_per_signature(prepare, op)\n"
-    return Backend(wrap, script, can.keeps_layouts, can.gradients)
+    script = f"{standalone(module)}\n\nfrom functools import partial\n\nwrap = partial(once_per_signature, prepare)\n"
+    return Backend(wrap, script, can.keeps_layouts, can.gradients, can.dynamic)
 
 
 def user_backend(fn: Op, on_export: OnExport, name: str) -> Backend:
     """`name` is the `file.py:fn` or `pkg.mod:fn` by which a saved script finds it."""
     wrap: Op = partial(supervised_users, fn, on_export)
     script = f"{_importing(name)}wrap = backend\n"
+    dynamic = (parameter := inspect.signature(fn).parameters.get("dynamic_shapes")) is not None
+    if parameter and parameter.default is parameter.empty:
+        raise UnknownBackend(f"The backend {name} also makes static exports, so write `dynamic_shapes=None`.")
     if exports := _takes_examples(fn):
         wrap = partial(once_per_signature, partial(examples.with_examples, wrap))
         script = f"{standalone(examples)}\n\n{_importing(name)}"
         script += "wrap = partial(once_per_signature, partial(with_examples, backend))\n"
-    return Backend(wrap, script, getattr(fn, "keeps_layouts", not exports), getattr(fn, "gradients", not exports))
+    keeps_layouts, gradients = (getattr(fn, key, not exports) for key in ("keeps_layouts", "gradients"))
+    return Backend(wrap, script, keeps_layouts, gradients, exports and dynamic)
 
 
 def _importing(name: str) -> str:

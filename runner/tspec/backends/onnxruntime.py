@@ -10,6 +10,7 @@ from torch.export import ExportedProgram
 
 from tspec.backends.errors import Unsupported
 from tspec.backends.exporting import Runtime, Tensors, export
+from tspec.backends.profiles import Profiles
 from tspec.backends.signatures import Arguments, Op
 from tspec.torch_internals.pytrees import tree_leaves
 
@@ -71,5 +72,5 @@ def load(program: ExportedProgram) -> Runtime:
     return run
 
 
-def prepare(op: Op, arguments: Arguments) -> Op:
-    return export(op, arguments, load)
+def prepare(op: Op, arguments: Arguments, profiles: Profiles) -> Op:
+    return export(op, arguments, profiles, load)

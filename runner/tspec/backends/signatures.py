@@ -1,15 +1,17 @@
 """Takes a call apart into its tensors and the rest. Calls that differ only in the values of tensors share an export."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 
-from tspec.torch_internals.pytrees import tree_flatten, tree_leaves
+from tspec.backends.errors import Unsupported
+from tspec.backends.profiles import Profiles
+from tspec.torch_internals.pytrees import tree_flatten, tree_leaves, tree_map
 
 Op = Callable[..., Any]
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
-Prepare = Callable[[Op, Arguments], Op]
+Prepare = Callable[[Op, Arguments, Profiles], Op]
 KEPT_EXPORTS = 16
 
 
@@ -17,16 +19,23 @@ def tensors_of(arguments: Arguments) -> list[torch.Tensor]:
     return list({id(x): x for x in tree_leaves(arguments) if isinstance(x, torch.Tensor)}.values())
 
 
+def with_tensors(arguments: Arguments, tensors: Iterable[torch.Tensor]) -> Arguments:
+    replacements = dict(zip(map(id, tensors_of(arguments)), tensors, strict=True))
+    replaced: Arguments = tree_map(lambda x: replacements.get(id(x), x), arguments)
+    return replaced
+
+
 def dense_copy(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().clone(memory_format=torch.contiguous_format)
 
 
-def signature(arguments: Arguments) -> str:
+def signature(arguments: Arguments, *, with_sizes: bool) -> str:
     numbers: dict[int, int] = {}  # shows where one tensor is passed twice
 
     def describe(x: object) -> object:
         if isinstance(x, torch.Tensor):
-            return numbers.setdefault(id(x), len(numbers)), x.shape, x.stride(), x.dtype, x.device, x.requires_grad
+            sizes = (x.shape, x.stride()) if with_sizes else None
+            return numbers.setdefault(id(x), len(numbers)), sizes, x.dtype, x.device, x.requires_grad
         return x if isinstance(x, int | float | complex | str | torch.Size | torch.device) else [id(x)]
 
     # As text, because 1 == 1.0 == True and 0.0 == -0.0, while nan != nan.
@@ -34,12 +43,20 @@ def signature(arguments: Arguments) -> str:
     return repr((list(map(describe, leaves)), nesting, torch.is_grad_enabled()))
 
 
-def once_per_signature(prepare: Prepare, op: Op) -> Op:
+def once_per_signature(prepare: Prepare, op: Op, profiles: Profiles = ()) -> Op:
+    """With profiles, the sizes of tensors are no part of a signature, and the export is made with their examples."""
     exports: dict[str, Op] = {}
 
+    def examples(arguments: Arguments) -> Arguments:
+        pairs = zip(profiles, tensors_of(arguments), strict=False)
+        return with_tensors(arguments, (each.example_from(x) for each, x in pairs)) if profiles else arguments
+
     def call(*args: Any, **kwargs: Any) -> Any:
-        key = signature((args, kwargs))
-        exports[key] = exports.pop(key) if key in exports else prepare(op, (args, kwargs))
+        shapes = [x.shape for x in tensors_of((args, kwargs))] if profiles else []
+        if len(shapes) != len(profiles) or not all(each.covers(at) for each, at in zip(profiles, shapes, strict=True)):
+            raise Unsupported("These shapes lie outside those that the dynamic export was to cover.")
+        key = signature((args, kwargs), with_sizes=not profiles)
+        exports[key] = exports.pop(key) if key in exports else prepare(op, examples((args, kwargs)), profiles)
         if len(exports) > KEPT_EXPORTS:
             del exports[next(iter(exports))]
         return exports[key](*args, **kwargs)

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from tspec.backends.errors import Unsupported
+from tspec.backends.errors import NotDynamic, Unsupported
+from tspec.backends.profiles import Profiles
 from tspec.backends.refusals import causes, find_refusal
 from tspec.backends.signatures import Arguments, Op, Prepare, tensors_of
 from tspec.spec.dtypes import DTYPES
@@ -49,18 +50,20 @@ def silenced() -> Iterator[None]:
             os.close(console)
 
 
-def supervised_built_in(name: str, prepare: Prepare, on_export: OnExport, op: Op, arguments: Arguments) -> Op:
+def supervised_built_in(
+    name: str, prepare: Prepare, on_export: OnExport, op: Op, arguments: Arguments, profiles: Profiles
+) -> Op:
     def export() -> Op:
         with exporting(on_export), silenced(), export_shortcuts():
-            return partial(_run_with_log, prepare(op, arguments))
+            return partial(_run_with_log, prepare(op, arguments, profiles))
 
-    return _explaining(export, partial(_explained, name, _scalar_types(arguments)))
+    return _explaining(export, partial(_explained, name, _scalar_types(arguments)), is_dynamic=bool(profiles))
 
 
-def supervised_users(backend: Op, on_export: OnExport, *arguments: object) -> Op:
+def supervised_users(backend: Op, on_export: OnExport, *arguments: object, **options: object) -> Op:
     def export() -> Op:
         with exporting(on_export):
-            run: Op = backend(*arguments)
+            run: Op = backend(*arguments, **options)
         if not callable(run):
             raise TypeError(f"The backend returned {type(run).__name__}, not a callable.")
         return run
@@ -69,26 +72,43 @@ def supervised_users(backend: Op, on_export: OnExport, *arguments: object) -> Op
         declines = isinstance(error, NotImplementedError)  # which a backend can raise without importing tspec
         return Unsupported(f"The backend does not support this call: {error}") if declines else error
 
-    return _explaining(export, explain)
+    return _explaining(export, explain, is_dynamic=bool(options.get("dynamic_shapes")))
 
 
-def _explaining(export: Callable[[], Op], explain: Callable[[Exception], Exception]) -> Op:
+def skipping_if_not_dynamic(run: Op) -> Op:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return run(*args, **kwargs)
+        except NotDynamic as error:
+            raise Unsupported(str(error).splitlines()[0]) from None
+
+    return call
+
+
+def _explaining(export: Callable[[], Op], explain: Callable[[Exception], Exception], *, is_dynamic: bool) -> Op:
     """The error of an export is raised by every call, so that it does not cost an export for each case."""
     failure = None
     try:
         run = export()
     except Exception as error:
-        failure = error
+        failure = explain(error)
+        if is_dynamic and not isinstance(failure, Unsupported):
+            failure = NotDynamic(f"No one export covers all sizes: {_gist(failure)}")
 
     def call(*args: Any, **kwargs: Any) -> Any:
         if failure:
-            raise explain(failure)
+            raise failure
         try:
             return run(*args, **kwargs)
         except Exception as error:
             raise explain(error) from None
 
     return call
+
+
+def _gist(error: Exception) -> str:
+    """Torch says on the second line which size the op has fixed."""
+    return " ".join(line.strip() for line in str(error).splitlines()[:2])[:600]
 
 
 def _run_with_log(run: Op, /, *args: Any, **kwargs: Any) -> Any:
@@ -104,6 +124,8 @@ def _run_with_log(run: Op, /, *args: Any, **kwargs: Any) -> Any:
 
 def _explained(name: str, types: str, error: Exception) -> Exception:
     log = getattr(error, "__notes__", [])
+    if limit := next((cause for cause in causes(error) if isinstance(cause, NotDynamic)), None):
+        return NotDynamic(f"No one export covers all sizes: on {name}, {limit}.")
     if reason := find_refusal(error, "\n".join(log)):
         return Unsupported(f"{name} does not support this call{types}: {reason.rstrip('.')}.")
     *_, root = causes(error)  # the errors around it hold only advice

@@ -10,6 +10,7 @@ from torch.export import ExportedProgram
 from tspec.backends.errors import Unsupported
 from tspec.backends.executorch import load_edge
 from tspec.backends.exporting import Runtime, export
+from tspec.backends.profiles import Profiles
 from tspec.backends.signatures import Arguments, Op
 
 
@@ -31,5 +32,5 @@ def delegate(program: ExportedProgram) -> Runtime:
     return load_edge(edge)
 
 
-def prepare(op: Op, arguments: Arguments) -> Op:
-    return export(op, arguments, delegate)
+def prepare(op: Op, arguments: Arguments, profiles: Profiles) -> Op:
+    return export(op, arguments, profiles, delegate)

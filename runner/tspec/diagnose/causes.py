@@ -68,6 +68,7 @@ def complexity(spec: Spec, failure: Failure) -> tuple[int, ...]:
     case, result = failure.case, failure.result
     return (
         bool(case.promise),
+        bool(case.probes),
         bool(case.layouts),
         _has_special_values(case),
         "expanded" in case.layouts.values(),
@@ -168,6 +169,7 @@ class _Diagnosis:
             for failure in failures
             if failure.case.backend == own.backend and self.spec.variants[failure.case.variant].op == self.variant.op
             if not self.case.layouts or failure.case.layouts
+            if not self.case.probes or failure.case.probes
             if not _has_special_values(self.case) or _has_special_values(failure.case)
         ]
         if self.case.layouts or self.always_fresh or self.exports:

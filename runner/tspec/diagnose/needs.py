@@ -42,6 +42,8 @@ class Needs:
         alone = self.case._replace(earlier=(), repeat=False)
         if alone != self.case and self._has_passed(alone):
             yield "an earlier call was made"
+        if self.case.probes and any(not other.probes for other in self.passed):
+            yield "the export is dynamic"
         for field, path in simpler.plainer(self.variant, self.case):
             if self._has_passed(simpler.without(self.case, field, [path])):
                 yield from self._oddity(field, path)

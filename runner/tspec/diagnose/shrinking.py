@@ -36,9 +36,13 @@ class Shrinker:
         """`fails` gives a case's result if it fails in the same way. `end` is a time on the monotonic clock."""
         self.variant, self.case, self.result, self.fails, self.end = variant, case, result, fails, end
         self.most_trials = _TRIALS
-        self._exports = capabilities_of(case.backend).exports
         self._seen = {repr(case)}
         self._shapes = {repr((case.dims, case.layouts))}
+
+    @property
+    def _exports(self) -> bool:
+        """Whether each new shape costs an export."""
+        return capabilities_of(self.case.backend).exports and not self.case.probes
 
     @property
     def is_spent(self) -> bool:
@@ -130,6 +134,8 @@ class Shrinker:
         return is_clear and is_mild(result) <= is_mild(self.result)
 
     def _drop_oddities(self) -> None:
+        if self.case.probes and not self.variant.dynamic:
+            self._try(self.case._replace(probes=()))
         if self.case.repeat:
             self._try(self.case._replace(repeat=False))
         droppable = list(simpler.plainer(self.variant, self.case))

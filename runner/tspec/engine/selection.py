@@ -7,9 +7,9 @@ from typing import NamedTuple
 from tspec.engine.options import Options
 from tspec.plan.case import Case
 from tspec.plan.cases import apply_overrides, check_plan, plan_cases
+from tspec.plan.dynamic import export_of
 from tspec.plan.errors import PlanError
 from tspec.results import Shard, SpecResult
-from tspec.spec.backends import capabilities_of
 from tspec.spec.model import InvalidSpec, Problem, Spec
 
 
@@ -83,13 +83,6 @@ def validate(spec: Spec | InvalidSpec) -> SpecResult:
     except PlanError as error:
         return _unplannable(spec, error)
     return SpecResult(spec.name, spec.path, spec.line, own_status="passed")
-
-
-def export_of(case: Case) -> object:
-    """Equal for the cases that share an export, and so should run in one worker."""
-    if not capabilities_of(case.backend).exports:
-        return case.id
-    return case.variant, case.dtype, case.device, case.backend, case.dims, case.picks
 
 
 def _unplannable(spec: Spec, error: PlanError) -> SpecResult:

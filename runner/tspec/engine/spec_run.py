@@ -10,11 +10,12 @@ from tspec.engine.comparing import compare, is_known
 from tspec.engine.extra_cases import ExtraCases
 from tspec.engine.hangs import Hangs
 from tspec.engine.memory import Needs
-from tspec.engine.selection import Plan, export_of
+from tspec.engine.selection import Plan
 from tspec.engine.slot import Done
 from tspec.engine.trials import Diagnosis
 from tspec.engine.worker import result_of
 from tspec.plan.case import Case
+from tspec.plan.dynamic import export_of
 from tspec.plan.outcome import apply_xfail, conclude
 from tspec.results import WHOLE_SPEC, CaseResult, Group, SpecResult
 from tspec.spec.backends import capabilities_of

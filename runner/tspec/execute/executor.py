@@ -22,6 +22,7 @@ from tspec.data.arguments import Arguments, torch_device
 from tspec.data.draw import Infeasible
 from tspec.execute import blame, environment
 from tspec.execute.case_run import run_case
+from tspec.execute.dynamic import ProfileFinder
 from tspec.execute.evidence import Evidence
 from tspec.execute.known_errors import entries_met
 from tspec.execute.refusals import is_refusal
@@ -44,7 +45,9 @@ from tspec.verdict.stated import measure
 def _sharing_exports(backend: Backend) -> Backend:
     """Variants that call one ATen op with one signature then need one export."""
     shared = lru_cache(maxsize=32)(backend.wrap)
-    return replace(backend, wrap=lambda op: shared(op) if isinstance(op, OpOverload) else backend.wrap(op))
+    return replace(
+        backend, wrap=lambda op, **options: (shared if isinstance(op, OpOverload) else backend.wrap)(op, **options)
+    )
 
 
 class Executor:
@@ -58,6 +61,7 @@ class Executor:
         self._backends: dict[str, Backend] = {}
         self._variant: int | None = None
         self._subject: tuple[object, Subject] | None = None
+        self._profiles = ProfileFinder()
         self._evidence = Evidence()
         self._uniform = UniformOutputs()
         warnings.simplefilter("ignore")
@@ -142,9 +146,14 @@ class Executor:
                 init_values(arguments, "reference", variant.reference and variant.reference.init),
             )
             key = (key, [case.seed if isinstance(leaf, Tensor) else repr(leaf) for _, leaf in leaves(inits)])
+        call = Call(arguments)
+        if backend.dynamic and (case.probes or variant.profiles):
+            profiles = self._profiles.of(call)
+            key = (key, profiles)
+            backend = backend.covering(profiles, is_required=bool(variant.dynamic or variant.profiles))
         if self._subject is None or self._subject[0] != key or self._subject[1].is_lazy:
             self._subject = (key, Subject(arguments, backend, device, self.on_phase))
-        return CaseContext(self._subject[1], Call(arguments), detailed=detailed)
+        return CaseContext(self._subject[1], call, detailed=detailed)
 
     def _on_export(self, exporting: bool) -> None:
         self.on_phase(Phase.EXPORT if exporting else Phase.OP)

@@ -36,3 +36,5 @@ class Case(NamedTuple):
     promise: str = ""  # the one that this case tries, if any
     dtypes: Mapping[str, str] = {}  # of the tensors that a promise gives another dtype than the spec does
     from_end: tuple[str, ...] = ()  # the `index_of` tensors that hold negative indices
+    # The sizes of the dims of a dynamic export: those to export with, and then others that reach its bounds.
+    probes: tuple[Mapping[str, int | tuple[int, ...]], ...] = ()

@@ -11,6 +11,7 @@ from tspec.plan.autotuning import with_configs
 from tspec.plan.binding import declared
 from tspec.plan.case import Case
 from tspec.plan.combinations import count_combinations
+from tspec.plan.dynamic import static_and_dynamic_cases
 from tspec.plan.errors import PlanError
 from tspec.plan.group import Group, default_budget
 from tspec.plan.marks import matching
@@ -53,7 +54,7 @@ def plan_cases(spec: Spec) -> list[Case]:
     cases: list[Case] = []
     for variant, own in zip(spec.variants, groups, strict=True):
         with _blaming(variant):
-            planned = [case for group in own for case in group.cases(budgets.get(group))]
+            planned = [case for group in own for case in static_and_dynamic_cases(group, budgets.get(group))]
             own[0].options.check_named()
             planned += [case for group in own for case in promise_cases(group)]
             for case in planned if variant.xfail else ():
@@ -121,7 +122,7 @@ def check_plan(spec: Spec) -> None:
 
 def _may_not_plan(variant: Variant) -> bool:
     """False where every shape is plain dims of a modest size, and the spec asks for nothing that might not fit."""
-    if variant.where or variant.layouts or set(variant.patterns) - {"all", "normal"}:
+    if variant.where or variant.layouts or variant.dynamic or set(variant.patterns) - {"all", "normal"}:
         return True
     largest = {name: max(dim[0], dim[-1]) for name, dim in variant.dims.items() if isinstance(dim, range)}
     largest |= {name: max(dim) for name, dim in variant.dims.items() if isinstance(dim, tuple)}

@@ -21,6 +21,8 @@ def describe_place(case: Case) -> str:
 def describe_inputs(binding: Binding, layouts: Mapping[str, Layout], patterns: Mapping[str, str]) -> str:
     """The end of the id: `-B:8-N:33-x:padded+ties`."""
     case, words = binding.case, [""]
+    if case.probes:
+        words.append("dynamic")
     if case.promise:
         words.append(f"promise:{case.promise}")
     for name, size in case.dims.items():

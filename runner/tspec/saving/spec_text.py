@@ -40,6 +40,10 @@ def spec_text(subject: Subject, call: Call, earlier: Sequence[Call], folder: Fol
         runs = {name: list(size) for name, size in case.dims.items() if isinstance(size, tuple)}
         keys["let"] = runs | writer.group(variant.let)
     keys |= {"dtype": case.dtype, "device": case.device, "backend": writer.backend(), "layout": "contiguous"}
+    profiles = zip(call.operands, subject.backend.profiles, strict=False)
+    keys["dynamic"] = {
+        operand.path: OneLine({key: list(shape) for key, shape in each._asdict().items()}) for operand, each in profiles
+    }
     keys |= {"tolerance": writer.tolerance(variant.tolerance), "outputs": [*map(writer.output, variant.outputs)]}
     keys |= {"guards": dict.fromkeys(sorted(variant.waived_guards), False), "allow_tf32": variant.allow_tf32}
     if variant.raises:

@@ -13,16 +13,17 @@ class Capabilities(NamedTuple):
     exports: bool = False  # whether each new signature costs an export or a compilation
     keeps_layouts: bool = True  # if not, it is given contiguous inputs, and the guards of memory are off
     gradients: bool = True
+    dynamic: bool = False  # whether one export can cover many sizes
 
 
 PLAIN_BACKEND = "eager"
 EXPORTER = Capabilities(exports=True, keeps_layouts=False, gradients=False)
 BUILT_IN = {
     PLAIN_BACKEND: Capabilities(wraps=False),
-    "compile": Capabilities(exports=True),
-    "onnxruntime": EXPORTER,
-    "executorch": EXPORTER,
-    "xnnpack": EXPORTER,
+    "compile": Capabilities(exports=True, dynamic=True),
+    "onnxruntime": EXPORTER._replace(dynamic=True),
+    "executorch": EXPORTER._replace(dynamic=True),
+    "xnnpack": EXPORTER._replace(dynamic=True),
 }
 
 # A function that cannot be read gets few shapes, in case each is costly, and all layouts, so that none is left out
@@ -68,6 +69,8 @@ def _read(module: ast.Module, name: str) -> Capabilities:
                 takes_examples = len(parameters.posonlyargs + parameters.args) - len(parameters.defaults) > 1
                 called = {node.attr for node in ast.walk(statement) if isinstance(node, ast.Attribute)}
                 found = EXPORTER if takes_examples else Capabilities(exports=bool(called & {"compile", "export"}))
+                names = [parameter.arg for parameter in parameters.args + parameters.kwonlyargs]
+                found = found._replace(dynamic=takes_examples and "dynamic_shapes" in names)
             case ast.Assign(targets, ast.Constant(value)):
                 assigned = set(map(ast.unparse, targets))
                 found = found._replace(**{key: bool(value) for key in found._fields[1:] if f"{name}.{key}" in assigned})

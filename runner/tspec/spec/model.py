@@ -10,6 +10,7 @@ from tspec.spec.backends import PLAIN_BACKEND
 from tspec.spec.expressions import Expression
 
 Sizes = range | tuple[int, ...]
+Shapes = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -164,6 +165,8 @@ class Variant:
     waived_guards: frozenset[str] = frozenset()
     allow_tf32: bool = False
     autotune: int | Literal["tune"] | None = None  # None deals a Triton kernel's configs across the cases
+    dynamic: bool | tuple[str, ...] | None = None  # None tries both static and dynamic exports, and requires neither
+    profiles: Mapping[str, Shapes] = field(default_factory=dict)  # `dynamic` by tensor: its min, example and max
     raises: Raises | None = None
     check: Target | None = None
     grad: bool | tuple[str, ...] = False

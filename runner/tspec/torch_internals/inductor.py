@@ -17,6 +17,12 @@ def compile_graph(graph: torch.fx.GraphModule, examples: list[Any]) -> Callable[
         return torch._dynamo.lookup_backend("inductor")(graph, examples)
 
 
+def mark_dynamic(tensor: torch.Tensor, dims: list[int], *, insist: bool) -> None:
+    """With `insist`, Dynamo raises where the op would fix one of these sizes."""
+    for dim in dims:
+        (torch._dynamo.mark_dynamic if insist else torch._dynamo.maybe_mark_dynamic)(tensor, dim)
+
+
 def has_cpp_compiler() -> bool:
     try:
         return bool(get_cpp_compiler())

@@ -11,6 +11,7 @@ from tspec.spec.limits import MAX_NODES
 from tspec.spec.model import Tolerance, Variant
 from tspec.spec.semantics.calls import read_call, read_earlier_call, read_grad, read_init, read_module, read_upstream
 from tspec.spec.semantics.dims import read_dims
+from tspec.spec.semantics.dynamic import read_dynamic, read_profiles
 from tspec.spec.semantics.expectations import read_marks, read_output, read_raises, read_reference
 from tspec.spec.semantics.formulas import read_expression
 from tspec.spec.semantics.platforms import read_backend, read_device
@@ -88,6 +89,8 @@ def _read_variant(spec: Node, name: str, log: Log, imposed_backends: tuple[str, 
         waived_guards=frozenset(guard for guard, on in (guards.items() if guards else ()) if not on.value),
         allow_tf32=spec.value_of("allow_tf32", False),
         autotune=None if (config := spec.value_of("autotune")) is None else config if config == "tune" else int(config),
+        dynamic=read_dynamic(spec, scope),
+        profiles=read_profiles(spec, scope),
         raises=read_raises(spec, log),
         check=read_target(spec.value["check"], log) if spec.value_of("check") else None,
         grad=read_grad(spec, scope),

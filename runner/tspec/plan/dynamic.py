@@ -1,0 +1,176 @@
+"""Plans the cases that run through dynamic exports: the shapes that eager would get, on a few exports.
+
+An export fixes everything but the sizes of its dynamic dims: ranks, broadcasting, scalar arguments and the other dims.
+So a few of eager's cases become hosts, and every other case lends its sizes and patterns to one of those.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
+from tspec.nesting import leaves
+from tspec.plan.binding import Binding, Blank, choice_key
+from tspec.plan.case import Case
+from tspec.plan.constraints import is_allowed
+from tspec.plan.errors import PlanError
+from tspec.plan.group import Group
+from tspec.plan.sizes import Size
+from tspec.spec.backends import PLAIN_BACKEND, capabilities_of
+from tspec.spec.expressions import ExpressionError
+from tspec.spec.model import DimRun, Variant
+
+_EXPORTS = 3
+_CASES_PER_EXPORT = 16  # fewer cases get fewer exports
+
+
+def static_and_dynamic_cases(group: Group, budget: int | None) -> list[Case]:
+    """A stated budget is split in halves. Where the spec names `dynamic`, static exports serve only its layouts."""
+    variant, can = group.variant, group.backend
+    is_ruled_out = variant.dynamic is False or variant.before or variant.raises or variant.profiles
+    if is_ruled_out or not (can.dynamic and group.explorers) or (variant.grad and not can.gradients):
+        return list(group.cases(budget))
+    has_static = not variant.dynamic or _names_layouts(group)
+    share = budget and (min(budget // 2, budget - len(group.explorers)) if has_static else budget)
+    dynamic = list(_on_exports(group, share and max(share, 2))) if share is None or share > 1 or variant.dynamic else []
+    if variant.dynamic and not dynamic:
+        raise PlanError("`dynamic` asks for a dynamic export, but the sizes of no input vary with those dims")
+    static = list(group.cases(budget and max(budget - len(dynamic), 1))) if has_static or not dynamic else []
+    named = (
+        group.case(binding, {}, group.options.choose_patterns(binding, dict(binding.case.patterns), group.dice), "any")
+        for binding in (_bound(variant, case) for case in dynamic)
+    )
+    return [*static, *filter(None, named)]
+
+
+def export_of(case: Case) -> object:
+    """Equal for the cases that share an export, and so should run in one worker."""
+    if not capabilities_of(case.backend).exports:
+        return case.id
+    fixed = {name: size for name, size in case.dims.items() if not case.probes or name not in case.probes[0]}
+    return case.variant, case.dtype, case.device, case.backend, fixed, case.picks, case.probes
+
+
+def _names_layouts(group: Group) -> bool:
+    tensors = _bound(group.variant, next(_eager_cases(group, 1))).blanks.values()
+    named = {*group.variant.layouts, *(layout for tensor, _ in tensors for layout in tensor.layouts)}
+    return bool(named - {"contiguous"})
+
+
+def _eager_cases(group: Group, budget: int | None) -> Iterator[Case]:
+    eager = Group("", group.variant, group.base._replace(backend=PLAIN_BACKEND), group.options)
+    return (case._replace(backend=group.base.backend, layouts={}) for case in eager.cases(budget))
+
+
+def _on_exports(group: Group, budget: int | None) -> Iterator[Case]:
+    """Cases with their probes, those of one export together."""
+    variant, drawn = group.variant, list(_eager_cases(group, budget))
+    hosts = _hosts(variant, drawn, max(min(_EXPORTS, (budget or len(drawn)) // _CASES_PER_EXPORT), 1))
+    by_size = sorted(drawn, key=lambda case: Binding(variant, case).elements())
+    ends = [by_size[-1], by_size[0]]  # every export meets these
+    others = [case for case in drawn if case is not ends[0] and case is not ends[1]]
+    if budget:
+        del others[max(budget - 2 * len(hosts), 0) :]
+    for turn, (host, names) in enumerate(hosts):
+        guests = [*ends, *others[turn :: len(hosts)]]
+        cases = [case for guest in guests if is_allowed(variant, case := _hosted(host, guest, names))]
+        if _shapes_vary(variant, probes := _probes(variant, cases)):
+            sizes = tuple({name: probe.dims[name] for name in names} for probe in probes)
+            yield from (case._replace(probes=sizes) for case in cases)
+
+
+def _hosts(variant: Variant, drawn: list[Case], most: int) -> list[tuple[Case, list[str]]]:
+    """Cases that need different exports, each with its dynamic dims.
+
+    A spec that names `dynamic` has no static exports, so there each listed combination gets a host.
+    """
+    hosts: list[tuple[Case, list[str]]] = []
+    exports, combinations = set(), set()
+    known: dict[str, list[str]] = {}
+    for case in drawn:
+        choices = repr([item for item in case.picks.items() if item[0].endswith(choice_key(""))])
+        if choices not in known:
+            known[choices] = _dynamic_dims(variant, case, drawn)
+        names = known[choices]
+        fixed = {name: size for name, size in case.dims.items() if name not in names}
+        ranks = [len(size) for size in case.dims.values() if isinstance(size, tuple)]
+        export = repr((fixed, ranks, case.picks))
+        combination = repr((choices, [size for name, size in fixed.items() if isinstance(variant.dims[name], tuple)]))
+        is_wanted = len(hosts) < most or (variant.dynamic and combination not in combinations)
+        if is_wanted and export not in exports and any(case.dims[name] != () for name in names):
+            hosts.append((case, names))
+            exports.add(export)
+            combinations.add(combination)
+    return hosts
+
+
+def _dynamic_dims(variant: Variant, case: Case, drawn: list[Case]) -> list[str]:
+    """Those that are named, or else ranged. One that decides an argument other than a tensor cannot be dynamic."""
+    named = variant.dynamic if isinstance(variant.dynamic, tuple) else ()
+    found, constants = [], _constants(variant, case)
+    for name in named or [name for name, dim in variant.dims.items() if isinstance(dim, range | DimRun)]:
+        others = list({repr(other.dims[name]): _hosted(case, other, [name]) for other in drawn}.values())[:12]
+        if all(_constants(variant, other) in (constants, None) for other in others):
+            found.append(name)
+        elif named:
+            raise PlanError(f"`dynamic` names {name}, but an export fixes it: `init` or a scalar depends on it")
+    return found
+
+
+def _constants(variant: Variant, case: Case) -> str | None:
+    """All that an export holds fixed of the arguments. None where they cannot be made."""
+    with suppress(PlanError, ExpressionError):
+        binding = _bound(variant, case)
+        passed = [binding.argument(name) for name in (*variant.inputs, *variant.kwargs)]
+        init = [binding.argument(f"init.{name}") for name in variant.init or ()]
+        return repr((_without_tensors(passed), init))
+    return None
+
+
+def _without_tensors(value: object) -> object:
+    return [*map(_without_tensors, value)] if isinstance(value, list) else None if isinstance(value, Blank) else value
+
+
+def _hosted(host: Case, guest: Case, names: list[str]) -> Case:
+    def fitted(own: Size, lent: Size) -> Size:
+        if isinstance(own, tuple) and isinstance(lent, tuple):  # a run of dims keeps its rank
+            return tuple(itertools.islice(itertools.cycle(lent[::-1] or (min(own, default=1),)), len(own)))[::-1]
+        return lent
+
+    dims = {name: fitted(size, guest.dims[name]) if name in names else size for name, size in host.dims.items()}
+    return host._replace(dims=dims, patterns=guest.patterns)
+
+
+def _probes(variant: Variant, cases: list[Case]) -> list[Case]:
+    """The case to export with, and then those in which some size is at its least or greatest.
+
+    An exporter takes a size of 1 for a constant, and may take two equal sizes for one. The example avoids both.
+    """
+    if not cases:
+        return []
+    sizes = [[size for _, size in leaves(case.dims) if size != ()] for case in cases]
+
+    def merit(index: int) -> tuple[int, int, int]:
+        own = sizes[index]
+        return sum(size > 1 for size in own), len(set(own)), math.prod(own)
+
+    chosen = [max(range(len(cases)), key=merit)]
+    for own, case in zip(sizes, cases, strict=True):
+        own += [size for _, blank in _bound(variant, case).blanks.values() for size in blank.shape or ()]
+    for column in zip(*sizes, strict=False):
+        for end in (min(column), max(column)):
+            if all(column[index] != end for index in chosen):
+                chosen.append(column.index(end))
+    return [cases[index] for index in chosen]
+
+
+def _shapes_vary(variant: Variant, cases: list[Case]) -> bool:
+    """The shape of what a function makes is not known yet, and may vary."""
+    shapes = {tuple(blank.shape for _, blank in _bound(variant, case).blanks.values()) for case in cases}
+    return len(shapes) > 1 or (len(cases) > 1 and None in shapes.pop())
+
+
+def _bound(variant: Variant, case: Case) -> Binding:
+    binding = Binding(variant, case)
+    binding.bind_all()
+    return binding
