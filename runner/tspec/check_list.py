@@ -19,17 +19,19 @@ class CheckInfo(NamedTuple):
     needs: tuple[Literal["result", "form", "keeps_layouts"], ...] = ("result",)
     explains: tuple[str, ...] = ()  # the kinds as which its fault may first show
     grave: tuple[str, ...] = ()  # those of its kinds that an `xfail` entry covers only if it names them
+    is_promise: bool = False  # set for the files in `checks/promises/`, whose one kind is their name
 
 
 def _info_of(file: Path) -> CheckInfo:
     for statement in ast.parse(file.read_bytes()).body:
         match statement:
             case ast.Assign([ast.Name("INFO")], ast.Call(keywords=keywords)):
-                return CheckInfo(**{str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords})
+                stated = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords}
+                return CheckInfo(**stated, is_promise=file.parent.name == "promises")
     raise ImportError(f"The check {file.name} has no INFO.")
 
 
-_FOUND = {file.stem: _info_of(file) for file in sorted(Path(__file__).with_name("checks").glob("[!_]*.py"))}
+_FOUND = {file.stem: _info_of(file) for file in sorted(Path(__file__).with_name("checks").rglob("[!_]*.py"))}
 CHECKS = dict(sorted(_FOUND.items(), key=lambda item: item[1].order))
 KINDS = {kind: heading for info in CHECKS.values() for kind, heading in info.kinds.items()}
 GUARDS = tuple(kind for info in CHECKS.values() if info.is_guard for kind in info.kinds)

@@ -62,6 +62,7 @@ class Fault(NamedTuple):
     remedy: str = ""  # a line of YAML that would settle it, if the op is meant to be as it is
     is_statistical: bool = False  # whether it takes many elements to be seen, though a few may have it too
     worst: str = ""  # of wrong values: `[0]: got inf, expected 1024, allowed 2`
+    trial: int = 0  # of a broken promise: which of the ways in which its check tries it
 
     @property
     def text(self) -> str:
@@ -137,7 +138,6 @@ class CaseResult(NamedTuple):
     faults: tuple[Fault, ...] = ()  # each that a check found; the first gives the case its `kind`
     within: frozenset[int] = frozenset()  # the `xfail` entries, by index, whose `within` its wrong values meet
     configs: tuple[str, ...] = ()  # those that autotuned Triton kernels ran with
-    promise: str = ""  # the one that the case tried
     variant: str = ""  # its name
     change: Verdict | None = None  # against a baseline: `new`, `known` (and so xfailed) or `lost` (and so failed)
 

@@ -3,7 +3,7 @@
 wrong   the `kind` that the wrong op fails with
 says    what its message must match
 again   the `kind` that its saved spec fails with, where that is another
-script  what the output of its saved script must match, where that is no AssertionError
+script  what the output of its saved script must match, where that is no failed assertion
 notes   what the notes on the right op must match
 error   in place of all those: the spec is at fault, and what its message must match
 code    the file NAME.py, which `$` stands for. Its `op`, `ref` and `check` are the spec's, unless that names others
@@ -158,7 +158,7 @@ def test_the_saved_script_fails_until_the_op_is_mended(folder, saved, saved_scri
     for repro in saved[name]:
         (status, output), mended = (run[str(repro["script"])] for run in saved_scripts)
         assert status != 0
-        assert re.search(ENTRIES[name].get("script", "(?m)^AssertionError"), output), output
+        assert re.search(ENTRIES[name].get("script", "(?m)^(AssertionError|BrokenPromise)"), output), output
         assert mended == [0, "The fault is gone.\n"], mended[1]
         assert repro["script"].parent == folder.folder / ".tspec"
         assert max(map(len, repro["script"].read_text().splitlines())) <= 120

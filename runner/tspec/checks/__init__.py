@@ -5,14 +5,43 @@ the lines with which a saved `Script` finds that fault again; those may call the
 source is then copied.
 """
 
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 
-from tspec.check_list import CHECKS
+from tspec.calls.context import CaseContext
+from tspec.calls.errors import Skip, SpecError
+from tspec.check_list import CHECKS, CheckInfo
+
+_ORDINARY = {name: info for name, info in CHECKS.items() if not info.is_promise}
+
+
+def run_checks(case: CaseContext, is_chosen: Callable[[CheckInfo], bool] | None = None) -> None:
+    """Adds to the case's faults what the checks find in its current attempt. Those of promises are left out."""
+    waived = case.variant.waived_guards
+    for name, info in _ORDINARY.items():
+        if (is_chosen and not is_chosen(info)) or not _is_ready(case, info) or waived.issuperset(info.kinds):
+            continue
+        try:
+            fault = MODULES[name].run(case)
+        except (Skip, SpecError):
+            if case.faults:  # what an earlier check found may well be why this one cannot judge
+                continue
+            raise
+        if fault and fault.kind not in waived:
+            case.faults.append(fault._replace(check=name))
+
+
+def _is_ready(case: CaseContext, info: CheckInfo) -> bool:
+    return not (
+        ("result" in info.needs and (case.attempt.error or case.variant.raises))
+        or ("form" in info.needs and case.pairs is None)
+        or ("keeps_layouts" in info.needs and not case.subject.backend.keeps_layouts)
+    )
 
 
 def _load(name: str) -> ModuleType:
-    module = import_module(f"{__name__}.{name}")
+    module = import_module(f"{__name__}.{'promises.' * CHECKS[name].is_promise}{name}")
     if missing := [function for function in ("run", "script") if not hasattr(module, function)]:
         raise ImportError(f"The check {name} has no `{missing[0]}` function.")
     return module

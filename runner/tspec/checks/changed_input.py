@@ -47,7 +47,7 @@ def _is_upstream(path: str) -> bool:
 
 def _remedy(case: CaseContext, path: str) -> str:
     """Many a backward kernel saves memory by writing its result over the upstream gradient."""
-    if not _is_upstream(path) or case.variant.upstream:
+    if not _is_upstream(path) or not all(stated.is_open for stated in case.variant.upstream):
         return ""
     return f"upstream: [{', '.join(['{role: scratch}'] * len(case.call.upstream))}]"
 

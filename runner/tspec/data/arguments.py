@@ -92,8 +92,8 @@ class Arguments(Binding):
     def upstream(self, index: int, output: Tensor) -> Operand:
         """The gradient that flows into the output with this index among the differentiable ones."""
         path = f"{UPSTREAM}.{index}"
-        if index < len(self.variant.upstream):
-            stated = self.variant.upstream[index]
+        stated = self.variant.upstream[index] if index < len(self.variant.upstream) else forms.Tensor()
+        if not stated.is_open:
             values = self._values_of(path, stated).to(output.dtype)
             if values.shape != output.shape:
                 raise PlanError(f"{path} has the shape {list(values.shape)}, but its output {list(output.shape)}")
@@ -102,7 +102,7 @@ class Arguments(Binding):
         device = torch_device(self.case.device)
         draw = self._draw(path, tuple(output.shape), output.dtype, device, is_only_pattern=True)
         values = random_tensor(draw, "normal", coarse=self.case.coarse, device=device).to(device)
-        return self._register(path, values, self.case.layouts.get(UPSTREAM, "contiguous"), forms.Tensor())
+        return self._register(path, values, self.case.layouts.get(UPSTREAM, "contiguous"), stated)
 
     def made(self, path: str, made: forms.Made) -> Any:
         function = self.resolve(made.target)

@@ -6,6 +6,7 @@ from time import monotonic
 from typing import NamedTuple, Protocol
 
 from tspec.diagnose import simplifications as simpler
+from tspec.diagnose.layout_remedy import with_layout_remedy
 from tspec.diagnose.needs import Needs
 from tspec.diagnose.shrinking import Shrinker
 from tspec.diagnose.symptoms import Symptom, focused, is_mild, is_statistical, symptoms
@@ -194,6 +195,8 @@ class _Diagnosis:
         needs = tuple(found) if self.reproduced else ("chance or other specs help: a fresh process did not fail",)
         if result.kind == "values" and (self.case.earlier or (self.case.repeat and self._passes_alone())):
             result = result._replace(kind="state")
+        if self.reproduced and not self.exports:
+            result = with_layout_remedy(self.variant, self.case, result, self._passes)
         ids = tuple(dict.fromkeys(failure.case.id for failure in (self.failure, *explained)))
         return Cause(result.kind, ids, result, needs, self.trials.save(self.case, result), self._error_map(failed))
 

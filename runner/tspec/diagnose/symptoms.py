@@ -31,6 +31,7 @@ def symptoms(result: CaseResult) -> list[Symptom]:
 
 def focused(result: CaseResult, symptom: Symptom, reported: Collection[Symptom] = ()) -> CaseResult:
     """The result with this symptom's fault first, and without the faults that have been `reported` already."""
+    reported = () if any(fault.is_cause for fault in result.faults) else reported  # a cause keeps its symptoms
     kept = [fault for fault in result.faults if symptom_of(fault) == symptom or symptom_of(fault) not in reported]
     faults = tuple(sorted(kept, key=lambda fault: symptom_of(fault) != symptom))
     if faults == result.faults:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from operator import attrgetter
 
 from tspec.diagnose.causes import Failure
+from tspec.engine.audit import audit_rows, is_audited, untested_promises
 from tspec.engine.comparing import compare, is_known
 from tspec.engine.extra_cases import ExtraCases
 from tspec.engine.hangs import Hangs
@@ -25,7 +26,10 @@ _FIRST_BATCH, _LARGEST_BATCH = 256, 2048
 
 class SpecRun:
     def __init__(self, plan: Plan) -> None:
-        self.spec, self._cases, self._plan = plan.spec, plan.cases, plan
+        self.spec, self._plan = plan.spec, plan
+        self._cases = [case for case in plan.cases if not is_audited(plan.spec, case)]
+        self._audited = [case for case in plan.cases if is_audited(plan.spec, case)]
+        self._audited_ids = {case.id for case in self._audited}
         self._extra = ExtraCases(plan)
         self._extra_ids: set[str] = set()
         records = plan.options.records
@@ -39,7 +43,7 @@ class SpecRun:
         self._known: list[Failure] = []  # those that the baseline seems to cover
         self._hangs = Hangs()
         self._next_size = _FIRST_BATCH
-        self._enqueue(self._cases)
+        self._enqueue([*self._cases, *self._audited])
 
     @property
     def finished(self) -> bool:
@@ -82,7 +86,7 @@ class SpecRun:
             self._sort_out([failure for failure in done.failures if failure.case.id not in self._extra_ids])
         self.put_back(batch[len(results) :])
         self._next_size = min(2 * len(results) + 8, _LARGEST_BATCH)
-        if results and results[-1].kind == "timeout":
+        if results and results[-1].kind == "timeout" and results[-1].id not in self._audited_ids:
             self._hangs.add(batch[len(results) - 1])
         reason = "Not run, since other cases of this spec timed out."
         dropped = self.drop(reason, self._hangs.is_likely) if self._hangs.count else []
@@ -103,7 +107,7 @@ class SpecRun:
     def failures(self) -> list[Failure]:
         """Those to diagnose, in the order of the cases and not of their arrival."""
         by_id = {failure.case.id: failure for failure in self._failures}
-        return [by_id[case.id] for case in self._cases if case.id in by_id] if by_id else []
+        return [by_id[case.id] for case in self._plan.cases if case.id in by_id] if by_id else []
 
     def trial_timeout(self) -> float:
         """While a hang is shrunk, a trial that takes far longer than any case that finished counts as hanging."""
@@ -114,13 +118,16 @@ class SpecRun:
         cases = [*self._cases, *self._extra.started]
         results = self._results_of(cases)
         causes, notes = self.diagnosis or Diagnosis()
+        audit = audit_rows(self.spec, self._audited, self._results_of(self._audited), causes, results)
+        causes = tuple(cause for cause in causes if not self._audited_ids.issuperset(cause.case_ids))
+        notes = (*notes, *(untested_promises(self.spec, cases, results) if not self._plan.unselected else ()))
         is_complete = not self._extra.left and not any(result.kind == "not_run" for result in results)
         spec = conclude(self.spec, cases, results, causes, complete=is_complete)
         if self._extra.started:  # they count for the verdict, but are not reported
             selected = conclude(self.spec, self._cases, spec.cases[: len(self._cases)], causes, complete=False)
             spec = replace(selected, own_status=spec.own_status, message=spec.message)
         spec = replace(spec, cases=self._with_absent_as_error(spec.cases), notes=(*spec.notes, *notes))
-        spec = replace(spec, partial=self._partial_groups(spec.cases))
+        spec = replace(spec, partial=self._partial_groups(spec.cases), audit=audit)
         if self._record is None:
             return spec
         options = self._plan.options
@@ -136,6 +143,8 @@ class SpecRun:
         """Failures that an `xfail` entry or the baseline covers are not diagnosed."""
         cases = [failure.case for failure in failures]
         for failure, result in zip(failures, apply_xfail(self.spec, cases, self._results_of(cases)), strict=True):
+            if result.kind == "timeout" and result.id in self._audited_ids:
+                continue
             if result.status == "failed" and not self._plan.options.update_baseline:
                 is_covered = self._record is not None and is_known(result, self._record)
                 (self._known if is_covered else self._failures).append(failure)
@@ -175,4 +184,4 @@ class SpecRun:
         return frozenset([WHOLE_SPEC, *groups])
 
     def _selected(self, results: list[CaseResult]) -> list[CaseResult]:
-        return [result for result in results if result.id not in self._extra_ids]
+        return [result for result in results if result.id not in self._extra_ids and result.id not in self._audited_ids]

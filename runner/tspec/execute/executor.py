@@ -25,6 +25,7 @@ from tspec.execute.case_run import run_case
 from tspec.execute.dynamic import ProfileFinder
 from tspec.execute.evidence import Evidence
 from tspec.execute.known_errors import entries_met
+from tspec.execute.promises import run_promise_case
 from tspec.execute.refusals import is_refusal
 from tspec.execute.remedies import with_remedy
 from tspec.execute.uniform_outputs import UniformOutputs
@@ -81,7 +82,8 @@ class Executor:
         start = perf_counter()
         try:
             case = self._admitted(case)
-            faults = run_case(context := self._prepare(case, detailed))
+            context = self._prepare(case, detailed)
+            faults = run_promise_case(context, self._prepare) if case.promise else run_case(context)
             refusal = faults[0].message.partition("\n")[0] if faults and is_refusal(context) else None
             if refusal:
                 faults = run_case(context := self._prepare(without_refusable_layouts(context.call), detailed))

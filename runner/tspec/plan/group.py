@@ -28,6 +28,7 @@ _DRAWS_OF_FEW_CASES = 8  # the default budget repeats a case on other data only 
 _DRAWS_OF_A_PATTERN = 4  # but a pattern takes a few, to show each of its scales
 # Repeating a call costs half a case, so the first few cases do it, and then one in so many.
 _FIRST_REPEATED, _REPEAT_EVERY = 4, 8
+_LARGE = 1 << 22  # elements; a larger case is repeated only if it is the first
 
 Redraws = Literal["any", "few", "none"]  # how many cases may differ from an earlier one in their data alone
 
@@ -139,5 +140,5 @@ class Group:
             patterns=patterns,
             # From the id alone, so that a case keeps its data when the budget or the rest of the spec changes.
             seed=(zlib.crc32(f"{self._seed}{inputs}".encode()) + drawn * VARIATION_STEP) % 2**32,
-            repeat=is_repeated and not binding.case.promise,
+            repeat=is_repeated and not binding.case.promise and (self._count == 1 or binding.elements() <= _LARGE),
         )

@@ -95,6 +95,8 @@ def _ordinary_inputs(promise: _Promise) -> Iterable[Case]:
     group = promise.group
     if group.backend.exports:
         return ()
+    if promise.name == "batch_invariant":  # its check tries the smaller batches itself
+        return promise.plain_cases(("high", "roomy", "any"))
     if promise.name not in SLOW_PROMISES:
         return promise.plain_cases(_AIMS)
     narrowest = min(group.variant.dtypes, key=lambda dtype: DTYPES[dtype].size)

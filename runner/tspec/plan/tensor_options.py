@@ -70,7 +70,7 @@ class TensorOptions:
         # A backend that takes only contiguous inputs still gets those that the spec names, so that it has to say so.
         unnamed = LAYOUTS if capabilities_of(binding.case.backend).keeps_layouts else ("contiguous",)
         tensors = binding.blanks
-        if self.variant.grad and not self.variant.upstream:
+        if self.variant.grad and all(stated.is_open for stated in self.variant.upstream):
             # Its shape is the output's, which is not known yet. The input of the highest rank stands in.
             rank = max((len(blank.shape or (2, 2)) for _, blank in tensors.values()), default=2)
             tensors = {**tensors, UPSTREAM: (_ANY_TENSOR, Blank((2,) * max(rank, 1), "float32", "cpu"))}

@@ -25,19 +25,27 @@ _GONE = 'print("The fault is gone.")'
 def script_text(
     case: CaseContext, earlier: Sequence[Call], result: CaseResult, folder: Folder, checks: Mapping[str, ModuleType]
 ) -> str:
-    # No check has seen a worker's death, nor a fault that only diagnosis could tell from its symptom.
-    own = [fault.check for fault in result.faults if fault.kind == result.kind]
-    own = own or [next(name for name, info in CHECKS.items() if result.kind in info.kinds)]
-    symptoms = [fault.check for fault in result.faults if fault.kind in CHECKS[own[0]].explains]
-    involved = [module for name, module in checks.items() if name in own + symptoms]
+    faults = _involved_faults(result)
+    involved = [checks[fault.check] for fault in faults]
     backend, helpers = [case.subject.backend.script] if case.subject.is_wrapped else [], helpers_of(involved)
     text = ScriptText(folder, names_in("\n".join(backend)) | helpers.keys())
-    fault = next((fault for fault in result.faults if fault.kind == result.kind), Fault(result.kind, result.message))
-    script = Script(case, earlier, fault, text, has_symptom=len(involved) > 1)
-    for check in involved:
-        check.script(script)
+    script = Script(case, earlier, faults[0], text, has_symptom=len(involved) > 1)
+    for fault in sorted(faults, key=lambda fault: (not CHECKS[fault.check].is_promise, CHECKS[fault.check].order)):
+        script.fault = fault
+        checks[fault.check].script(script)
     lines = "\n".join(script.lines()).lstrip()
     return script_file(result.message, backend, helpers, "\n".join([*text.imports, "", lines]), folder.tensor_file)
+
+
+def _involved_faults(result: CaseResult) -> list[Fault]:
+    """The fault to blame, and those by which it showed. Each is of another check."""
+    own = [fault for fault in result.faults if fault.kind == result.kind]
+    # No check has seen a worker's death, nor a fault that only diagnosis could tell from its symptom.
+    finder = next(name for name, info in CHECKS.items() if result.kind in info.kinds)
+    own = own or [Fault(result.kind, result.message, check=finder)]
+    info = CHECKS[own[0].check]
+    symptoms = [fault for fault in result.faults if info.is_promise or fault.kind in info.explains]
+    return list({fault.check: fault for fault in own + symptoms}.values())
 
 
 def holds(value: str, condition: str) -> str:
@@ -59,9 +67,18 @@ class Script:
         self, case: CaseContext, earlier: Sequence[Call], fault: Fault, text: ScriptText, *, has_symptom: bool
     ) -> None:
         """With `has_symptom`, another check repeats the wrong result by which this fault first showed."""
-        self.case, self.earlier, self.text, self.has_symptom = case, earlier, text, has_symptom
-        self.fault, self.kind = fault, fault.kind
-        call = case.call
+        self.earlier, self.text, self.has_symptom = earlier, text, has_symptom
+        self.fault = fault  # that of the check which is adding its lines
+        self._blamed = fault.kind
+        self.start_over(case)
+
+    @property
+    def kind(self) -> str:
+        return self.fault.kind
+
+    def start_over(self, case: CaseContext) -> None:
+        """A promise may have another case written, in which its fault showed."""
+        self.case, call, text = case, case.call, self.text
         # An op that ignores strides reads between the elements, and one with a waived guard relies on zeros there.
         is_guarded = not all(map(is_contiguous, call.given)) or bool(case.variant.waived_guards)
         self.calls = ScriptCalls(case.subject, text, guarded=is_guarded)
@@ -71,6 +88,8 @@ class Script:
         self.first, self.second = Lines([], [], []), Lines([], [], [])
         self.calls_twice = case.planned.repeat and not case.variant.raises
         self.with_backward = self.may_refuse = True
+        self.may_raise = False  # whether any exception is a way to mend the fault
+        self.around_all: Callable[[list[str]], Iterable[str]] = list  # the judged call, with its tensors and checks
         self.within = ""  # a context manager that every call is made in
         self.around_call: Callable[[list[str]], Iterable[str]] = self._refusable
         # The spec's `outputs` entry for each label, and the script's expression for each output.
@@ -134,7 +153,7 @@ class Script:
             if self.case.is_stated(other) and self.case.subject.state:
                 yield "state = copy.deepcopy(module.state_dict())"
         yield ""
-        yield from self._judged_call(self.first, Poison(), calls)
+        yield from self.around_all(list(self._judged_call(self.first, Poison(), calls)))
         if self.calls_twice:
             yield "\n# The same call again, with other bytes in the memory that it is not to read."
             yield from self._judged_call(self.second, Poison(second=True), calls)
@@ -163,6 +182,10 @@ class Script:
     def _refusable(self, lines: list[str]) -> Iterator[str]:
         """To refuse a layout that the spec did not name is one way to mend a wrong result on it."""
         call = self.case.call
+        if self.may_raise:
+            yield f"try:\n{indented(lines)}\nexcept Exception:  # the op may refuse this"
+            yield indented([_GONE, "sys.exit()"])
+            return
         if not self.may_refuse or not (refusable := refusable_operands(call)):
             yield from lines
             return
@@ -170,5 +193,5 @@ class Script:
         copies = [f"{name} = {name}.clone(memory_format=torch.contiguous_format)" for name in odd]
         yield f"try:\n{indented(lines)}"
         yield "except Exception as error:  # the op may refuse this layout, if it takes the same values contiguous"
-        yield from ["    if is_mistake(error):\n        raise"] * (self.kind == "exception")
+        yield from ["    if is_mistake(error):\n        raise"] * (self._blamed == "exception")
         yield indented([*copies, *lines, _GONE, "sys.exit()"])

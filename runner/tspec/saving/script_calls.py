@@ -1,6 +1,6 @@
 """The lines with which a saved script sets the op up, makes its tensors and calls it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from torch import Tensor
 
@@ -28,6 +28,10 @@ class ScriptCalls:
         self._target = text.target(subject.variant.op)
         self._unwrapped = self._target if subject.module is None else "module"
         self._op = "op" if subject.is_wrapped else self._unwrapped
+
+    def transform(self, change: Callable[[str], str]) -> None:
+        """Calls go to another expression, which is made from that of the op."""
+        self._op = change(self._op)
 
     def set_up(self, call: Call, *, calls: int) -> Iterator[str]:
         subject, variant = self.subject, self.subject.variant

@@ -11,8 +11,9 @@ from tspec.calls import importing
 from tspec.saving import script_helpers
 from tspec.torch_internals import SCRIPT_IMPORTS, custom_ops
 
-_CLASSES = ("Watcher", "GuardBands")  # the others are the runner's own, and only annotate
+_CLASSES = ("Watcher", "GuardBands", "BrokenPromise")  # the others are the runner's own, and only annotate
 STANDARD_IMPORTS = {
+    "Function": "from __future__ import annotations",  # a name that only annotates
     **{name: f"import {name}" for name in ("copy", "ctypes", "dis", "faulthandler", "math", "mmap", "os", "pkgutil")},
     **{name: f"import {name}" for name in ("random", "re", "sys", "traceback")},
     "importlib": "import importlib.machinery\nimport importlib.util",

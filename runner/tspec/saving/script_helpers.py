@@ -76,3 +76,23 @@ def seeded(seed: int, function: Any, /, **given: Any) -> Any:
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         return function(**given)
+
+
+class BrokenPromise(AssertionError):
+    pass
+
+
+def is_near(got: Tensor, expected: Tensor) -> bool:
+    """Whether no element is grossly off, by the size of the largest."""
+    share = max(8 * torch.finfo(got.dtype).eps, 0.01) if got.is_floating_point() or got.is_complex() else 0
+    return got.shape == expected.shape and not (distance(got, expected) > share * scale_of(expected)).any()
+
+
+def other_bits(got: Tensor, expected: Tensor) -> str:
+    """The first element that differs, in words, or nothing."""
+    if got.shape != expected.shape:
+        return f"the shape is {list(got.shape)}, not {list(expected.shape)}"
+    one, other = (each.detach().clone(memory_format=torch.contiguous_format).view(-1) for each in (got, expected))
+    places = (one.view(torch.uint8) != other.view(torch.uint8)).nonzero()
+    at = int(places[0]) // got.itemsize if len(places) else None
+    return "" if at is None else f"{one[at].item():.9g} against {other[at].item():.9g}"

@@ -13,6 +13,7 @@ from tspec.calls.subject import Subject
 from tspec.data.arguments import Operand
 from tspec.nesting import map_leaves
 from tspec.plan.binding import active, parts
+from tspec.plan.promises import without_promise
 from tspec.saving.folder import Folder, dtype_name, plain_numbers
 from tspec.spec.arguments import Argument, Made, Target
 from tspec.spec.model import EXACT, Output, Tolerance, Variant
@@ -50,6 +51,7 @@ def spec_text(subject: Subject, call: Call, earlier: Sequence[Call], folder: Fol
         keys["raises"] = {key: value for key, value in vars(variant.raises).items() if value}
     keys["check"] = variant.check and writer.target(variant.check)
     keys["grad"] = list(variant.grad) if isinstance(variant.grad, tuple) else variant.grad
+    keys["promises"] = writer.promises()
     keys["before"] = [_CallWriter(other, folder).arguments() for other in earlier]
     keys["import"] = [folder.locate(file) if (file := folder.file_of(name)) else name for name in variant.imports]
     keys |= {"requires": list(variant.requires), "seed": variant.seed, "timeout": variant.timeout}
@@ -180,6 +182,14 @@ class _CallWriter:
         }
         keys = {key: value for key, value in keys.items() if value is not None}
         return keys if len(keys) > 1 else keys["op"]
+
+    def promises(self) -> list[Any]:
+        """One that is about unusual inputs needs no key, since the saved spec holds those inputs."""
+        variant, case = self.call.variant, self.call.case
+        if not case.promise or without_promise(variant, case)._replace(promise=case.promise) != case:
+            return []
+        arguments = [name for name in variant.promises.get(case.promise, ()) if name not in case.dims]
+        return [{case.promise: arguments} if arguments else case.promise]
 
     def backend(self) -> str:
         source, _, attribute = self.call.case.backend.rpartition(":")

@@ -141,6 +141,11 @@ class Tensor:
     dtype_is_listed: bool = False  # whether it is one of the choices that a list of dtypes stands for
 
     @property
+    def is_open(self) -> bool:
+        """Whether it leaves all but its role to the runner, as an upstream gradient may."""
+        return self.shape is None and self.data is None and self.stored is None
+
+    @property
     def is_random(self) -> bool:
         return self.data is None and self.stored is None and self.role != "out"
 

@@ -5,4 +5,5 @@ SCRIPT_IMPORTS = {
     "StorageWeakRef": "from torch.multiprocessing.reductions import StorageWeakRef",
     "TorchDispatchMode": "from torch.utils._python_dispatch import TorchDispatchMode",
     **{name: f"from torch.utils._pytree import {name}" for name in ("tree_leaves", "tree_map_only")},
+    **{name: f"from torch.utils._pytree import {name}" for name in ("tree_flatten", "tree_unflatten")},
 }

@@ -89,3 +89,28 @@ def fake_call(op: Any, args: Any, kwargs: Any) -> Callable[[], Any] | None:
             return op(*args, **kwargs)
 
     return call
+
+
+def fixed_sizes(op: Any, args: Any, kwargs: Any) -> list[int]:
+    """Calls the op's fake kernel on symbolic sizes, and gives those that it turned into numbers."""
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    mode = FakeTensorMode(shape_env=ShapeEnv(), allow_fallback_kernels=False)
+    args, kwargs = tree_map_only(torch.Tensor, lambda tensor: mode.from_tensor(tensor.detach()), (args, kwargs))
+    sizes = [size for leaf in tree_leaves((args, kwargs)) if torch.is_tensor(leaf) for size in leaf.shape]
+    with mode:
+        op(*args, **kwargs)
+    return sorted({int(size) for size in sizes if isinstance(size, torch.SymInt) and size.node.expr.is_number})
+
+
+def traced(function: Callable[..., Any], tensors: list[torch.Tensor]) -> Callable[..., Any]:
+    """The function's graph, from fake tensors of symbolic sizes. A kernel that asks for their addresses raises."""
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def without_addresses(*fakes: Any) -> Any:
+        for fake in fakes:
+            torch._C._set_throw_on_mutable_data_ptr(fake)
+        return function(*fakes)
+
+    return make_fx(without_addresses, tracing_mode="symbolic", _allow_non_fake_inputs=True)(*tensors)

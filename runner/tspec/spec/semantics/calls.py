@@ -59,7 +59,8 @@ def read_grad(spec: Node, scope: Scope) -> bool | tuple[str, ...]:
 def read_upstream(parent: Node, scope: Scope) -> tuple[Tensor, ...]:
     tensors = []
     for entry in parent.entries("upstream"):
-        argument = read_argument(entry, scope)
+        is_only_a_role = entry.is_mapping and not entry.broken and entry.value.keys() == {"role"}
+        argument = Tensor(role=entry.value_of("role", "in")) if is_only_a_role else read_argument(entry, scope)
         if isinstance(argument, Tensor):
             tensors.append(argument)
         elif argument is not UNKNOWN:

@@ -1,0 +1,51 @@
+"""Finds what a call needs of memory, and how much is free, so that a large case is only tried where it fits."""
+
+import os
+import re
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.calls.devices import free_share, total_memory
+from tspec.plan.memory import memory_limit
+from tspec.torch_internals.custom_ops import is_custom, quick_watcher
+from tspec.torch_internals.pytrees import tree_leaves
+
+_SHARE = 0.5  # of the free memory, since other workers run too
+
+
+class Allocations:
+    """Inside `with allocations.watcher`, `bytes` follows the most that torch's ops have allocated at one time."""
+
+    def __init__(self) -> None:
+        self.bytes = 0
+        self.watcher = quick_watcher(self._handle)
+        self._live: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
+
+    def _handle(self, op: Any, args: Any, kwargs: Any) -> Any:
+        result = self.watcher.run_watched(op, args, kwargs) if is_custom(op) else op(*args, **kwargs)
+        if new := _storages(result) - _storages((args, kwargs)):
+            self._live.update(new)
+            self.bytes = max(self.bytes, sum(storage.nbytes() for storage in self._live))
+        return result
+
+
+def _storages(value: Any) -> set[torch.UntypedStorage]:
+    return {
+        leaf.untyped_storage() for leaf in tree_leaves(value) if type(leaf) is Tensor and leaf.layout == torch.strided
+    }
+
+
+def free_bytes(device: torch.device) -> int:
+    """What one case may take on the device. One that does not tell its memory may borrow the host's."""
+    if total := total_memory(device):
+        return int(_SHARE * total * free_share(device))
+    free = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    with suppress(OSError):
+        if found := re.search(r"MemAvailable:\s*(\d+) kB", Path("/proc/meminfo").read_text()):
+            free = int(found[1]) * 1024
+    return int(_SHARE * min(free, memory_limit()))

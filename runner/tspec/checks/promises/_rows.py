@@ -1,0 +1,89 @@
+"""Finds, by experiment on the reference, the dim along which the rows of a case do not depend on each other."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tspec.calls.context import CaseContext
+from tspec.calls.pieces import is_unchanged
+from tspec.checks.promises._assertions import Function, reference_function, tensors_of
+from tspec.nesting import leaves
+from tspec.saving.script_helpers import is_near
+from tspec.spec.arguments import AttributeOf, Computed
+
+_MOST_TRIES = 32
+
+
+class Rows(NamedTuple):
+    """The dim of the rows in each tensor and in each result, or None in those that have none."""
+
+    size: int
+    inputs: list[int | None]
+    outputs: list[int | None]
+
+
+def independent_rows(case: CaseContext, names: tuple[str, ...] = ()) -> Rows | None:
+    """`names` are the dims or arguments to try. Without any, it is the first dim of an argument."""
+    tensors, reference = tensors_of(case), reference_function(case)
+    whole = reference(*tensors)
+    for size, dims in itertools.islice(_candidates(case, tensors, names), _MOST_TRIES):
+        try:
+            outputs = _output_dims(reference, tensors, whole, size, dims)
+        except Exception:  # these tensors do not belong together
+            continue
+        if any(dim is not None for dim in outputs):
+            return Rows(size, dims, outputs)
+    return None
+
+
+def _candidates(
+    case: CaseContext, tensors: list[Tensor], names: tuple[str, ...]
+) -> Iterator[tuple[int, list[int | None]]]:
+    """One tensor leads. The others that have a dim of that size follow it: first all, and then fewer."""
+    named_sizes = [case.planned.dims.get(name) for name in names]
+    for lead, (operand, tensor) in enumerate(zip(case.call.operands, tensors, strict=True)):
+        for dim, size in enumerate(tensor.shape):
+            is_named = size in named_sizes or (dim == 0 and operand.path in names)
+            if size < 2 or not (is_named if names else dim == lead == 0) or is_passed(case, size):
+                continue
+            others = [at for at, other in enumerate(tensors) if at != lead and size in other.shape]
+            for count in range(len(others), -1, -1):
+                for chosen in itertools.combinations(others, count):
+                    dims = {at: tensors[at].shape.index(size) for at in chosen} | {lead: dim}
+                    yield size, [dims.get(at) for at in range(len(tensors))]
+
+
+def is_passed(case: CaseContext, size: int) -> bool:
+    """Whether the op may also be told this size as a number, which would not change with the tensors."""
+    declared = {**case.variant.inputs, **case.variant.kwargs}
+    given = case.call.inputs | case.call.kwargs
+    computed = [given[name] for name, each in declared.items() if isinstance(each, Computed | AttributeOf)]
+    return any(type(leaf) is int and leaf > 0 and leaf % size == 0 for _, leaf in leaves(computed))
+
+
+def _output_dims(
+    reference: Function, tensors: list[Tensor], whole: list[Tensor], size: int, dims: list[int | None]
+) -> list[int | None]:
+    """A row must give the same alone, and the very same bits among copies of itself. The first and last are tried."""
+    found = [{dim for dim, own in enumerate(output.shape) if own == size} for output in whole]
+    for row in (0, size - 1):
+        alone, among_copies = (reference(*rows_of(tensors, dims, [row] * count)) for count in (1, size))
+        for at, output in enumerate(whole):
+            found[at] = {
+                dim
+                for dim in found[at]
+                if is_near(alone[at], output.narrow(dim, row, 1))
+                if is_unchanged(output.narrow(dim, row, 1), among_copies[at].narrow(dim, row, 1))
+            }
+    return [min(each, default=None) for each in found]
+
+
+def rows_of(tensors: list[Tensor], dims: list[int | None], rows: list[int]) -> list[Tensor]:
+    """Copies of the tensors, with only these rows."""
+    return [
+        tensor.clone() if dim is None else tensor.index_select(dim, torch.tensor(rows, device=tensor.device))
+        for tensor, dim in zip(tensors, dims, strict=True)
+    ]

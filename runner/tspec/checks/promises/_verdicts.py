@@ -1,0 +1,33 @@
+"""How a case that tries a promise can end, short of keeping it."""
+
+from tspec.calls.attempts import is_device_error
+from tspec.calls.context import CaseContext
+from tspec.calls.errors import Skip, described, first_line
+from tspec.calls.reference.expectation import Expectation
+from tspec.results import Fault
+
+
+def not_applicable(reason: str) -> Skip:
+    return Skip("not_applicable", reason)
+
+
+def not_tried(reason: str) -> Skip:
+    return Skip("not_tried", reason)
+
+
+def raised(case: CaseContext, error: BaseException, *, is_fine: bool = False) -> Fault:
+    """An op that raises refuses the promise. That breaks it only if the spec makes it, or if the device has crashed."""
+    name = case.planned.promise
+    may_refuse = is_fine or name not in case.variant.promises
+    if may_refuse and isinstance(error, Exception) and not is_device_error(error, case.subject.device):
+        raise Skip("refused", f"The op raised {first_line(error)[:200]}") from error
+    return Fault(name, f"The op raised {described(error)}", "raises")
+
+
+def needs_reference(case: CaseContext) -> Expectation:
+    """For a promise that makes further calls of both, each of which must start from the same state."""
+    if not case.expected:
+        raise not_tried("Only a reference can show whether it applies.")
+    if case.attempt.changed_state:
+        raise not_tried("Each call changes the module's state.")
+    return case.expected

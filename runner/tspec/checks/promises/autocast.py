@@ -1,0 +1,81 @@
+"""The op is right under `torch.autocast`, judged in the dtype that the reference gives there.
+
+Where autocast leaves the reference's result as it is, the op's must stay as exact. Otherwise the case is judged
+as one in the narrow dtype. Either way the op gets float32 tensors, and may return any floating dtype.
+"""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.calls.context import CaseContext
+from tspec.calls.pieces import is_unchanged
+from tspec.calls.reference.expectation import comparable
+from tspec.check_list import CheckInfo
+from tspec.checks.promises._trials import Trial, changed_case, judged, write
+from tspec.checks.promises._verdicts import needs_reference, not_applicable
+from tspec.results import Fault
+from tspec.saving.script import Script
+from tspec.spec.model import Tolerance
+from tspec.torch_internals.pytrees import tree_flatten, tree_map_only, tree_unflatten
+
+INFO = CheckInfo(order=200, kinds={"autocast": "breaks under autocast"})
+
+
+def run(case: CaseContext) -> Fault | None:
+    needs_reference(case)
+    if case.planned.dtype != "float32" or case.call.written:
+        raise not_applicable("It is tried in float32, on an op that writes to no input.")
+    if not torch.amp.is_autocast_available(case.subject.device.type):
+        raise not_applicable("The device has no autocast.")
+    return judged(case, _trial(case))
+
+
+def _trial(case: CaseContext) -> Trial:
+    device = case.subject.device.type
+    dtype = torch.get_autocast_dtype(device)
+    narrow, name = _changes_reference(case, dtype), str(dtype).removeprefix("torch.")
+    judge = changed_case(case, case.subject, name, tolerance=Tolerance()) if narrow else case
+    assert judge.expected
+    dtypes = [getattr(leaf, "dtype", None) for leaf in tree_flatten(judge.expected.outcome.result)[0]]
+    dtypes = [each if isinstance(each, torch.dtype) and each.is_floating_point else None for each in dtypes]
+    settings = {"device": device, "dtype": dtype, "widens": narrow, "gives": dtypes}
+    return Trial(f"under autocast to {name}", judge, under_autocast, settings)
+
+
+def _changes_reference(case: CaseContext, dtype: torch.dtype) -> bool:
+    assert case.expected
+    reference = copy.copy(case.expected.reference)
+    plain = comparable(reference.run(reference.copies()))
+    settings = {"device": reference.device.type, "dtype": dtype}
+    reference.function = Trial("", case, under_autocast, settings).of(reference.function)
+    try:
+        changed = comparable(reference.run(reference.copies()))
+    except Exception as error:
+        raise not_applicable("The reference does not run under autocast.") from error
+    return not all(is_unchanged(output, changed[label]) for label, output in plain.items())
+
+
+def under_autocast(
+    op: Callable[..., Any], device: str, dtype: torch.dtype, widens: bool = False, gives: Any = None
+) -> Callable[..., Any]:
+    """With `widens`, tensors of the narrow dtype become float32 first. `gives` has a dtype for each floating result."""
+
+    def cast(*args: Any, **kwargs: Any) -> Any:
+        if widens:
+            args, kwargs = tree_map_only(Tensor, lambda x: x.float() if x.dtype == dtype else x, (args, kwargs))
+        with torch.autocast(device, dtype):
+            results, structure = tree_flatten(op(*args, **kwargs))
+        for index, wanted in enumerate(gives[: len(results)] if gives else ()):
+            if wanted and torch.is_tensor(results[index]) and results[index].is_floating_point():
+                results[index] = results[index].to(wanted)
+        return tree_unflatten(results, structure)
+
+    return cast
+
+
+def script(script: Script) -> None:
+    write(script, [_trial(script.case)])

@@ -1,0 +1,211 @@
+"""The op is right when a tensor has more than 2^31 elements, or its strides reach that far.
+
+The case itself is small. Far strides need few elements. A table is empty but for its last rows, to which the indices
+point. Rows that do not depend on each other are repeated. So each large result is known from the small one.
+"""
+
+import fcntl
+import math
+import mmap
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from tspec.calls.context import CaseContext
+from tspec.calls.errors import Skip
+from tspec.calls.pieces import is_unchanged
+from tspec.check_list import CheckInfo
+from tspec.checks.promises._assertions import Function, asserted, op_function, reference_function, tensors_of, write
+from tspec.checks.promises._costs import Allocations, free_bytes
+from tspec.checks.promises._rows import independent_rows, is_passed
+from tspec.checks.promises._verdicts import needs_reference, not_applicable, not_tried
+from tspec.plan.phase import Phase
+from tspec.results import Fault
+from tspec.saving.script import Script
+from tspec.saving.script_helpers import BrokenPromise, is_near
+from tspec.saving.spec_text import SHRUNK
+
+INFO = CheckInfo(order=200, kinds={"huge": "breaks past 2^31 elements"})
+
+_HUGE = 2**31 + 2**20
+_REHEARSAL = 2**22  # elements of a call that shows what the huge one would cost
+
+
+class _Way(NamedTuple):
+    """One way to make the case huge. The assertion takes the number of elements as `reach`."""
+
+    assertion: Callable[..., None]
+    settings: dict[str, Any]
+
+
+def run(case: CaseContext) -> Fault | None:
+    needs_reference(case)
+    tried, lacks = set(), []
+    for index, way in enumerate(_ways(case)):
+        try:
+            with _alone_on_the_machine(case):
+                if not _rehearsed(case, way):
+                    continue
+                if fault := asserted(case, way.assertion, trial=index, reach=_HUGE, **way.settings):
+                    return fault
+            tried.add(way.assertion)
+        except Skip as skip:
+            if skip.kind != "not_tried":
+                raise
+            lacks.append(str(skip))
+    passed = "Far strides pass. " * (assert_far_strides in tried)
+    if lacks:
+        raise not_tried(passed + lacks[0])
+    if not tried - {assert_far_strides}:
+        reason = "The reference has neither independent rows nor a table, of which a huge case could be made."
+        raise not_tried(passed + reason) if case.call.elements else not_applicable("The op takes no tensor.")
+    return None
+
+
+def _ways(case: CaseContext) -> Iterator[_Way]:
+    operands, named = case.call.operands, case.variant.promises.get("huge", ())
+    arguments = {name for name in named if name not in case.planned.dims}
+    is_pinned = case.variant.layouts == ("contiguous",) and SHRUNK not in case.variant.tags
+    for at, (path, values, _, role) in enumerate(operands):
+        if role == "in" and (not arguments or path in arguments):
+            if values.dim() > 1 and max(values.shape[:-1]) > 1 and values.numel() and not is_pinned:
+                yield _Way(assert_far_strides, {"at": at, "name": path})
+            if indices := _indices_into(case, at):
+                yield _Way(assert_far_rows, {"at": at, "indices": indices, "name": path})
+    rows = independent_rows(case, named)
+    if rows and all(dim is not None or each.role == "in" for each, dim in zip(operands, rows.inputs, strict=True)):
+        yield _Way(assert_many_rows, {"inputs": rows.inputs, "outputs": rows.outputs})
+
+
+def _indices_into(case: CaseContext, at: int) -> list[int]:
+    """The integer tensor, if any, that picks rows of this one: the reference's result follows rows that are moved."""
+    tensors, reference = tensors_of(case), reference_function(case)
+    table = tensors[at]
+    if table.dim() < 2 or not table.numel() or is_passed(case, len(table)):
+        return []
+    for index, tensor in enumerate(tensors):
+        if index != at and tensor.dtype in (torch.int32, torch.int64) and tensor.numel():
+            moved = list(tensors)
+            moved[at], moved[index] = torch.cat([torch.zeros_like(table), table]), tensor + len(table)
+            with suppress(Exception):
+                if all(map(is_unchanged, reference(*tensors), reference(*moved))):
+                    return [index]
+    return []
+
+
+def _rehearsed(case: CaseContext, way: _Way) -> bool:
+    """Whether the op takes this way at a modest size. Raises Skip if the huge size would cost too much."""
+
+    def cost(reach: int) -> tuple[float, int]:
+        start, tensors = time.process_time(), tensors_of(case)
+        with torch.no_grad(), (allocations := Allocations()).watcher:
+            way.assertion(op_function(case), tensors, reach=reach, **way.settings)
+        return time.process_time() - start, allocations.bytes
+
+    try:
+        _, less, more = (cost(times * _REHEARSAL) for times in (1, 1, 2))  # the first call may compile
+    except Exception as error:
+        if way.assertion is assert_far_strides:  # what it does with any strides is for the ordinary cases to judge
+            return False
+        raise not_tried(f"The op already fails at {2 * _REHEARSAL:,} elements: {error}"[:300]) from error
+    finally:
+        case.subject.on_phase(Phase.REFERENCE)
+    seconds, size = ((later - earlier) * _HUGE / _REHEARSAL for earlier, later in zip(less, more, strict=True))
+    if size > (free := free_bytes(case.subject.device)):
+        raise not_tried(f"2^31 elements would take {size / 2**30:.0f} GiB, and {free / 2**30:.0f} can be spared.")
+    if seconds > case.variant.timeout:
+        raise not_tried(f"2^31 elements would take about {seconds:,.0f} s, which is beyond `timeout`.")
+    return True
+
+
+@contextmanager
+def _alone_on_the_machine(case: CaseContext) -> Iterator[None]:
+    """Two workers that both found enough free memory would not have it."""
+    with (Path(tempfile.gettempdir()) / f"tspec-huge-{os.getuid()}.lock").open("a") as lock:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            case.subject.on_phase(Phase.REFERENCE)  # restarts the clock
+            time.sleep(0.2)
+        yield
+
+
+def zeros_like(tensor: Tensor, elements: int) -> Tensor:
+    """On the CPU, a page takes no memory until it is written."""
+    if not tensor.is_cpu:
+        return tensor.new_zeros(elements)
+    pages = mmap.mmap(-1, elements * tensor.itemsize, flags=mmap.MAP_PRIVATE)
+    return torch.frombuffer(pages, dtype=torch.uint8).view(tensor.dtype)
+
+
+def assert_far_strides(function: Function, tensors: list[Tensor], reach: int, at: int, name: str) -> None:
+    tensor, far = tensors[at], [each.clone() for each in tensors]
+    dim = next(dim for dim, size in enumerate(tensor.shape) if size > 1)
+    # Each stride still fits in 32 bits if there are three rows, so that only the product is too large.
+    step = max(math.ceil(reach / (tensor.shape[dim] - 1) / 128) * 128, tensor.stride(dim))
+    strides = (*tensor.stride()[:dim], step, *tensor.stride()[dim + 1 :])
+    memory = zeros_like(tensor, step * (tensor.shape[dim] - 1) + tensor.numel())
+    far[at] = memory.as_strided(tensor.shape, strides).copy_(tensor)
+    expected = [output.clone() for output in function(*(each.clone() for each in tensors))]
+    if not all(map(is_near, function(*far), expected)):
+        raise BrokenPromise(
+            f"The result is wrong when {name}, of the shape {list(tensor.shape)}, has strides {strides}."
+        )
+
+
+def assert_far_rows(
+    function: Function, tensors: list[Tensor], reach: int, at: int, indices: list[int], name: str
+) -> None:
+    table, far = tensors[at], [each.clone() for each in tensors]
+    skipped = math.ceil(reach / table[0].numel())
+    if any(skipped + len(table) > torch.iinfo(tensors[index].dtype).max for index in indices):
+        skipped = 2**31 - 1 - len(table)
+    far[at] = zeros_like(table, (skipped + len(table)) * table[0].numel()).view(-1, *table.shape[1:])
+    far[at][skipped:] = table
+    for index in indices:
+        far[index] += skipped
+    expected = [output.clone() for output in function(*(each.clone() for each in tensors))]
+    if not all(map(is_near, function(*far), expected)):
+        raise BrokenPromise(
+            f"The result is wrong for the last rows of {name} when it has the shape {list(far[at].shape)}."
+        )
+
+
+def assert_many_rows(
+    function: Function, tensors: list[Tensor], reach: int, inputs: list[int | None], outputs: list[int | None]
+) -> None:
+    expected = [output.clone() for output in function(*(each.clone() for each in tensors))]
+    batched = [each for each, dim in zip([*tensors, *expected], [*inputs, *outputs], strict=True) if dim is not None]
+    times = math.ceil(reach / max(1, *(each.numel() for each in batched))) + 1
+    many = [
+        each.clone()
+        if dim is None
+        else each.unsqueeze(dim).expand(*each.shape[:dim], times, *each.shape[dim:]).flatten(dim, dim + 1)
+        for each, dim in zip(tensors, inputs, strict=True)
+    ]
+    for index, (got, small, dim) in enumerate(zip(function(*many), expected, outputs, strict=True)):
+        if dim is None:
+            continue
+        copies, step = got.unflatten(dim, (times, -1)).movedim(dim, 0), max(2**18 // max(small.numel(), 1), 1)
+        right = copies[:0]
+        for start in range(0, times, step):
+            part = copies[start : start + step]
+            # Nearly always a part has the very bits of the last one that was right, and that is quick to see.
+            if part.shape == right.shape and torch.equal(part, right):
+                continue
+            if not is_near(right := part, small.expand(part.shape)):
+                rows = f"from about row {start * small.shape[dim]:,} on"
+                raise BrokenPromise(f"Output {index} is wrong {rows} when it has the shape {list(got.shape)}.")
+
+
+def script(script: Script) -> None:
+    way = list(_ways(script.case))[script.fault.trial]
+    write(script, way.assertion, reach=_HUGE, **way.settings)

@@ -1,0 +1,77 @@
+"""The op raises or is right when its gradients are differentiated again."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from tspec.calls.context import CaseContext
+from tspec.calls.errors import Skip
+from tspec.check_list import CheckInfo
+from tspec.checks.promises._trials import Trial, changed_case, judged, write
+from tspec.checks.promises._verdicts import needs_reference, not_applicable, not_tried
+from tspec.results import Fault
+from tspec.saving.script import Script
+from tspec.saving.script_helpers import is_near
+from tspec.spec.model import Tolerance
+from tspec.torch_internals.pytrees import tree_leaves
+
+INFO = CheckInfo(order=200, kinds={"second_order": "wrong second derivative"})
+
+
+def run(case: CaseContext) -> Fault | None:
+    if not case.call.upstream or case.call.written:
+        raise not_applicable("The spec asks for no gradients, or the op writes to an input.")
+    reference = needs_reference(case).reference
+    if case.subject.is_own_reference:
+        raise not_tried("The op is its own reference, and so has the same second derivative.")
+    if reference.stated.takes is not None or any(rule.ignore for rule in case.variant.outputs):
+        raise not_tried("The op and the reference must take the same arguments, and no output may be ignored.")
+    fault = judged(case, _trial(case), may_raise=True)
+    if any(each.kind == "gradient" for each in case.faults):
+        raise Skip("refused", "Its gradients are cut off from autograd, so differentiating them raises.")
+    # A lost term is a gross error. Formulas that are equally good for a gradient may round its derivative differently.
+    if case.faults and all(each.kind == "values" for each in case.faults):
+        wrong = [each for each in case.judged.values() if each.comparison.miss]
+        if all(is_near(each.actual, each.expected) for each in wrong):
+            case.faults = []
+            return None
+    return fault
+
+
+def _trial(case: CaseContext) -> Trial:
+    trial = Trial("when its gradients are differentiated again", case, gradients_of, {})
+    subject = copy.copy(case.subject)
+    subject.reference = trial.of(case.subject.reference)
+    keys = {"tolerance": Tolerance(), "outputs": (), "check": None, "upstream": ()}
+    return trial._replace(case=changed_case(case, subject, case.planned.dtype, **keys))
+
+
+def gradients_of(op: Callable[..., Any]) -> Callable[..., Any]:
+    """The gradients of a loss of the op's result, which is quadratic so that the upstream gradients have gradients."""
+
+    def gradients(*args: Any, **kwargs: Any) -> Any:
+        inputs = [leaf for leaf in tree_leaves((args, kwargs)) if getattr(leaf, "requires_grad", False)]
+        outputs = [leaf for leaf in tree_leaves(op(*args, **kwargs)) if getattr(leaf, "requires_grad", False)]
+        upstream = []
+        for output in outputs:
+            weights = (torch.arange(output.numel(), device=output.device) * 5 % 7 - 2).view(output.shape)
+            upstream.append(weights.to(output.dtype) / 4 + output / 4)
+        found = torch.autograd.grad(outputs, inputs, upstream, create_graph=True, materialize_grads=True)
+        # `once_differentiable` leaves a node that raises in `backward()`, but that `autograd.grad` never reaches.
+        nodes, seen = [each.grad_fn for each in found], set()
+        while nodes:
+            if (node := nodes.pop()) is not None and node not in seen:
+                if node.name() == "torch::autograd::Error":
+                    raise NotImplementedError("its backward pass is marked as differentiable only once")
+                seen.add(node)
+                nodes += [child for child, _ in node.next_functions]
+        return found
+
+    return gradients
+
+
+def script(script: Script) -> None:
+    write(script, [_trial(script.case)])
+    script.may_raise = True

@@ -1,0 +1,80 @@
+"""The op can be traced with fake tensors and symbolic sizes, so each custom op in it needs a fake kernel."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.calls.context import CaseContext
+from tspec.check_list import CheckInfo
+from tspec.checks.promises._assertions import Function, asserted, reference_function, tensors_of, write
+from tspec.checks.promises._verdicts import not_applicable, not_tried
+from tspec.results import Fault
+from tspec.saving.script import Script
+from tspec.saving.script_helpers import BrokenPromise, is_near
+from tspec.torch_internals.custom_ops import Watcher, fake_call, fixed_sizes, is_custom, traced
+from tspec.torch_internals.pytrees import tree_map_only
+
+INFO = CheckInfo(order=200, kinds={"traceable": "cannot be traced"})
+
+
+def run(case: CaseContext) -> Fault | None:
+    if case.attempt.changed_state:
+        raise not_tried("Each call changes the module's state.")
+    if fault := asserted(case, assert_fake_kernels):
+        return fault
+    # A custom op may hide from tracing what the reference shows, such as a size that depends on the data.
+    if case.expected and not case.subject.watching.saw_custom_op:
+        try:
+            traced(reference_function(case), tensors_of(case))
+        except Exception as error:
+            raise not_applicable("The reference cannot be traced.") from error
+    return asserted(case, assert_same_when_traced, trial=1)
+
+
+def assert_fake_kernels(function: Function, tensors: list[Tensor]) -> None:
+    problems: dict[Any, str | None] = {}
+
+    def handle(op: Any, args: Any, kwargs: Any) -> Any:
+        if is_custom(op) and op not in problems:
+            problems[op] = fake_problem(op, args, kwargs)
+        return op(*args, **kwargs)
+
+    copies = [tensor.clone() for tensor in tensors]
+    with Watcher(handle):
+        function(*copies)
+    if problem := next(filter(None, problems.values()), None):
+        raise BrokenPromise(problem)
+
+
+def fake_problem(op: Any, args: Any, kwargs: Any) -> str | None:
+    if fake_call(op, args, kwargs) is None:
+        return f"{op} has no fake kernel."
+    try:
+        fixed = fixed_sizes(op, args, kwargs)
+    except Exception as error:
+        return f"The fake kernel of {op} raises on symbolic sizes: {type(error).__name__}: {str(error)[:300]}"
+    for size in fixed:
+
+        def grown(tensor: Tensor, size: int = size) -> Tensor:
+            return tensor.new_empty([own + (own == size) for own in tensor.shape])
+
+        try:
+            fake_call(op, *tree_map_only(Tensor, grown, (args, kwargs)))()  # type: ignore[misc]
+        except Exception:  # it insists on this size, as on a head dim of 128
+            continue
+        return f"The fake kernel of {op} turns a symbolic size into the number {size}, though it takes other sizes too."
+    return None
+
+
+def assert_same_when_traced(function: Function, tensors: list[Tensor]) -> None:
+    expected = [output.clone() for output in function(*(tensor.clone() for tensor in tensors))]
+    graph = traced(function, [tensor.clone() for tensor in tensors])
+    # The op seeds the generator and may draw. Its graph only draws, so the seed is set again.
+    torch.manual_seed(torch.initial_seed())
+    if not all(map(is_near, graph(*(tensor.clone() for tensor in tensors)), expected)):
+        raise BrokenPromise("The traced graph gives another result than the op, so some of its work was not traced.")
+
+
+def script(script: Script) -> None:
+    write(script, (assert_fake_kernels, assert_same_when_traced)[script.fault.trial])

@@ -1,0 +1,82 @@
+"""The op is right when the elements that the reference never reads hold NaN, as the free slots of a cache do."""
+
+from collections.abc import Iterator
+from math import nan
+
+import torch
+from torch import Tensor
+
+from tspec.calls.context import CaseContext
+from tspec.calls.pieces import is_unchanged
+from tspec.check_list import CheckInfo
+from tspec.checks.promises._assertions import Function, asserted, reference_function, tensors_of, write
+from tspec.checks.promises._verdicts import needs_reference, not_applicable, not_tried
+from tspec.results import Fault
+from tspec.saving.script import Script
+from tspec.saving.script_helpers import BrokenPromise, is_near
+
+INFO = CheckInfo(order=200, kinds={"unused_values": "reads values that it should not"})
+
+
+def run(case: CaseContext) -> Fault | None:
+    needs_reference(case)
+    if not (unread := _unread(case)):
+        raise not_applicable("The reference reads every element.")
+    faults = (asserted(case, assert_unread, trial=index, **each) for index, each in enumerate(unread))
+    return next(filter(None, faults), None)
+
+
+def _unread(case: CaseContext) -> list[dict[str, object]]:
+    """Elements without a gradient are candidates. They are unread if no value there changes the reference's result."""
+    tensors, reference, named = tensors_of(case), reference_function(case), case.variant.promises.get("unused_values")
+    usual, found = reference(*tensors), []
+    for at, (operand, tensor) in enumerate(zip(case.call.operands, tensors, strict=True)):
+        is_float = tensor.is_floating_point() and tensor.itemsize > 1 and tensor.numel()
+        if operand.role != "in" or not is_float or (named and operand.path.partition(".")[0] not in named):
+            continue
+        mask = _without_gradient(reference, tensors, at)
+        if mask.any() and all(
+            all(map(is_unchanged, usual, results)) for results in _with_others(reference, tensors, at, mask)
+        ):
+            found.append({"at": at, "unread": mask, "name": operand.path})
+    return found
+
+
+def _without_gradient(reference: Function, tensors: list[Tensor], at: int) -> Tensor:
+    """Both signs are tried, since a function such as relu has no gradient where it does read."""
+    mask, generator = torch.ones_like(tensors[at], dtype=torch.bool), torch.Generator().manual_seed(0)
+    for sign in (1, -1):
+        leaf = (tensors[at] * sign).requires_grad_()
+        try:
+            with torch.enable_grad():
+                outputs = [each for each in reference(*tensors[:at], leaf, *tensors[at + 1 :]) if each.requires_grad]
+                upstream = [(torch.rand(each.shape, generator=generator) + 1).to(each) for each in outputs]
+                mask &= (
+                    torch.autograd.grad(outputs, leaf, upstream, materialize_grads=True)[0] == 0 if outputs else True
+                )
+        except Exception as error:
+            if sign > 0:
+                raise not_tried("The reference has no gradients, which would show what it reads.") from error
+    return mask
+
+
+def _with_others(reference: Function, tensors: list[Tensor], at: int, mask: Tensor) -> Iterator[list[Tensor]]:
+    """A comparison may swallow a NaN that it reads, so large values are tried too."""
+    for value in (nan, 1e4, -1e4):
+        try:
+            yield reference(*tensors[:at], tensors[at].masked_fill(mask, value), *tensors[at + 1 :])
+        except Exception:
+            yield [torch.empty(0, dtype=torch.uint8)]
+
+
+def assert_unread(function: Function, tensors: list[Tensor], at: int, unread: Tensor, name: str) -> None:
+    usual, changed = ([tensor.clone() for tensor in tensors] for _ in range(2))
+    changed[at].masked_fill_(unread, nan)
+    expected = [output.clone() for output in function(*usual)]
+    if not all(map(is_near, function(*changed), expected)):
+        count = f"{int(unread.sum()):,} of the {unread.numel():,} elements of {name}"
+        raise BrokenPromise(f"The result changes with NaN in {count}, which the reference never reads.")
+
+
+def script(script: Script) -> None:
+    write(script, assert_unread, **_unread(script.case)[script.fault.trial])

@@ -1,0 +1,78 @@
+"""Sums up the cases of each promise: as a row of the audit, or as a note where a spec's own promise went untested."""
+
+from collections.abc import Iterator, Sequence
+
+from tspec.check_list import KINDS
+from tspec.plan.case import Case
+from tspec.results import Audited, CaseResult, Cause
+from tspec.spec.backends import capabilities_of
+from tspec.spec.model import Spec, Variant
+from tspec.spec.semantics.promises import PROMISES
+
+_NOTHING_TO_PLAN = {
+    "long_dims": "No ranged dim can be made that long.",
+    "special_values": "No random input can hold infinities or NaN.",
+    "negative_indices": "No input has `index_of`.",
+    "mixed_dtypes": "The op has fewer than two floating inputs.",
+}
+
+
+def is_audited(spec: Spec, case: Case) -> bool:
+    """Whether the case tries a promise that its spec does not make. It then has no say in the spec's status."""
+    return bool(case.promise) and case.promise not in spec.variants[case.variant].promises
+
+
+def audit_rows(
+    spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult], causes: Sequence[Cause], own: Sequence[CaseResult]
+) -> tuple[Audited, ...]:
+    """`cases` and `results` are the audited ones, and `own` the results of the spec's own cases."""
+    if any(result.kind == "crash" for result in own):  # a worker that died could not try the case without the promise
+        excused = {"status": "skipped", "kind": "not_tried", "message": "The op crashes without the promise too."}
+        results = [result._replace(**excused) if result.kind == "crash" else result for result in results]  # type: ignore[arg-type]
+    names = [name for name in PROMISES if any(row.audit and name not in row.promises for row in spec.variants)]
+    return tuple(_row(spec, name, _results_of(name, cases, results), causes) for name in names)
+
+
+def untested_promises(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Iterator[str]:
+    for name in dict.fromkeys(name for variant in spec.variants for name in variant.promises):
+        row = _row(spec, name, _results_of(name, cases, results), ())
+        if row.status in ("not_applicable", "not_tried"):
+            yield f"the promise {name} was not tested. {row.message}"
+
+
+def _results_of(name: str, cases: Sequence[Case], results: Sequence[CaseResult]) -> list[CaseResult]:
+    return [result for case, result in zip(cases, results, strict=True) if case.promise == name]
+
+
+def _row(spec: Spec, name: str, results: list[CaseResult], causes: Sequence[Cause]) -> Audited:
+    """A promise holds only if each case to which it applies was tried, and passed."""
+    if not results:
+        return _without_cases(name, spec.variants)
+    # A case that is far larger than the spec's own may just be slow.
+    if broken := [result for result in results if result.status == "failed" and result.kind != "timeout"]:
+        ids = {result.id for result in broken}
+        cause = next((cause for cause in causes if not ids.isdisjoint(cause.case_ids)), None)
+        return Audited(name, "breaks", _first_line(cause.smallest if cause else broken[0]), cause)
+    if refused := [result for result in results if result.kind == "refused"]:
+        return Audited(name, "refuses", _first_line(refused[0]))
+    passed = sum(result.status == "passed" for result in results)
+    others = [result for result in results if result.status != "passed" and result.kind != "marked"]
+    if untried := [result for result in others if result.kind not in ("not_applicable", "outside_domain")]:
+        return Audited(name, "not_tried", _first_line(untried[0]))
+    if passed:
+        return Audited(name, "holds", "in 1 case" if passed == 1 else f"in {passed} cases")
+    return Audited(name, "not_applicable" if others else "not_tried", _first_line((others or results)[0]))
+
+
+def _without_cases(name: str, variants: Sequence[Variant]) -> Audited:
+    if all(variant.raises for variant in variants):
+        return Audited(name, "not_applicable", "The op is meant to raise.")
+    if name in _NOTHING_TO_PLAN:
+        return Audited(name, "not_applicable", _NOTHING_TO_PLAN[name])
+    if all(capabilities_of(backend).exports for variant in variants for backend in variant.backends):
+        return Audited(name, "not_tried", "It is not tried on a backend that compiles or exports.")
+    return Audited(name, "not_tried", "None of its cases was selected.")
+
+
+def _first_line(result: CaseResult) -> str:
+    return result.message.partition("\n")[0] or KINDS.get(result.kind, result.kind)

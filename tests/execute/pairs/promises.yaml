@@ -1,0 +1,123 @@
+long_dims:
+  wrong: long_dims
+  again: values
+  says: The op is wrong where N = 65601
+  spec: {promises: long_dims, dims: {N: 1..9}, inputs: {x: {shape: [N]}}, dtype: int8, cases: 2, layout: contiguous}
+  code: |
+    def op(x): return x[torch.arange(len(x)) % 2**16] if WRONG else x.clone()
+    def ref(x): return x.clone()
+special_values:
+  wrong: special_values
+  again: values
+  spec: {promises: special_values}
+  code: |
+    def op(x): return x * x / x.abs().clamp(min=1) if WRONG else x.abs() * x.abs().clamp(max=1)
+    def ref(x): return torch.where(x.abs() > 1, x.abs(), x * x)
+negative_indices:
+  wrong: negative_indices
+  again: values
+  spec: {promises: negative_indices, inputs: {x: {shape: [N]}, index: {shape: [B], index_of: x}}}
+  code: |
+    def op(x, index): return x[index.clamp(min=0) if WRONG else index]
+    def ref(x, index): return x[index]
+mixed_dtypes:
+  wrong: mixed_dtypes
+  again: dtype
+  says: where y is float64 among float32 tensors
+  spec: {promises: mixed_dtypes, inputs: {x: {shape: [B, N]}, y: {shape: [B, N]}}}
+  code: |
+    def op(x, y): return x + (y.contiguous().view(x.dtype)[:, : x.shape[1]] if WRONG and y.itemsize == 8 else y)
+    def ref(x, y): return x + y
+unused_values:
+  wrong: unused_values
+  spec: {promises: unused_values, inputs: {cache: {shape: [B, N]}, used: {shape: [B], dtype: int64, range: [0, N]}}}
+  code: |
+    def op(cache, used): return (cache * (torch.arange(cache.shape[1]) < used[:, None])).sum(1) if WRONG else ref(cache, used)
+    def ref(cache, used): return torch.stack([row[:count].sum() for row, count in zip(cache, used)])
+in_place:
+  wrong: in_place
+  says: when out is y
+  spec: {promises: in_place, inputs: {x: {shape: [N]}, y: {shape: [N]}, out: {shape: [N], role: out}}}
+  code: |
+    def op(x, y, out): out.copy_(x).add_(y) if WRONG else out.copy_(x + y)
+    def ref(x, y): return x + y
+second_order:
+  wrong: second_order
+  spec: {promises: second_order, grad: true}
+  code: |
+    def op(x): return with_backward(x, torch.sin, lambda x, g: g * (x.detach() if WRONG else x).cos())
+    def ref(x): return x.sin()
+deterministic:
+  wrong: deterministic
+  spec: {promises: deterministic}
+  code: |
+    calls = [0]
+    def op(x):
+        calls[0] += WRONG
+        return x.nextafter(2 * x) if calls[0] % 5 == 4 else x.clone()
+    def ref(x): return x.clone()
+batch_invariant:
+  wrong: batch_invariant
+  spec: {promises: batch_invariant, inputs: {x: {shape: [B, N]}, w: {shape: [N]}}}
+  code: |
+    def op(x, w): return (x * w).nextafter(2 * x * w) if WRONG and len(x) > 2 else x * w
+    def ref(x, w): return x * w
+traceable_without_a_fake:
+  wrong: traceable
+  says: has no fake kernel
+  spec: {promises: traceable}
+  code: |
+    @torch.library.custom_op("pairs::no_fake", mutates_args=())
+    def op(x: torch.Tensor) -> torch.Tensor: return -x
+    if not WRONG:
+        op.register_fake(torch.empty_like)
+    def ref(x): return -x
+traceable_with_a_fixed_size:
+  wrong: traceable
+  says: turns a symbolic size into the number
+  spec: {promises: traceable}
+  code: |
+    @torch.library.custom_op("pairs::fixed", mutates_args=())
+    def op(x: torch.Tensor) -> torch.Tensor: return x.sum(0)
+    op.register_fake(lambda x: x.new_empty(int(x.shape[1]) if WRONG else x.shape[1]))
+    def ref(x): return x.sum(0)
+vmap:
+  wrong: vmap
+  says: along dim 1
+  spec: {promises: vmap}
+  code: |
+    @torch.library.custom_op("pairs::mapped", mutates_args=())
+    def op(x: torch.Tensor) -> torch.Tensor: return -x
+    op.register_vmap(lambda info, dims, x: (op(x), 0 if WRONG else dims[0]))
+    def ref(x): return -x
+autocast_where_the_reference_stays_wide:
+  wrong: autocast
+  spec: {promises: autocast}
+  code: |
+    def op(x): return x @ torch.eye(x.shape[1]) * 2 if WRONG else x * 2
+    def ref(x): return x * 2
+autocast_where_the_reference_narrows:
+  wrong: autocast
+  spec: {promises: autocast, grad: true, inputs: {x: {shape: [B, N]}, w: {shape: [N, 3]}}}
+  code: |
+    def op(x, w): return (x[:, :, None] * w).sum(1) * (1 + WRONG * torch.is_autocast_enabled("cpu"))
+    def ref(x, w): return x @ w
+huge_strides:
+  wrong: huge
+  says: has strides
+  spec: {promises: huge, dtype: int8, dims: {B: 3..4, N: 2..9}}
+  code: |
+    def op(x):
+        starts = torch.arange(len(x), dtype=torch.int32 if WRONG else torch.int64) * x.stride(0)
+        return sum(x.as_strided(x.shape[1:], x.stride()[1:], x.storage_offset() + max(int(at), 0)) for at in starts)
+    def ref(x): return x.sum(0, dtype=x.dtype)
+huge_table:
+  wrong: huge
+  says: the last rows of table
+  spec: {promises: {huge: table}, dtype: int8, dims: {B: 2..4, N: 2..9},
+         inputs: {table: {shape: [N, 64]}, index: {shape: [B], index_of: table}}}
+  code: |
+    def op(table, index):
+        starts = index.to(torch.int32 if WRONG else torch.int64) * 64
+        return table.contiguous().view(-1)[starts.long()[:, None] + torch.arange(64)].sum(0)
+    def ref(table, index): return table[index].sum(0)
