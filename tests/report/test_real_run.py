@@ -12,6 +12,9 @@ OPS = r"""
     def double(x):
         return x * 2
 
+    def twice(x):
+        return x + x
+
     def forgets_the_tail(x):
         y = x * 2
         y[:, x.shape[1] // 16 * 16 :] = 0
@@ -22,7 +25,7 @@ OPS = r"""
         raise ValueError("</script>]]> \0\udc80 [red]\n::error::raised")
 """
 SPEC = "name: {}\nop: ops.py:{}\nreference: ops.py:double\ndims: {{N: 16..40}}\ninputs: {{x: {{shape: [4, N]}}}}\n"
-NAMES = {"right": "double", "it's a tail": "forgets_the_tail", "loud": "shouts"}
+NAMES = {"right": "twice", "it's a tail": "forgets_the_tail", "loud": "shouts"}
 
 
 @pytest.fixture(scope="module")
