@@ -24,20 +24,20 @@ class Allocations:
     def __init__(self) -> None:
         self.bytes = 0
         self.watcher = quick_watcher(self._handle)
-        self._live: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
+        self._live: weakref.WeakValueDictionary[int, torch.UntypedStorage] = weakref.WeakValueDictionary()
 
     def _handle(self, op: Any, args: Any, kwargs: Any) -> Any:
         result = self.watcher.run_watched(op, args, kwargs) if is_custom(op) else op(*args, **kwargs)
-        if new := _storages(result) - _storages((args, kwargs)):
-            self._live.update(new)
-            self.bytes = max(self.bytes, sum(storage.nbytes() for storage in self._live))
+        made = _storages(result)
+        if new := made.keys() - _storages((args, kwargs)).keys():
+            self._live.update({address: made[address] for address in new})
+            self.bytes = max(self.bytes, sum(storage.nbytes() for storage in self._live.values()))
         return result
 
 
-def _storages(value: Any) -> set[torch.UntypedStorage]:
-    return {
-        leaf.untyped_storage() for leaf in tree_leaves(value) if type(leaf) is Tensor and leaf.layout == torch.strided
-    }
+def _storages(value: Any) -> dict[int, torch.UntypedStorage]:
+    tensors = (leaf for leaf in tree_leaves(value) if type(leaf) is Tensor and leaf.layout == torch.strided)
+    return {storage.data_ptr(): storage for storage in map(Tensor.untyped_storage, tensors)}
 
 
 def free_bytes(device: torch.device) -> int:

@@ -13,6 +13,7 @@ from tspec.checks.promises._assertions import Function, reference_function, tens
 from tspec.nesting import leaves
 from tspec.saving.script_helpers import is_near
 from tspec.spec.arguments import AttributeOf, Computed
+from tspec.verdict.rounding.precision import is_inexact
 
 _MOST_TRIES = 32
 
@@ -26,7 +27,7 @@ class Rows(NamedTuple):
 
 
 def independent_rows(case: CaseContext, names: tuple[str, ...] = ()) -> Rows | None:
-    """`names` are the dims or arguments to try. Without any, it is the first dim of an argument."""
+    """`names` are dims or arguments. Without any, it is the first dim of the first argument or of indices."""
     tensors, reference = tensors_of(case), reference_function(case)
     whole = reference(*tensors)
     for size, dims in itertools.islice(_candidates(case, tensors, names), _MOST_TRIES):
@@ -46,8 +47,9 @@ def _candidates(
     named_sizes = [case.planned.dims.get(name) for name in names]
     for lead, (operand, tensor) in enumerate(zip(case.call.operands, tensors, strict=True)):
         for dim, size in enumerate(tensor.shape):
+            is_usual = dim == 0 and (lead == 0 or not is_inexact(tensor))  # a later argument of floats may be weights
             is_named = size in named_sizes or (dim == 0 and operand.path in names)
-            if size < 2 or not (is_named if names else dim == lead == 0) or is_passed(case, size):
+            if size < 2 or not (is_named if names else is_usual) or is_passed(case, size):
                 continue
             others = [at for at, other in enumerate(tensors) if at != lead and size in other.shape]
             for count in range(len(others), -1, -1):

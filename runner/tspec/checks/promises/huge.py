@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 
 from tspec.calls.context import CaseContext
-from tspec.calls.errors import Skip
+from tspec.calls.errors import Skip, first_line
 from tspec.calls.pieces import is_unchanged
 from tspec.check_list import CheckInfo
 from tspec.checks.promises._assertions import Function, asserted, op_function, reference_function, tensors_of, write
@@ -35,7 +35,7 @@ from tspec.saving.spec_text import SHRUNK
 INFO = CheckInfo(order=200, kinds={"huge": "breaks past 2^31 elements"})
 
 _HUGE = 2**31 + 2**20
-_REHEARSAL = 2**22  # elements of a call that shows what the huge one would cost
+_FIRST_REHEARSAL, _LAST_REHEARSAL = 2**19, 2**23  # elements of the calls that show what the huge one would cost
 
 
 class _Way(NamedTuple):
@@ -101,28 +101,38 @@ def _indices_into(case: CaseContext, at: int) -> list[int]:
 
 
 def _rehearsed(case: CaseContext, way: _Way) -> bool:
-    """Whether the op takes this way at a modest size. Raises Skip if the huge size would cost too much."""
-
-    def cost(reach: int) -> tuple[float, int]:
-        start, tensors = time.process_time(), tensors_of(case)
-        with torch.no_grad(), (allocations := Allocations()).watcher:
-            way.assertion(op_function(case), tensors, reach=reach, **way.settings)
-        return time.process_time() - start, allocations.bytes
-
+    """Whether the op takes this way at modest sizes. Raises Skip if they show that the huge one costs too much."""
+    tensors = (*case.attempt.tensors.values(), *case.attempt.outcome.outputs.values())
+    reach = max(_FIRST_REHEARSAL, *(2 * each.numel() for each in tensors if isinstance(each, Tensor)))
     try:
-        _, less, more = (cost(times * _REHEARSAL) for times in (1, 1, 2))  # the first call may compile
+        _, before = (_cost(case, way, reach) for _ in range(2))  # the first call may compile
+        for farther in sorted({2 * reach, max(2 * reach, _LAST_REHEARSAL)}):
+            now = _cost(case, way, farther)
+            _afford(case, *((b - a) * _HUGE / (farther - reach) for a, b in zip(before, now, strict=True)))
+    except Skip:
+        raise
     except Exception as error:
         if way.assertion is assert_far_strides:  # what it does with any strides is for the ordinary cases to judge
             return False
-        raise not_tried(f"The op already fails at {2 * _REHEARSAL:,} elements: {error}"[:300]) from error
+        raise not_tried(f"The op fails far below 2^31 elements: {first_line(error)[:200]}") from error
     finally:
         case.subject.on_phase(Phase.REFERENCE)
-    seconds, size = ((later - earlier) * _HUGE / _REHEARSAL for earlier, later in zip(less, more, strict=True))
+    return True
+
+
+def _cost(case: CaseContext, way: _Way, reach: int) -> tuple[float, int]:
+    """In seconds and bytes."""
+    start, tensors = time.process_time(), tensors_of(case)
+    with torch.no_grad(), (allocations := Allocations()).watcher:
+        way.assertion(op_function(case), tensors, reach=reach, **way.settings)
+    return time.process_time() - start, allocations.bytes
+
+
+def _afford(case: CaseContext, seconds: float, size: float) -> None:
     if size > (free := free_bytes(case.subject.device)):
         raise not_tried(f"2^31 elements would take {size / 2**30:.0f} GiB, and {free / 2**30:.0f} can be spared.")
     if seconds > case.variant.timeout:
         raise not_tried(f"2^31 elements would take about {seconds:,.0f} s, which is beyond `timeout`.")
-    return True
 
 
 @contextmanager
@@ -194,7 +204,7 @@ def assert_many_rows(
     for index, (got, small, dim) in enumerate(zip(function(*many), expected, outputs, strict=True)):
         if dim is None:
             continue
-        copies, step = got.unflatten(dim, (times, -1)).movedim(dim, 0), max(2**18 // max(small.numel(), 1), 1)
+        copies, step = got.unflatten(dim, (times, -1)).movedim(dim, 0), max(2**16 // max(small.numel(), 1), 1)
         right = copies[:0]
         for start in range(0, times, step):
             part = copies[start : start + step]

@@ -1,0 +1,115 @@
+"""`tspec audit` says of each promise what it found, and no more."""
+
+import re
+import resource
+
+import pytest
+
+from tspec.check_list import CHECKS
+from tspec.spec.semantics.promises import PROMISES
+
+OPS = """
+import torch
+from torch.autograd.function import once_differentiable
+
+class Square(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        context.save_for_backward(x)
+        return x * x
+
+    @staticmethod
+    @once_differentiable
+    def backward(context, upstream):
+        return 2 * context.saved_tensors[0] * upstream
+
+def square(x):
+    assert x.shape[1] < 1000, "the row is too long"
+    return Square.apply(x)
+
+def picks(x, index):
+    return x[index.clamp(min=0)]
+
+def centred(x):
+    return x - x.sum(0) / len(x)
+
+def plain_centred(x):
+    return x - x.mean(0)
+
+def scores(x):
+    return (x[:, None, :, None] * x[:, None, None, :]).sum(1)
+
+def plain_scores(x):
+    return x[:, :, None] * x[:, None, :]
+"""
+SPECS = """
+{name: square, op: "ops.py:square", reference: torch.square, grad: true, promises: deterministic, %(x)s}
+---
+{name: centred, op: "ops.py:centred", reference: "ops.py:plain_centred", promises: in_place, %(x)s}
+---
+{name: scores, op: "ops.py:scores", reference: "ops.py:plain_scores", %(x)s}
+---
+name: picks
+op: ops.py:picks
+reference: operator.getitem
+dims: {B: 1..4, N: 5..9}
+inputs: {x: {shape: [N]}, index: {shape: [B], index_of: x}}
+cases: 16
+"""
+USUAL = {"x": "dims: {B: 1..4, N: 1..9}, inputs: {x: {shape: [B, N]}}, cases: 16"}
+
+
+@pytest.fixture(scope="module")
+def audit(module_project):
+    module_project.write({"ops.py": OPS, "ops.yaml": SPECS % USUAL})
+    # The op's memory is limited, so that no machine finds room for 2^31 elements.
+    limited = lambda: resource.setrlimit(resource.RLIMIT_AS, (16 << 30, 16 << 30))  # noqa: E731
+    return module_project.tspec("audit", "ops.yaml", preexec_fn=limited)
+
+
+@pytest.mark.parametrize(
+    ("name", "promise", "status", "words"),
+    [
+        ("square", "long_dims", "refuses", "the row is too long"),
+        ("square", "second_order", "refuses", "only once"),
+        ("square", "vmap", "refuses", ""),
+        ("square", "batch_invariant", "holds", ""),
+        ("square", "special_values", "holds", ""),
+        ("square", "traceable", "holds", ""),
+        ("square", "negative_indices", "not_applicable", "index_of"),
+        ("square", "unused_values", "not_applicable", "reads every element"),
+        ("square", "huge", "not_tried", "Far strides pass.*GiB"),
+        ("square", "streams", "not_tried", "GPU"),
+        ("square", "cuda_graph", "not_tried", "GPU"),
+        ("centred", "batch_invariant", "not_applicable", "independent"),
+        ("centred", "long_dims", "holds", ""),
+        ("centred", "second_order", "not_applicable", "no gradients"),
+        ("scores", "long_dims", "not_tried", "N = 65601 would take"),
+        ("picks", "negative_indices", "breaks", "negative indices in index"),
+        ("picks", "unused_values", "holds", ""),
+    ],
+)
+def test_a_row(audit, name, promise, status, words):
+    (row,) = [row for row in audit.spec(name)["audit"] if row["promise"] == promise]
+    assert row["status"] == status and re.search(words, row["message"]), row
+
+
+def test_a_break_is_saved_and_leaves_the_status_alone(audit, module_project):
+    assert audit.status == 0 and not audit.cases("picks", "failed"), audit.output
+    assert "BREAKS picks: negative_indices" in audit.stdout
+    assert list(module_project.folder.glob(".tspec/picks-*.py"))
+
+
+def test_a_promise_that_the_spec_makes_has_no_row(audit):
+    assert [row["promise"] for row in audit.spec("square")["audit"]] == [p for p in PROMISES if p != "deterministic"]
+    assert any("deterministic" in case["id"] for case in audit.cases("square", "passed"))
+
+
+def test_a_promise_that_went_untested_is_noted(audit):
+    assert any("the promise in_place was not tested" in note for note in audit.spec("centred")["notes"])
+
+
+def test_each_promise_of_the_schema_has_its_check():
+    assert {name: set(info.kinds) for name, info in CHECKS.items() if info.is_promise} == {
+        name: {name} for name in PROMISES
+    }
