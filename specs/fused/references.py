@@ -10,8 +10,10 @@ def widened(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
-def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
+def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, cap: float | None = None) -> Tensor:
     scores = widened(q) @ widened(k).mT / math.sqrt(q.shape[-1])
+    if cap:
+        scores = cap * (scores / cap).tanh()
     if mask is None:
         weights = scores.softmax(-1)
     else:
@@ -30,9 +32,38 @@ def attention_grouped(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return attention(q, k.repeat_interleave(group, dim=1), v.repeat_interleave(group, dim=1))
 
 
+def attention_window(q: Tensor, k: Tensor, v: Tensor, window: int) -> Tensor:
+    every = torch.ones(q.shape[-2], k.shape[-2], dtype=torch.bool, device=q.device)
+    return attention(q, k, v, every.tril().triu(1 - window))
+
+
+def attention_softcap(q: Tensor, k: Tensor, v: Tensor, cap: float) -> Tensor:
+    return attention(q, k, v, cap=cap)
+
+
+def attention_varlen(q: Tensor, k: Tensor, v: Tensor, cu_seqlens: Tensor, causal: bool) -> Tensor:
+    attend = attention_causal if causal else attention
+    sequences = zip(*(x.transpose(0, 1).split(cu_seqlens.diff().tolist(), dim=1) for x in (q, k, v)), strict=True)
+    return torch.cat([attend(*sequence) for sequence in sequences], dim=1).transpose(0, 1)
+
+
+def attention_paged(q: Tensor, k_cache: Tensor, v_cache: Tensor, pages: Tensor, lengths: Tensor) -> Tensor:
+    """It reads no slot past a sequence's length, so those may hold anything."""
+    results = []
+    for query, own_pages, length in zip(q, pages.long(), lengths.tolist(), strict=True):
+        k, v = (cache[own_pages].flatten(0, 1)[:length].transpose(0, 1) for cache in (k_cache, v_cache))
+        results.append(attention(query[:, None], k, v)[:, 0])
+    return torch.stack(results)
+
+
 def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
     mean_square = widened(x).square().mean(-1, keepdim=True)
     return (x / (mean_square + eps).sqrt() * weight).to(x.dtype)
+
+
+def add_rms_norm(x: Tensor, residual: Tensor, weight: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+    total = widened(x) + residual
+    return rms_norm(total, weight, eps).to(x.dtype), total.to(x.dtype)
 
 
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
@@ -58,6 +89,56 @@ def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
     shifted = widened(logits) - logits.amax(-1, keepdim=True)
     losses = shifted.exp().sum(-1).log() - shifted.gather(-1, target[:, None]).squeeze(-1)
     return losses.mean().to(logits.dtype)
+
+
+def linear_cross_entropy(x: Tensor, weight: Tensor, target: Tensor) -> Tensor:
+    return cross_entropy(widened(x) @ widened(weight).T, target).to(x.dtype)
+
+
+def moe_routing(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    best, experts = widened(logits).topk(k)
+    return best.softmax(-1).to(logits.dtype), experts
+
+
+def matmul_fp8(a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, bias: Tensor) -> Tensor:
+    products = a.to(scale_a.dtype) @ b.to(scale_b.dtype).T
+    return (products * scale_a[:, None] * scale_b + bias).to(bias.dtype)
+
+
+def matmul_int4(x: Tensor, packed: Tensor, scales: Tensor) -> Tensor:
+    levels = torch.stack([packed & 15, packed >> 4], dim=-1).view(*scales.shape, -1).int() - 8
+    return (widened(x) @ (levels * widened(scales)[..., None]).flatten(1).T).to(x.dtype)
+
+
+def adamw(
+    param: Tensor,
+    grad: Tensor,
+    exp_avg: Tensor,
+    exp_avg_sq: Tensor,
+    step: int,
+    lr: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    weight_decay: float,
+) -> None:
+    mean = beta1 * widened(exp_avg) + (1 - beta1) * widened(grad)
+    mean_square = beta2 * widened(exp_avg_sq) + (1 - beta2) * widened(grad).square()
+    update = mean / (1 - beta1**step) / ((mean_square / (1 - beta2**step)).sqrt() + eps)
+    param.copy_(widened(param) * (1 - lr * weight_decay) - lr * update)
+    exp_avg.copy_(mean)
+    exp_avg_sq.copy_(mean_square)
+
+
+def dropout(x: Tensor, p: float) -> Tensor:
+    is_kept = torch.rand(x.shape, device=x.device) >= p
+    return (widened(x) * is_kept / (1 - p)).to(x.dtype)
+
+
+def top_p_sampling(logits: Tensor, p: float) -> Tensor:
+    probabilities, tokens = widened(logits).softmax(-1).sort(descending=True)
+    is_needed = probabilities.cumsum(-1) - probabilities < p
+    return tokens.gather(-1, torch.multinomial(probabilities * is_needed, 1)).squeeze(-1)
 
 
 def quantize_int8(x: Tensor, scale: float, zero_point: int) -> Tensor:

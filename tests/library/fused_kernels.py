@@ -1,13 +1,14 @@
 """For each fused spec, a user's kernel of the same name. With `faulty` it has one of the usual mistakes."""
 
+import itertools
 import math
 
 import torch
 from torch.nn import functional
 
 
-def attend(q, k, v, allowed=None):
-    scores = torch.einsum("bhld,bhsd->bhls", q.float(), k.float()) * q.shape[-1] ** -0.5
+def attend(q, k, v, allowed=None, change=lambda scores: scores):
+    scores = change(torch.einsum("...ld,...sd->...ls", q.float(), k.float()) * q.shape[-1] ** -0.5)
     if allowed is not None:
         scores = torch.where(allowed, scores, -math.inf)
     weights = (scores - scores.amax(-1, keepdim=True)).exp()
@@ -88,3 +89,90 @@ def quantize_int8_rowwise(x, faulty=False):
 
 def dequantize_int8_rowwise(q, scale, faulty=False):
     return q.to(scale.dtype) * (scale[:1] if faulty else scale[:, None])
+
+
+def attention_window(q, k, v, window, faulty=False):
+    behind = torch.arange(q.shape[-2])[:, None] - torch.arange(q.shape[-2])
+    return attend(q, k, v, (behind >= 0) & (behind < window + faulty))
+
+
+def attention_softcap(q, k, v, cap, faulty=False):
+    scale = q.shape[-1] ** 0.5 if faulty else 1  # The cap comes before the scale.
+    return attend(q, k, v, change=lambda scores: cap * torch.tanh(scores * scale / cap) / scale)
+
+
+def attention_varlen(q, k, v, cu_seqlens, causal, faulty=False):
+    result, bounds = torch.zeros_like(q), cu_seqlens.tolist()
+    for start, end in itertools.pairwise(bounds):
+        if start == end and faulty:  # An empty sequence is taken for the padding at the end.
+            break
+        if start < end:
+            own = [x[start:end].transpose(0, 1) for x in (q, k, v)]
+            result[start:end] = (attention_causal if causal else attention)(*own).transpose(0, 1)
+    return result
+
+
+def attention_paged(q, k_cache, v_cache, pages, lengths, faulty=False):
+    result, size = torch.empty_like(q), k_cache.shape[1]
+    for row, length in enumerate(lengths.tolist()):
+        slots = torch.arange(-(-length // size) * size if faulty else length)  # The last page is read whole.
+        k, v = (cache[pages[row, slots // size], slots % size].transpose(0, 1) for cache in (k_cache, v_cache))
+        result[row] = attend(q[row, :, None], k, v)[:, 0]
+    return result
+
+
+def add_rms_norm(x, residual, weight, eps, faulty=False):
+    total = x + residual
+    normed = rms_norm(total, weight, eps)
+    return normed, normed.clone() if faulty else total
+
+
+def linear_cross_entropy(x, weight, target, faulty=False):
+    chunks = zip(x.split(8), target.split(8), strict=True)
+    losses = [functional.cross_entropy(rows.float() @ weight.float().T, own, reduction="none") for rows, own in chunks]
+    # The mean of the chunks' means gives a short last chunk too much weight.
+    return (torch.stack([chunk.mean() for chunk in losses]) if faulty else torch.cat(losses)).mean().to(x.dtype)
+
+
+def moe_routing(logits, k, faulty=False):
+    weights, experts = logits.float().softmax(-1).sort(descending=True, stable=True)
+    weights, experts = weights[:, :k], experts[:, :k].contiguous()
+    return (weights if faulty else weights / weights.sum(-1, keepdim=True)).to(logits.dtype).contiguous(), experts
+
+
+def matmul_fp8(a, b, scale_a, scale_b, bias, faulty=False):
+    scales = torch.outer(scale_a, scale_b)
+    products = a.float() @ b.float().T
+    return ((products + bias) * scales if faulty else products * scales + bias).to(bias.dtype)
+
+
+def matmul_int4(x, packed, scales, faulty=False):
+    halves = [(packed >> shift & 15).float() - 8 for shift in ((4, 0) if faulty else (0, 4))]
+    scales = scales.float().repeat_interleave(packed.shape[1] // scales.shape[1], 1)
+    return sum(x[:, first::2].float() @ (half * scales).T for first, half in enumerate(halves)).to(x.dtype)
+
+
+def adamw(param, grad, exp_avg, exp_avg_sq, step, lr, beta1, beta2, eps, weight_decay, faulty=False):
+    wide = grad.float()
+    mean, square = exp_avg.float().lerp(wide, 1 - beta1), exp_avg_sq.float() * beta2 + wide * wide * (1 - beta2)
+    moved = param.float() * (1 if faulty else 1 - lr * weight_decay)
+    moved -= lr / (1 - beta1**step) * mean / (square.sqrt() / (1 - beta2**step) ** 0.5 + eps)
+    for old, new in (
+        (param, moved * (1 - lr * weight_decay) if faulty else moved),
+        (exp_avg, mean),
+        (exp_avg_sq, square),
+    ):
+        old.copy_(new)
+
+
+def dropout(x, p, faulty=False):
+    noise = torch.rand(x.shape[1:] if faulty else x.shape)  # The row has no part in the generator's offset.
+    return torch.where(noise > p, x * (1 / (1 - p)), 0)
+
+
+def top_p_sampling(logits, p, faulty=False):
+    probabilities, tokens = logits.float().softmax(-1).sort(descending=True)
+    mass = probabilities.cumsum(-1)
+    last = ((mass < p).sum(-1, keepdim=True) - int(faulty)).clamp(min=0)  # The token that crosses p is left out.
+    drawn = (mass < torch.rand(len(mass), 1) * mass.gather(-1, last)).sum(-1, keepdim=True)
+    return tokens.gather(-1, drawn).squeeze(-1)

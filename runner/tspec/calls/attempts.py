@@ -117,8 +117,9 @@ class Caller:
             place(operand)
         tracked = {**call.track(tensors), **subject.tracked_parameters(call)} if call.variant.grad else {}
         args, kwargs = call.substituted(call.inputs.values(), call.kwargs, tensors)
-        seed_global_generators(call.seed, subject.device)
-        if not call.variant.reference or call.variant.check:
+        if call.reseeds:
+            seed_global_generators(call.seed, subject.device)
+        if call.reseeds and (not call.variant.reference or call.variant.check):
             # An op that only a check can judge may draw from these, and would then seem to depend on earlier calls.
             random.seed(call.seed)
             numpy.random.seed(call.seed % 2**32)

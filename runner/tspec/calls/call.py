@@ -55,6 +55,7 @@ class Call:
         self.elements = sum(operand.values.numel() for operand in self.operands)
         # Of torch's global generator. It follows from what a saved regression holds, so that it draws the same.
         self.seed = self.variant.seed + self.elements
+        self.reseeds = True  # if not, the op draws on from where its last call left the generators
         self.state: dict[str, Tensor] | None = None  # the reference module's, where `before` has changed it
         self.expected_shapes: list[Any] = []  # of the items of the reference's result, if the op may return fewer
         # The reference's first backward pass sets these three.

@@ -35,7 +35,8 @@ Redraws = Literal["any", "few", "none"]  # how many cases may differ from an ear
 
 def default_budget(variant: Variant) -> int:
     """Most faults show in every dtype, so the dtypes share the exploring, and one alone needs more of its own."""
-    return {1: 128, 2: 96}.get(len(variant.dtypes), 64)
+    budget = {1: 128, 2: 96}.get(len(variant.dtypes), 64)
+    return budget // 4 if variant.compares_distributions else budget  # each such case makes hundreds of calls
 
 
 class Group:

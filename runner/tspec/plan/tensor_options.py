@@ -9,7 +9,7 @@ from tspec.plan.dice import Dice
 from tspec.plan.errors import NotMadeYet, PlanError
 from tspec.spec.arguments import LAYOUTS, Layout, Made, Order, Strides, Tensor
 from tspec.spec.backends import capabilities_of
-from tspec.spec.model import Variant
+from tspec.spec.model import Auto, Variant
 from tspec.spec.patterns import INDEX_PATTERNS, PATTERNS, SEGMENT_PATTERNS, fitting_patterns
 
 T = TypeVar("T", bound=Layout)
@@ -50,10 +50,9 @@ def can_take(layout: Layout, tensor: Tensor, shape: Shape | None) -> bool:
 
 
 def default_patterns(variant: Variant, dtype: str) -> tuple[str, ...]:
-    """A stated tolerance was chosen for ordinary magnitudes."""
-    tolerances = [output.tolerance or variant.tolerance for output in variant.outputs if not output.ignore]
-    stated = any(tolerance.of(dtype) for tolerance in tolerances or [variant.tolerance])
-    return tuple(name for name, facts in PATTERNS.items() if facts.default in ("always", "" if stated else "auto"))
+    """Only `auto` adapts to every magnitude."""
+    is_auto = all(isinstance(rule, Auto) for rule in variant.rules(dtype))
+    return tuple(name for name, facts in PATTERNS.items() if facts.default in ("always", "auto" if is_auto else ""))
 
 
 class TensorOptions:

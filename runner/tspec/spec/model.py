@@ -54,7 +54,15 @@ class Auto:
         return {"auto": True, **widening} if widening else "auto"
 
 
-Rule = Stated | Auto
+@dataclass(frozen=True)
+class Distribution:
+    """The op is random, and many of its draws are compared with many of the reference's."""
+
+    def as_written(self) -> object:
+        return "distribution"
+
+
+Rule = Stated | Auto | Distribution
 
 
 @dataclass(frozen=True)
@@ -182,6 +190,15 @@ class Variant:
     tags: tuple[str, ...] = ()
     promises: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each with what it is narrowed to, if any
     audit: bool = False  # whether every other promise is tried too; no key of a spec sets it
+
+    def rules(self, dtype: str) -> list[Rule]:
+        """The tolerances that its outputs are held to."""
+        tolerances = [output.tolerance or self.tolerance for output in self.outputs if not output.ignore]
+        return [tolerance.rule(dtype) for tolerance in tolerances or [self.tolerance]]
+
+    @property
+    def compares_distributions(self) -> bool:
+        return any(Distribution() in self.rules(dtype) for dtype in self.dtypes)
 
 
 @dataclass(frozen=True)

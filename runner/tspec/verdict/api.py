@@ -2,6 +2,7 @@
 
 from tspec.results import Fault
 from tspec.spec.loading import parse_tolerance
+from tspec.spec.model import Distribution
 from tspec.verdict.comparison import fault_of
 from tspec.verdict.preprocess import as_tensor, process_input_to_tensor
 from tspec.verdict.stated import compare
@@ -31,6 +32,8 @@ def assert_close(actual: object, expected: object, tolerance: object) -> None:
 
 def _first_fault(actual: object, expected: object, tolerance: object) -> Fault | None:
     tolerances = parse_tolerance(tolerance)
+    if Distribution() in (tolerances.default, *tolerances.by_dtype.values()):
+        raise ValueError("bad tolerance: `distribution` needs many calls of an op, so only a spec can have it")
     got, wanted = labelled(actual), labelled(expected)
     for leaf in (*got.values(), *wanted.values()):
         if leaf is not None and not is_comparable(leaf):

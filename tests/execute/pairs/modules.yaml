@@ -138,3 +138,10 @@ complex128_parameters:
     warnings.simplefilter("ignore")
     class Op(torch.nn.Linear):
         def forward(self, x): return super().forward(x.conj() if WRONG else x)
+function_that_takes_the_parameters:
+  wrong: values
+  spec: {op: "$:Layer", init: {in_features: N, out_features: 3}, reference: {op: "$:linear", takes: [x, weight, bias]}}
+  code: |
+    class Layer(torch.nn.Linear):
+        def forward(self, x): return x @ self.weight.T + self.bias * (not WRONG)
+    def linear(x, weight, bias): return torch.nn.functional.linear(x, weight, bias)

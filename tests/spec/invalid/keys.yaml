@@ -118,3 +118,10 @@ promises:
 #    ^ did you mean `long_dims`?
   - {long_dims: [M]}
 #                ^ unknown dim `M`
+---
+name: a distribution without a reference
+op: torch.rand
+reference: none
+outputs: [{shape: []}]
+tolerance: distribution
+#          ^ those of a `reference`

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from tspec.calls.buffers import Buffer
 from tspec.calls.call import Call, Outcome, buffer_label, written_label
+from tspec.calls.errors import SpecError
 from tspec.calls.poison import ZEROS
 from tspec.calls.subject import Subject
 from tspec.data.arguments import seed_global_generators
@@ -46,7 +47,10 @@ class ReferenceCall:
                 kwargs = {name: value for name, value in kwargs.items() if not self._is_out(value)}
         else:
             state = self.subject.state
-            given = {name: _Parameter(name) if name in state else call.arguments.look_up(name) for name in takes}
+            try:
+                given = {name: _Parameter(name) if name in state else call.arguments.look_up(name) for name in takes}
+            except KeyError as unknown:
+                raise SpecError(f"`takes` names {unknown}, which is no argument, dim or parameter.") from None
             kwargs = {}
             while given and (name := next(reversed(given))) in call.kwargs and _accepts(self.function, name):
                 kwargs[name] = given.pop(name)

@@ -45,7 +45,8 @@ def read_reference(spec: Node, op: Target, backends: tuple[str, ...], scope: Sco
     may_be_the_op = bool(named and not target) or _is_part_of_torch(op) or _has_evidence(spec, "data")
     if node is None:
         return Reference(may_be_the_op=may_be_the_op)
-    takes = tuple(scope.use(name.text, "any", name) for name in node.entries("takes"))
+    has_parameters = "init" in spec or "module" in spec  # whose names only the worker can know
+    takes = tuple(name.text if has_parameters else scope.use(name.text, "any", name) for name in node.entries("takes"))
     return Reference(
         target,
         same_device=node.value_of("device") == "same",

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tspec.spec.dtypes import canonical_dtype
-from tspec.spec.model import EXACT, Auto, Rule, Stated, Tolerance
+from tspec.spec.model import EXACT, Auto, Distribution, Rule, Stated, Tolerance
 from tspec.spec.syntax.merging import is_by_dtype
 from tspec.spec.syntax.nodes import Log, Node, Place
 from tspec.spec.syntax.schema import check_schema
 from tspec.spec.wording import quote
 
-_NAMED_RULES: dict[str, Rule] = {"auto": Auto(), "exact": EXACT}
+_NAMED_RULES: dict[str, Rule] = {"auto": Auto(), "exact": EXACT, "distribution": Distribution()}
 
 
 def parse_tolerance(value: object) -> Tolerance:

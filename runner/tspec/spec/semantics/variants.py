@@ -106,6 +106,9 @@ def _read_variant(spec: Node, name: str, log: Log, imposed_backends: tuple[str, 
         tags=_distinct(entry.text for entry in spec.entries("tags")),
         promises=read_promises(spec, scope),
     )
+    if variant.compares_distributions and not (variant.reference or variant.raises or log):
+        message = "`distribution` compares the op's draws with those of a `reference`; name one"
+        log.add(tolerance or spec.value["outputs"], message)
     scope.check_uses()
     return variant
 
