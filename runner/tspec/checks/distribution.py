@@ -60,8 +60,10 @@ def run(case: CaseContext) -> Fault | None:
         case.judged[label] = judged._replace(comparison=judged.comparison._replace(headroom=Headroom(0, weight, 0)))
     if weight <= 1:
         return None
-    is_fixed = all(each.equal(last[0]) for each in last) and not _seeds_among(case.call.inputs, case.call.kwargs)
-    return Fault("values", f"{words} (tolerance: distribution)" + _NO_SEED * is_fixed, is_statistical=True)
+    inputs, kwargs = case.call.inputs, case.call.kwargs
+    may_hide_a_seed = any(map(_can_be_a_seed, (inputs | kwargs).values())) and not _seeds_among(inputs, kwargs)
+    hint = _NO_SEED if may_hide_a_seed and all(each.equal(last[0]) for each in last) else ""
+    return Fault("values", f"{words} (tolerance: distribution){hint}", is_statistical=True)
 
 
 def _is_drawn(case: CaseContext, label: str) -> bool:
@@ -132,12 +134,11 @@ def _seeds_among(positional: Mapping[str, Any], keywords: Mapping[str, Any]) -> 
     """The arguments that are whole numbers and have `seed` in their name, by position or by keyword."""
     named: list[tuple[int | str, str, Any]] = [(at, *item) for at, item in enumerate(positional.items())]
     named += [(name, name, value) for name, value in keywords.items()]
-    return {
-        place: value
-        for place, name, value in named
-        if "seed" in name.lower()
-        if type(value) is int or (isinstance(value, Tensor) and value.itemsize > 2 and not value.is_floating_point())
-    }
+    return {place: value for place, name, value in named if "seed" in name.lower() and _can_be_a_seed(value)}
+
+
+def _can_be_a_seed(value: object) -> bool:
+    return type(value) is int or (isinstance(value, Tensor) and value.dtype in (torch.int32, torch.int64))
 
 
 def with_new_seeds(function: Any, places: list[Any], chance: random.Random, device: Any = None) -> Any:

@@ -21,7 +21,7 @@ _MOST_NANS = 3
 # (mean, spread). No mean is round, since sums of round numbers are exact and would hide a short accumulator.
 _SHIFTS = {
     torch.float64: ((1013.7, 1), (1.0003e6, 1), (1.0003e8, 1)),
-    torch.float32: ((107.3, 1), (1013.7, 1), (5003.3, 1), (10007.3, 1)),
+    torch.float32: ((3001.7, 1), (5003.3, 1), (10007.3, 1)),
     torch.float16: ((5.3, 0.04), (107.3, 1)),
     torch.bfloat16: ((5.3, 0.1), (107.3, 2)),
 }
