@@ -56,7 +56,7 @@ class Caller:
         self.state = subject.state  # from which each call of a module starts
         self.buffers: dict[str, Buffer] = {}
         self.attempts: list[Attempt] = []  # kept, so that no later result can be given their memory by chance
-        self._watches_all = subject.watching.is_wanted_always
+        self._watches_all = subject.watching.wants_every_call
 
     def carry_state(self) -> None:
         """Later calls start from the state that the last one left."""
@@ -74,7 +74,8 @@ class Caller:
         """`op` stands in for the subject's. `within` is entered for both passes, in place of the guard bands."""
         subject, watching = self.subject, self.subject.watching
         op = op or subject.op
-        if within or not (watching.is_possible and (self._watches_all or conditions.beside.second)):
+        is_wanted = self._watches_all or (conditions.beside.second and watching.wants_repeated_calls)
+        if within or not (is_wanted and watching.is_possible):
             return self._kept(self._attempt(call, conditions, op, within or _UNWATCHED))
         attempt = self._with_bands(call, conditions, op)
         if attempt.error and not attempt.damage and not is_device_error(attempt.error, self.subject.device):

@@ -19,8 +19,13 @@ _ORDINARY = {name: info for name, info in CHECKS.items() if not info.is_promise}
 def run_checks(case: CaseContext, is_chosen: Callable[[CheckInfo], bool] | None = None) -> None:
     """Adds to the case's faults what the checks find in its current attempt. Those of promises are left out."""
     waived = case.variant.waived_guards
+    lacking = {"result"} if case.attempt.error or case.variant.raises else set()
+    if not case.subject.backend.keeps_layouts:
+        lacking.add("keeps_layouts")
     for name, info in _ORDINARY.items():
-        if (is_chosen and not is_chosen(info)) or not _is_ready(case, info) or waived.issuperset(info.kinds):
+        if (lacking and not lacking.isdisjoint(info.needs)) or (case.pairs is None and "form" in info.needs):
+            continue
+        if (is_chosen and not is_chosen(info)) or (waived and waived.issuperset(info.kinds)):
             continue
         try:
             fault = MODULES[name].run(case)
@@ -30,14 +35,6 @@ def run_checks(case: CaseContext, is_chosen: Callable[[CheckInfo], bool] | None 
             raise
         if fault and fault.kind not in waived:
             case.faults.append(fault._replace(check=name))
-
-
-def _is_ready(case: CaseContext, info: CheckInfo) -> bool:
-    return not (
-        ("result" in info.needs and (case.attempt.error or case.variant.raises))
-        or ("form" in info.needs and case.pairs is None)
-        or ("keeps_layouts" in info.needs and not case.subject.backend.keeps_layouts)
-    )
 
 
 def _load(name: str) -> ModuleType:

@@ -22,12 +22,10 @@ _MOST_CALLS = 16  # of one custom op in one case
 
 def run(case: CaseContext) -> Fault | None:
     watching = case.subject.watching
-    is_due = watching.registrations_checked < _ALWAYS_CHECKED or case.planned.repeat or case.detailed
-    if (
-        not (watching.saw_custom_op and is_due)
-        or case.previous
-        or (case.call.elements > LARGE and not case.planned.repeat)
-    ):
+    if not watching.saw_custom_op or case.previous:
+        return None
+    is_cheap = case.call.elements <= LARGE and watching.registrations_checked < _ALWAYS_CHECKED
+    if not (is_cheap or case.planned.repeat or case.detailed):
         return None
     watching.registrations_checked += 1
     found: list[tuple[str, str]] = []
