@@ -9,6 +9,10 @@ class NotDynamic(Exception):
     """One export cannot serve these sizes. That is a fault only where the spec says that it must."""
 
 
+class Misfit(Exception):
+    """An exported file does not load, or does not take the spec's inputs."""
+
+
 class BackendMissing(Exception):
     """Something that the backend needs is not installed. The message says how to install it."""
 

@@ -1,7 +1,6 @@
 """ONNX Runtime on the CPU, through torch.onnx."""
 
 import importlib
-import os
 import re
 from typing import Any
 
@@ -10,20 +9,12 @@ from torch.export import ExportedProgram
 
 from tspec.backends.errors import Unsupported
 from tspec.backends.exporting import Runtime, Tensors, export
+from tspec.backends.onnx_session import start_session
 from tspec.backends.profiles import Profiles
 from tspec.backends.signatures import Arguments, Op
 from tspec.torch_internals.pytrees import tree_leaves
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when onnxruntime is imported
-onnxruntime = importlib.import_module("onnxruntime")
 importlib.import_module("onnxscript")  # which torch.onnx would miss only in the middle of an export
-
-
-def start_session(model: str | bytes) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    options.log_severity_level = 4  # an error comes as an exception too
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def as_in_torch(output: torch.Tensor, traced: torch.Tensor) -> torch.Tensor:

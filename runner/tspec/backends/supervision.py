@@ -55,7 +55,7 @@ def supervised_built_in(
 ) -> Op:
     def export() -> Op:
         with exporting(on_export), silenced(), export_shortcuts():
-            return partial(_run_with_log, prepare(op, arguments, profiles))
+            return partial(run_with_log, prepare(op, arguments, profiles))
 
     return _explaining(export, partial(_explained, name, _scalar_types(arguments)), is_dynamic=bool(profiles))
 
@@ -111,7 +111,7 @@ def _gist(error: Exception) -> str:
     return " ".join(line.strip() for line in str(error).splitlines()[:2])[:600]
 
 
-def _run_with_log(run: Op, /, *args: Any, **kwargs: Any) -> Any:
+def run_with_log(run: Op, /, *args: Any, **kwargs: Any) -> Any:
     """A crash would lose its last words if silenced. So only a bare error code gets a second run, for the log."""
     try:
         return run(*args, **kwargs)

@@ -9,12 +9,12 @@ import numpy
 import torch
 from torch import Tensor
 
-from tspec.backends.errors import Unsupported
+from tspec.backends.errors import Misfit, Unsupported
 from tspec.calls.bands import GuardBands
 from tspec.calls.buffers import Buffer, Copy
 from tspec.calls.call import Call, Outcome, buffer_label
 from tspec.calls.devices import sticky_error, synchronize
-from tspec.calls.errors import Skip
+from tspec.calls.errors import Skip, SpecError
 from tspec.calls.modules import copied_state
 from tspec.calls.pieces import LARGE
 from tspec.calls.poison import ZEROS, Poison, PoisonedAllocations
@@ -60,7 +60,9 @@ class Caller:
 
     def carry_state(self) -> None:
         """Later calls start from the state that the last one left."""
-        if self.subject.module is not None and self.attempts[-1].changed_state:
+        if self.subject.module is None:
+            self.state = dict(self.state)  # no longer the initial one, so an exported file keeps its own
+        elif self.attempts[-1].changed_state:
             self.state = copied_state(self.subject.module)
 
     def attempt(
@@ -135,6 +137,8 @@ class Caller:
             synchronize(subject.device)
         except Unsupported as reason:
             raise Skip("unsupported", str(reason)) from None
+        except Misfit as reason:
+            raise SpecError(str(reason)) from None
         except KeyboardInterrupt:
             raise
         except BaseException as raised:  # `pytest.fail` and `sys.exit` raise no Exception

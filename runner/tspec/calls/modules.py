@@ -74,7 +74,7 @@ def copied_state(module: nn.Module) -> State:
     return {name: tensor.detach().to("cpu", copy=True) for name, tensor in state_of(module).items()}
 
 
-def initial_state(module: nn.Module, variant: Variant) -> State:
+def initial_state(module: nn.Module, variant: Variant, *, keep: bool = False) -> State:
     state = copied_state(module)
     source = variant.module.parameters
     if isinstance(source, Path):
@@ -82,7 +82,7 @@ def initial_state(module: nn.Module, variant: Variant) -> State:
         assert isinstance(stored, dict)
         check_matching(stored, state, f"{source.name} and the module")
         return {name: stored[name].to(tensor.dtype) for name, tensor in state.items()}
-    if source == "random":
+    if source == "random" and not keep:
         generator = torch.Generator().manual_seed(variant.seed)
         parameters = dict(module.named_parameters())
         for name, tensor in state.items():

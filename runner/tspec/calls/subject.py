@@ -2,7 +2,7 @@
 
 import importlib.util
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ from torch import nn
 
 from tspec.backends import Backend, load_backend, user_backend
 from tspec.backends.errors import BackendMissing, UnknownBackend
+from tspec.backends.files import LoadedFile, file_backend
+from tspec.backends.model_files import as_result
 from tspec.calls import modules
 from tspec.calls.call import Call, is_within
 from tspec.calls.errors import Skip, SpecError
@@ -18,6 +20,7 @@ from tspec.calls.pieces import is_unchanged
 from tspec.calls.targets import import_source, resolve
 from tspec.calls.watching import Watching, is_torchs_own
 from tspec.data.arguments import Arguments
+from tspec.nesting import leaves
 from tspec.plan.phase import Phase
 from tspec.spec.arguments import Target
 from tspec.spec.backends import capabilities_of
@@ -36,9 +39,13 @@ def import_requirements(variant: Variant) -> None:
         import_source(source)
 
 
-def find_backend(name: str, on_export: Callable[[bool], None]) -> Backend:
+def find_backend(name: str, op: Target, on_export: Callable[[bool], None]) -> Backend:
     source, _, attribute = name.rpartition(":")
     try:
+        if op.file and op.is_model_file:
+            if capabilities_of(name).wraps:
+                raise Skip("unsupported", f"{op.file.name} is already exported, so no backend can take it.")
+            return file_backend(op.file, on_export)
         if not source:
             return load_backend(name, on_export)
         target = Target(attribute, Path(source)) if source.endswith(".py") else Target(attribute, module=source)
@@ -62,11 +69,11 @@ class Subject:
         self.variant = variant = arguments.variant
         self.on_phase = on_phase
         self.backend, self.device, self.dtype = backend, device, getattr(torch, arguments.case.dtype)
-        self.is_wrapped = capabilities_of(arguments.case.backend).wraps
+        self.is_wrapped = capabilities_of(arguments.case.backend).wraps or variant.op.is_model_file
         self.init = init_values(arguments, "init", variant.init)
         own_init = init_values(arguments, "reference", variant.reference and variant.reference.init)
         self.reference_init = self.init if own_init is None else own_init
-        self.target = resolve(variant.op)
+        self.target: Any = variant.op.file if variant.op.is_model_file else resolve(variant.op)
         if variant.reference and not variant.reference.may_be_the_op and self.is_own_reference:
             raise SpecError(
                 "The op would be compared with itself, which cannot show a wrong formula. Name another function as its"
@@ -76,19 +83,34 @@ class Subject:
         self.module: nn.Module | None = None
         self.state: modules.State = {}
         self.is_lazy = False  # whether the module takes its sizes from its first inputs, and so serves one case
-        self._arguments = arguments if self.init is not None or modules.makes_module(self.target, None) else None
-        if self._arguments is not None:
+        self._arguments: Arguments | None = None
+        self.keeps_parameters = variant.module.parameters == "keep"
+        if self._has_only_module_reference():
+            # The op has its own weights, so random ones could never match them.
+            self.keeps_parameters = not isinstance(variant.module.parameters, Path)
+            self.reference = self._module_reference()
+            self.state = modules.initial_state(self.reference, variant, keep=self.keeps_parameters)
+        elif not variant.op.is_model_file and (self.init is not None or modules.makes_module(self.target, None)):
+            self._arguments = arguments
             self.module = modules.build_module(self.target, self.init or {}, variant, self.dtype)
             self.is_lazy = modules.is_lazy(self.module)
             self._materialise(self.module, device)
-            self.state = modules.initial_state(self.module, variant)
+            self.state = modules.initial_state(self.module, variant, keep=self.keeps_parameters)
             modules.load_state(self.module, self.state)
             self.module.to(device)
         self._loaded: modules.State | None = self.state
         is_opaque = capabilities_of(arguments.case.backend).exports or is_torchs_own(variant.op)
+        is_opaque |= variant.op.is_model_file
         self.watching = Watching(is_possible=not (is_opaque or variant.raises or device.type == "lazy"))
         self._check_grad_names(arguments)
         self.op = backend.wrap(self.target if self.module is None else self.module)
+
+    def _has_only_module_reference(self) -> bool:
+        """Then `init` and `module` are about the reference."""
+        stated = self.variant.reference
+        if not (stated and stated.target) or modules.makes_module(self.target, self.init):
+            return False
+        return modules.makes_module(resolve(stated.target), self.reference_init)
 
     def _materialise(self, module: nn.Module, device: torch.device) -> None:
         if (arguments := self._arguments) is not None and modules.is_lazy(module):
@@ -117,10 +139,19 @@ class Subject:
                     "The op has parameters, but its reference is not a module. Make it one, or pass them to it by name"
                     f" with `takes`: {', '.join(list(self.state)[:6])}."
                 )
-            return target
+            return _with_flat_result(target) if self.variant.op.is_model_file else target
+        module = self._module_reference()
+        modules.check_matching(self.state, modules.state_of(module), "The op and the reference")
+        return module
+
+    def _module_reference(self) -> nn.Module:
+        stated = self.variant.reference
+        assert stated
+        target = resolve(stated.target) if stated.target else self.target
         module = modules.build_module(target, self.reference_init or {}, self.variant, self.dtype)
         self._materialise(module, self.device if stated.same_device else torch.device("cpu"))
-        modules.check_matching(self.state, modules.state_of(module), "The op and the reference")
+        if self.variant.op.is_model_file:
+            module.register_forward_hook(lambda module, inputs, result: _flat(result))
         return module.to(self.device) if stated.same_device else module
 
     @cached_property
@@ -166,6 +197,17 @@ class Subject:
         return changed
 
     def load(self, state: modules.State) -> None:
+        if isinstance(self.op, LoadedFile) and state is self.state:
+            self.op.restart()
         if self.module is not None and self._loaded is not state:
             modules.load_state(self.module, state)
             self._loaded = state
+
+
+def _flat(result: Any) -> Any:
+    """As an exported file gives it, which knows nothing of nesting, names or None."""
+    return as_result([leaf for _, leaf in leaves(result) if isinstance(leaf, torch.Tensor | int | float)])
+
+
+def _with_flat_result(function: Callable[..., Any]) -> Callable[..., Any]:
+    return wraps(function)(lambda *args, **kwargs: _flat(function(*args, **kwargs)))

@@ -57,7 +57,8 @@ def script(script: Script) -> None:
     for operand in case.call.given:
         if operand.role == "in":
             script.assert_unchanged(operand.path, "contents", "it changed")
-    if names := sorted(case.subject.state.keys() - case.subject.changing_buffers - case.changed_by_reference):
+    names = sorted(case.subject.state.keys() - case.subject.changing_buffers - case.changed_by_reference)
+    if names and case.subject.module is not None:
         state = f"[contents(module.state_dict()[name]) for name in {names!r}]"
         script.before_call(f"earlier = {state}")
         script.after_call(f"assert earlier == {state}, 'it changed its parameters'")

@@ -59,7 +59,7 @@ class Executor:
         self.has_damaged_process = False
         self._watch = blame.DeviceWatch(on_phase)
         self.on_phase = self._watch.enter
-        self._backends: dict[str, Backend] = {}
+        self._backends: dict[tuple[str, str], Backend] = {}
         self._variant: int | None = None
         self._subject: tuple[object, Subject] | None = None
         self._profiles = ProfileFinder()
@@ -131,13 +131,15 @@ class Executor:
         variant = self.spec.variants[case.variant]
         self._watch.use(device := environment.enter_device(case.device, self.accelerator))
         environment.require_dtype(device, case.dtype)
-        if case.backend not in self._backends:
-            self._backends[case.backend] = _sharing_exports(find_backend(case.backend, self._on_export))
-        backend = self._backends[case.backend]
+        name = variant.op.file.name if variant.op.file and variant.op.is_model_file else case.backend
+        if (name, case.backend) not in self._backends:
+            found = find_backend(case.backend, variant.op, self._on_export)
+            self._backends[name, case.backend] = _sharing_exports(found)
+        backend = self._backends[name, case.backend]
         if variant.grad and not backend.gradients:
-            raise Skip("unsupported", f"{case.backend} computes no gradients.")
+            raise Skip("unsupported", f"{name} computes no gradients.")
         if case.layouts and not backend.keeps_layouts:
-            raise Skip("unsupported", f"{case.backend} takes only contiguous inputs.")
+            raise Skip("unsupported", f"{name} takes only contiguous inputs.")
         if variant.raises and capabilities_of(case.backend).wraps:
             raise Skip("unsupported", "`raises` runs in eager only: torch would raise before any runtime is asked.")
         arguments = Arguments(variant, case, resolve)

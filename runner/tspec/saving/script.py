@@ -150,7 +150,7 @@ class Script:
             yield "with suppress(Exception):"
             lines = self._inside([*self.calls.forward(other), *self.calls.backward(other)])
             yield indented([*lines, *self.after_earlier_call])
-            if self.case.is_stated(other) and self.case.subject.state:
+            if self.case.is_stated(other) and self.case.subject.module is not None:
                 yield "state = copy.deepcopy(module.state_dict())"
         yield ""
         yield from self.around_all(list(self._judged_call(self.first, Poison(), calls)))

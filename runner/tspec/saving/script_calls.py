@@ -21,7 +21,7 @@ class ScriptCalls:
         """With `guarded`, every tensor lies in a poisoned buffer; otherwise only those that have to."""
         self.subject, self.text, self.guarded = subject, text, guarded
         self._can_place = subject.backend.keeps_layouts and subject.device.type in SLICEABLE
-        self._keeps_parameters = subject.variant.module.parameters == "keep" and not subject.is_lazy
+        self._keeps_parameters = subject.keeps_parameters and not subject.is_lazy
         self._made: dict[str, object] = {}
         for source in subject.variant.imports:
             text.module(source)
@@ -64,7 +64,7 @@ class ScriptCalls:
 
     def tensors(self, call: Call, poison: Poison, *, calls: int) -> Iterator[str]:
         """Each call starts from the same parameters, and from tensors that are new or refilled."""
-        if self.subject.state and (calls > 1 or not self._keeps_parameters):
+        if self.subject.module is not None and self.subject.state and (calls > 1 or not self._keeps_parameters):
             yield "module.load_state_dict(state, strict=False)"
         for operand in call.given:
             yield from self._tensor(operand, poison)

@@ -52,6 +52,8 @@ class ScriptText:
         return self._variables[key]
 
     def target(self, target: Target) -> str:
+        if target.file and target.is_model_file:
+            return f"HERE / {self.folder.locate(target.file)!r}"
         source, attribute = target.file or target.module, target.attribute
         if not source and _is_attribute_of_torch(attribute):
             return attribute_source("torch", attribute.removeprefix("torch."))

@@ -32,7 +32,7 @@ def spec_text(subject: Subject, call: Call, earlier: Sequence[Call], folder: Fol
     needs_names = variant.check or variant.outputs or (variant.reference and variant.reference.takes)
     keys: dict[str, Any] = {"description": description, "op": writer.target(variant.op)}
     keys["reference"] = writer.reference()
-    if subject.module is not None:
+    if subject.module is not None or variant.init is not None:
         keys["init"] = writer.init("init", variant.init or {})
         keys["module"] = {"parameters": parameter_file(subject, folder) or "keep", "mode": variant.module.mode}
     keys |= writer.arguments()
@@ -81,7 +81,7 @@ class OneLine(dict[str, Any]):
 
 def parameter_file(subject: Subject, folder: Folder) -> str | None:
     """Pretrained weights are left where they are."""
-    if not subject.state or subject.variant.module.parameters == "keep":
+    if not subject.state or subject.keeps_parameters:
         return None
     is_storable = all(tensor.dtype != torch.complex128 for tensor in subject.state.values())
     return f"{folder.stem}.safetensors" if is_storable else f"{folder.stem}.parameters.pt"

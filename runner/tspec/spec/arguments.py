@@ -12,6 +12,8 @@ DOMAINS = ("nonzero", "positive", "sorted", "unique", "probabilities", "symmetri
 
 Role = Literal["in", "inout", "out", "scratch"]
 
+MODEL_FILES = {".onnx": "onnxruntime", ".pte": "executorch"}  # each kind of exported file, and the runtime for it
+
 
 @dataclass(frozen=True)
 class Target:
@@ -21,7 +23,13 @@ class Target:
     file: Path | None = None
     module: str | None = None
 
+    @property
+    def is_model_file(self) -> bool:
+        return self.file is not None and self.file.suffix in MODEL_FILES
+
     def __str__(self) -> str:
+        if self.is_model_file:
+            return str(self.file)
         source = self.file or self.module
         return f"{source}:{self.attribute}" if source else self.attribute
 

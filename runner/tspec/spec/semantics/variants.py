@@ -14,6 +14,7 @@ from tspec.spec.semantics.dims import read_dims
 from tspec.spec.semantics.dynamic import read_dynamic, read_profiles
 from tspec.spec.semantics.expectations import read_marks, read_output, read_raises, read_reference
 from tspec.spec.semantics.formulas import read_expression
+from tspec.spec.semantics.model_files import for_model_file, read_op
 from tspec.spec.semantics.platforms import read_backend, read_device
 from tspec.spec.semantics.promises import read_promises
 from tspec.spec.semantics.scope import Scope
@@ -63,7 +64,7 @@ def read_variants(spec: Node, log: Log, imposed_backends: tuple[str, ...]) -> tu
 def _read_variant(spec: Node, name: str, log: Log, imposed_backends: tuple[str, ...]) -> Variant:
     if "op" not in spec:
         log.add(spec, "`op` is missing; name what is under test, as in `op: kernels.py:softmax`")
-    op = read_target(spec.value["op"], log) if spec.get("op") else Target("")
+    op = read_op(spec.value["op"], log) if spec.get("op") else Target("")
     scope = Scope(spec, log, read_dims(spec, log))
     (inputs, kwargs, let), init = read_call(spec, scope), read_init(spec, scope)
     backends = _distinct(read_backend(entry, log) for entry in spec.entries("backend")) or Variant.backends
@@ -110,7 +111,7 @@ def _read_variant(spec: Node, name: str, log: Log, imposed_backends: tuple[str, 
         message = "`distribution` compares the op's draws with those of a `reference`; name one"
         log.add(tolerance or spec.value["outputs"], message)
     scope.check_uses()
-    return variant
+    return for_model_file(variant, spec, log) if op.is_model_file else variant
 
 
 def _distinct(items: Iterable[Item | None]) -> tuple[Item, ...]:

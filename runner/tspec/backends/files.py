@@ -1,0 +1,58 @@
+"""Runs a file that is already exported. To the runner, that is a backend whose op is the file's path."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from tspec.backends.errors import BackendMissing, Misfit, Unsupported
+from tspec.backends.loading import Backend
+from tspec.backends.refusals import find_refusal
+from tspec.backends.signatures import Op
+from tspec.backends.source import standalone
+from tspec.backends.supervision import OnExport, exporting, run_with_log, silenced
+from tspec.spec.arguments import MODEL_FILES
+
+
+def file_backend(path: Path, on_export: OnExport) -> Backend:
+    """Its module is named for the suffix, and defines `load`."""
+    extra = MODEL_FILES[path.suffix]
+    try:
+        with exporting(on_export), silenced():
+            module = import_module(f"tspec.backends.{path.suffix[1:]}_file")
+    except ImportError as error:
+        install = f'Install it with: pip install "torch-tspec[{extra}]"'
+        raise BackendMissing(f"{path.name} needs {extra}, which does not import: {error}. {install}") from error
+    script = f"{standalone(module)}\n\nwrap = load\n"
+    return Backend(partial(LoadedFile, module.load, on_export), script, keeps_layouts=False, gradients=False)
+
+
+class LoadedFile:
+    def __init__(self, load: Callable[[Path], Op], on_export: OnExport, path: Path) -> None:
+        self._load, self._on_export, self._path = load, on_export, path
+        self._run: Op | None = None
+
+    def restart(self) -> None:
+        """An ExecuTorch program may keep state between calls, which only loading it again is sure to clear."""
+        if hasattr(self._run, "program"):
+            self._run = None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._run is None:
+            self._run = self._loaded()
+        try:
+            return run_with_log(self._run, *args, **kwargs)
+        except RuntimeError as error:
+            raise RuntimeError("\n".join([str(error), *getattr(error, "__notes__", [])[:2]])) from None
+
+    def _loaded(self) -> Op:
+        try:
+            with exporting(self._on_export), silenced():
+                return self._load(self._path)
+        except Unsupported as reason:
+            raise Unsupported(f"{self._path.name} cannot be run: {reason}.") from None
+        except Exception as error:
+            log = "\n".join(getattr(error, "__notes__", []))
+            reason_or_error = find_refusal(error, log) or f"{error}\n{log}".strip()
+            raise Misfit(f"{self._path.name} does not load: {reason_or_error}") from None

@@ -1,0 +1,46 @@
+"""An `.onnx` file as the op, on ONNX Runtime's CPU provider."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tspec.backends.errors import Unsupported
+from tspec.backends.model_files import as_result, check_on_cpu, described, misfit
+from tspec.backends.onnx_session import start_session
+from tspec.backends.signatures import Op, dense_copy
+from tspec.torch_internals.pytrees import tree_leaves
+
+
+def dtype_of(declared: Any) -> str:
+    """Torch's name for the type of an input, which ONNX writes as `tensor(float)`."""
+    name = str(declared.type).removeprefix("tensor(").removesuffix(")")
+    return {"float": "float32", "double": "float64"}.get(name, name)
+
+
+def fits(declared: Any, tensor: torch.Tensor) -> bool:
+    """A dynamic size is a name or None. An input of unknown rank has the same empty shape as a scalar."""
+    sizes = zip(declared.shape, tensor.shape, strict=False)
+    has_shape = len(declared.shape) in (0, tensor.dim()) and all(a == b for a, b in sizes if isinstance(a, int))
+    return has_shape and str(tensor.dtype) == f"torch.{dtype_of(declared)}"
+
+
+def load(path: Path) -> Op:
+    session = start_session(str(path))
+    inputs = {each.name: each for each in session.get_inputs()}
+    if any("bfloat16" in each.type or "float8" in each.type for each in (*inputs.values(), *session.get_outputs())):
+        raise Unsupported("its inputs and outputs pass through NumPy, which has no bfloat16 or float8")
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        """A keyword goes to the input of its name, and other tensors to the other inputs in order."""
+        feed = {name: kwargs.pop(name) for name in inputs if isinstance(kwargs.get(name), torch.Tensor)}
+        others = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
+        given = [*others, *feed.values()]
+        check_on_cpu(given)
+        feed.update(zip([name for name in inputs if name not in feed], others, strict=False))
+        if len(given) != len(inputs) or not all(fits(inputs[name], x) for name, x in feed.items()):
+            raise misfit(path, (f"{name} {described(dtype_of(x), x.shape)}" for name, x in inputs.items()), given)
+        outputs = session.run(None, {name: dense_copy(x).contiguous().numpy() for name, x in feed.items()})
+        return as_result([torch.tensor(output) for output in tree_leaves(outputs)])
+
+    return run

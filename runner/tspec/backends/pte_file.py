@@ -1,0 +1,52 @@
+"""A `.pte` file as the op, on ExecuTorch's runtime."""
+
+import importlib
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tspec.backends.executorch_runtime import load_forward
+from tspec.backends.model_files import as_result, check_on_cpu, described, misfit
+from tspec.backends.signatures import Op, dense_copy
+from tspec.torch_internals.pytrees import tree_leaves
+
+importlib.import_module("executorch.kernels.quantized")  # registers the kernels that a quantised program needs
+
+# By the numbers of torch's ScalarType.
+SCALAR_TYPES = dict(enumerate(["uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]))
+SCALAR_TYPES |= {9: "complex64", 10: "complex128", 11: "bool", 15: "bfloat16"}
+
+
+def inputs_of(method: Any) -> list[str]:
+    """The sizes of a dynamic input are its greatest."""
+    meta, found = method.method_meta(), []
+    for index in range(meta.num_inputs()):
+        try:
+            tensor = meta.input_tensor_meta(index)
+        except RuntimeError:
+            found.append("a scalar")
+        else:
+            found.append(described(SCALAR_TYPES.get(tensor.dtype(), tensor.dtype()), tensor.sizes()))
+    return found
+
+
+def load(path: Path) -> Op:
+    method, program = load_forward(path)
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        given = [dense_copy(x) if isinstance(x, torch.Tensor) else x for x in tree_leaves((args, kwargs))]
+        check_on_cpu(given)
+        if len(given) != (count := method.method_meta().num_inputs()):  # the export may have fixed the scalars
+            given = [x for x in given if isinstance(x, torch.Tensor)]
+        if len(given) != count:
+            raise misfit(path, inputs_of(method), given)
+        try:
+            method.set_inputs(given)
+        except RuntimeError:
+            raise misfit(path, inputs_of(method), given) from None
+        method.execute()
+        return as_result(method.get_outputs())
+
+    run.program = program  # type: ignore[attr-defined]
+    return run
