@@ -44,3 +44,11 @@ inputs:
 values: all
 backend: onnxruntime
 cases: 16
+---
+name: channels_last
+op: torch.nn.functional.pad
+dims: {C: 2..4, H: 1..4}
+inputs: {x: {shape: [1, C, H, 2]}, pad: [1, 1, 1, 1]}
+backend: executorch
+dynamic: false
+cases: 2

@@ -48,6 +48,12 @@ def test_a_stated_budget_holds(project, keys, static, dynamic):
     assert [bool(case.probes) for case in planned(project, keys)] == [False] * static + [True] * dynamic
 
 
+def test_compile_meets_every_layout(project):
+    project.write({"a.yaml": LAYER_NORM.replace("onnxruntime", "compile")})
+    cases = plan_cases(*load_specs([project.folder]))
+    assert {case.layouts.get("x") for case in cases} == {None, "transposed", "strided", "padded", "offset", "expanded"}
+
+
 def test_a_dim_that_an_export_fixes_cannot_be_named(project):
     with pytest.raises(PlanError, match="names N"):
         planned(project, "dynamic: N")

@@ -63,9 +63,14 @@ def test_a_real_fault_is_found_and_shrunk(faults, name):
     assert all(len(shape) <= 2 and max(shape) <= 4 for shape in shapes)
 
 
+def test_executorch_meets_a_channels_last_input(faults):
+    (failed,) = faults.cases("channels_last", "failed")
+    assert (failed["kind"], "x:channels_last" in failed["id"]) == ("values", True)
+
+
 @pytest.mark.parametrize(
     ("run", "name"),
-    [*(("faults", name) for name in FAULTS), ("particular", "wrong_gradients")],
+    [*(("faults", name) for name in (*FAULTS, "channels_last")), ("particular", "wrong_gradients")],
 )
 def test_the_script_shows_the_fault_without_tspec(request, module_project, run, name):
     (repro, *_) = request.getfixturevalue(run).spec(name)["repros"]

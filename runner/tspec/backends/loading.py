@@ -31,7 +31,12 @@ class Backend:
     keeps_layouts: bool = True  # if not, it is given contiguous inputs, and the guards of memory are off
     gradients: bool = True
     dynamic: bool = False  # whether `wrap` also takes `profiles`
+    channels_last: bool = False  # whether it takes that layout though it keeps no other
     profiles: Profiles = ()  # those that it has been given
+
+    @property
+    def takes_strides(self) -> bool:
+        return self.keeps_layouts or self.channels_last
 
     def covering(self, profiles: Profiles, *, is_required: bool) -> "Backend":
         """The backend with one export for all these shapes. Unless that is required, an op that has none is skipped."""
@@ -71,7 +76,7 @@ def _built_in(name: str, on_export: OnExport) -> Backend:
         raise BackendMissing(f"The backend {name} does not import: {error}. {install}") from error
     wrap = partial(once_per_signature, partial(supervised_built_in, name, module.prepare, on_export))
     script = f"{standalone(module)}\n\nfrom functools import partial\n\nwrap = partial(once_per_signature, prepare)\n"
-    return Backend(wrap, script, can.keeps_layouts, can.gradients, can.dynamic)
+    return Backend(wrap, script, can.keeps_layouts, can.gradients, can.dynamic, can.channels_last)
 
 
 def user_backend(fn: Op, on_export: OnExport, name: str) -> Backend:

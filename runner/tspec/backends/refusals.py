@@ -28,6 +28,7 @@ REFUSALS = {
     r"Missing out variants: \{(.*)\}|Missing operator: \[\d+\] (.*)": r"it has no kernel for \1\2",
     r"Unhandled dtype (\w+) for (\S+)": r"\2 has no kernel for \1",
     r"\[(\w+)\.\w+:\d+\] Check failed \((false|.*(dtype|_type\b).*?)\):": r"\1 refuses the types (its check: \2)",
+    r"\[(op_\w+)\.\w+:\d+\] Check failed \((\w*dim_order\w*)\(": r"\1 refuses the layout (its check: \2)",
     r"(0 in strides) is not supported": r"it takes no tensor with \1",
     r"Check failed \(in\.dim\(\) == .*: (Expect input tensor to be .*)": r"\1",
     r"xnn_status_unsupported_\w+": r"XNNPACK answers \g<0>",

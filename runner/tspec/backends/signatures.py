@@ -26,7 +26,9 @@ def with_tensors(arguments: Arguments, tensors: Iterable[torch.Tensor]) -> Argum
 
 
 def dense_copy(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.detach().clone(memory_format=torch.contiguous_format)
+    """Channels-last is kept, since it is the one other layout that a runtime may have."""
+    keeps = not tensor.is_contiguous() and tensor.is_contiguous(memory_format=torch.channels_last)
+    return tensor.detach().clone(memory_format=torch.channels_last if keeps else torch.contiguous_format)
 
 
 def signature(arguments: Arguments, *, with_sizes: bool) -> str:

@@ -151,7 +151,7 @@ class Caller:
         return attempt
 
     def _memory_for(self, operand: Operand, poison: Poison) -> Buffer | Copy:
-        if not self.subject.backend.keeps_layouts or operand.values.device.type == "lazy":
+        if not self.subject.backend.takes_strides or operand.values.device.type == "lazy":
             return Copy(operand)
         if operand.role != "in" and not operand.values.numel():  # the op may resize it
             return Copy(operand)

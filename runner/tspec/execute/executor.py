@@ -10,7 +10,7 @@ from time import perf_counter
 from torch import Tensor
 
 from tspec.backends import Backend
-from tspec.calls.call import Call
+from tspec.calls.call import Call, is_contiguous
 from tspec.calls.context import CaseContext
 from tspec.calls.errors import Skip, SpecError, described
 from tspec.calls.refusals import LAYOUTS_EXPLORED, without_refusable_layouts
@@ -20,6 +20,7 @@ from tspec.calls.targets import resolve
 from tspec.checks import MODULES
 from tspec.data.arguments import Arguments, torch_device
 from tspec.data.draw import Infeasible
+from tspec.data.layouts import geometry
 from tspec.execute import blame, environment
 from tspec.execute.case_run import run_case
 from tspec.execute.dynamic import ProfileFinder
@@ -48,6 +49,15 @@ def _sharing_exports(backend: Backend) -> Backend:
     shared = lru_cache(maxsize=32)(backend.wrap)
     return replace(
         backend, wrap=lambda op, **options: (shared if isinstance(op, OpOverload) else backend.wrap)(op, **options)
+    )
+
+
+def _is_channels_last(call: Call) -> bool:
+    """Whether each tensor is that or contiguous. The strides tell, since a saved regression spells them out."""
+    return all(
+        is_contiguous(each)
+        or (each.values.dim() == 4 and each.geometry == geometry("channels_last", each.values.shape))
+        for each in call.operands
     )
 
 
@@ -138,8 +148,6 @@ class Executor:
         backend = self._backends[name, case.backend]
         if variant.grad and not backend.gradients:
             raise Skip("unsupported", f"{name} computes no gradients.")
-        if case.layouts and not backend.keeps_layouts:
-            raise Skip("unsupported", f"{name} takes only contiguous inputs.")
         if variant.raises and capabilities_of(case.backend).wraps:
             raise Skip("unsupported", "`raises` runs in eager only: torch would raise before any runtime is asked.")
         arguments = Arguments(variant, case, resolve)
@@ -151,6 +159,9 @@ class Executor:
             )
             key = (key, [case.seed if isinstance(leaf, Tensor) else repr(leaf) for _, leaf in leaves(inits)])
         call = Call(arguments)
+        if case.layouts and not backend.keeps_layouts and not (backend.channels_last and _is_channels_last(call)):
+            others = " or channels-last" * backend.channels_last
+            raise Skip("unsupported", f"{name} takes only contiguous{others} inputs.")
         if backend.dynamic and (case.probes or variant.profiles):
             profiles = self._profiles.of(call)
             key = (key, profiles)

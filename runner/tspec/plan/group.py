@@ -97,21 +97,23 @@ class Group:
         total = budget or EXPORT_BUDGET
         goals = schedule.export_goals(edge_goals(self.variant), explores_layouts=self.backend.keeps_layouts)
         exports = list(self._deal(goals, max(total // CASES_PER_EXPORT, min(total, 2))))
+        met: set[Layout] = set()
         for number, (binding, goal, dice, _) in enumerate(exports):
             layouts = self.options.choose_layouts(binding, dict(goal.layouts), dice)
+            met.update(layouts.values())
             # An export costs far more than the cases that then run through it, so by default each gets a full set.
             share = (total + len(exports) - 1 - number) // len(exports) if budget else CASES_PER_EXPORT
             preferences = itertools.islice(schedule.export_patterns(goal, dice), max(share, 1) if self.open else 1)
             for turn, preference in enumerate(preferences):
                 patterns = self.options.choose_patterns(binding, dict(preference), dice.of(turn))
                 yield from filter(None, [self.case(binding, layouts, patterns, "any")])
-        if not self.backend.keeps_layouts:
-            yield from self._cases_of_named_layouts(schedule)
+        if not (budget and self.backend.keeps_layouts):
+            yield from self._cases_of_other_layouts(schedule, met)
 
-    def _cases_of_named_layouts(self, schedule: Schedule) -> Iterator[Case]:
-        """One for each layout that the spec names and the backend cannot take, so that the report shows it skipped."""
+    def _cases_of_other_layouts(self, schedule: Schedule, met: set[Layout]) -> Iterator[Case]:
+        """One for each that no export has had. If the spec names it and the backend cannot take it, that is skipped."""
         dealer = Dealer(self.explorers, self.explorers, self.dice)
-        for layout in schedule.every_layout:
+        for layout in (each for each in schedule.every_layout if each[0][1] not in met):
             if dealt := dealer.deal(Goal(ShapeGoal("roomy", broadcast="none"), layout, is_basic=True)):
                 layouts = self.options.choose_layouts(dealt.binding, dict(layout), dealt.dice)
                 patterns = self.options.choose_patterns(dealt.binding, {}, dealt.dice)

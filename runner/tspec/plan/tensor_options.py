@@ -7,7 +7,7 @@ from typing import TypeVar
 from tspec.plan.binding import UPSTREAM, Binding, Blank, Bounds, Shape
 from tspec.plan.dice import Dice
 from tspec.plan.errors import NotMadeYet, PlanError
-from tspec.spec.arguments import LAYOUTS, Layout, Made, Order, Strides, Tensor
+from tspec.spec.arguments import Layout, Made, Order, Strides, Tensor
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Auto, Variant
 from tspec.spec.patterns import INDEX_PATTERNS, PATTERNS, SEGMENT_PATTERNS, fitting_patterns
@@ -67,7 +67,7 @@ class TensorOptions:
     def layouts(self, binding: Binding) -> Iterator[tuple[str, tuple[Layout, ...]]]:
         """Each tensor's path, with the layouts that it can take in this case."""
         # A backend that takes only contiguous inputs still gets those that the spec names, so that it has to say so.
-        unnamed = LAYOUTS if capabilities_of(binding.case.backend).keeps_layouts else ("contiguous",)
+        unnamed = capabilities_of(binding.case.backend).layouts
         tensors = binding.blanks
         if self.variant.grad and all(stated.is_open for stated in self.variant.upstream):
             # Its shape is the output's, which is not known yet. The input of the highest rank stands in.

@@ -20,7 +20,7 @@ class ScriptCalls:
     def __init__(self, subject: Subject, text: ScriptText, *, guarded: bool) -> None:
         """With `guarded`, every tensor lies in a poisoned buffer; otherwise only those that have to."""
         self.subject, self.text, self.guarded = subject, text, guarded
-        self._can_place = subject.backend.keeps_layouts and subject.device.type in SLICEABLE
+        self._can_place = subject.backend.takes_strides and subject.device.type in SLICEABLE
         self._keeps_parameters = subject.keeps_parameters and not subject.is_lazy
         self._made: dict[str, object] = {}
         for source in subject.variant.imports:

@@ -7,6 +7,8 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
+from tspec.spec.arguments import LAYOUTS
+
 
 class Capabilities(NamedTuple):
     wraps: bool = True  # false where the op is called as it is
@@ -14,6 +16,11 @@ class Capabilities(NamedTuple):
     keeps_layouts: bool = True  # if not, it is given contiguous inputs, and the guards of memory are off
     gradients: bool = True
     dynamic: bool = False  # whether one export can cover many sizes
+    channels_last: bool = False  # whether it takes that layout though it keeps no other
+
+    @property
+    def layouts(self) -> tuple[str, ...]:
+        return LAYOUTS if self.keeps_layouts else ("contiguous", "channels_last")[: 1 + self.channels_last]
 
 
 PLAIN_BACKEND = "eager"
@@ -22,13 +29,14 @@ BUILT_IN = {
     PLAIN_BACKEND: Capabilities(wraps=False),
     "compile": Capabilities(exports=True, dynamic=True),
     "onnxruntime": EXPORTER._replace(dynamic=True),
-    "executorch": EXPORTER._replace(dynamic=True),
-    "xnnpack": EXPORTER._replace(dynamic=True),
+    "executorch": EXPORTER._replace(dynamic=True, channels_last=True),
+    "xnnpack": EXPORTER._replace(dynamic=True, channels_last=True),
 }
 
 # A function that cannot be read gets few shapes, in case each is costly, and all layouts, so that none is left out
 # unseen. The worker has the function itself, and skips the cases that it turns out not to support.
 _UNKNOWN = Capabilities(exports=True)
+_ATTRIBUTES = ("exports", "keeps_layouts", "gradients")  # those that a user's function may state
 
 
 @cache
@@ -73,5 +81,5 @@ def _read(module: ast.Module, name: str) -> Capabilities:
                 found = found._replace(dynamic=takes_examples and "dynamic_shapes" in names)
             case ast.Assign(targets, ast.Constant(value)):
                 assigned = set(map(ast.unparse, targets))
-                found = found._replace(**{key: bool(value) for key in found._fields[1:] if f"{name}.{key}" in assigned})
+                found = found._replace(**{key: bool(value) for key in _ATTRIBUTES if f"{name}.{key}" in assigned})
     return found
