@@ -17,13 +17,14 @@ from tspec.calls import modules
 from tspec.calls.call import Call, is_within
 from tspec.calls.errors import Skip, SpecError
 from tspec.calls.pieces import is_unchanged
-from tspec.calls.targets import import_source, resolve
+from tspec.calls.targets import import_source, load_library, resolve
 from tspec.calls.watching import Watching, is_torchs_own
 from tspec.data.arguments import Arguments
 from tspec.nesting import leaves
 from tspec.plan.phase import Phase
 from tspec.spec.arguments import Target
 from tspec.spec.backends import capabilities_of
+from tspec.spec.files import is_library
 from tspec.spec.model import Variant
 
 
@@ -36,7 +37,7 @@ def import_requirements(variant: Variant) -> None:
         if not found:
             raise Skip("no_package", f"The module {name} is not installed.")
     for source in variant.imports:
-        import_source(source)
+        load_library(source) if is_library(source) else import_source(source)
 
 
 def find_backend(name: str, op: Target, on_export: Callable[[bool], None]) -> Backend:

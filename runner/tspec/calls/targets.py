@@ -9,6 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import torch
+
 from tspec.calls.errors import SpecError, described
 from tspec.calls.importing import import_file
 from tspec.spec.arguments import Target
@@ -29,6 +31,15 @@ def import_source(source: str) -> ModuleType:
 
 
 @cache
+def load_library(path: str) -> None:
+    """A shared library that registers ops as it loads."""
+    try:
+        torch.ops.load_library(path)
+    except OSError as error:  # its cause names the symbol or the other library that is missing
+        raise SpecError(f"{path} does not load: {error.__cause__ or error}") from None
+
+
+@cache
 def resolve(target: Target) -> Any:
     source = target.file or target.module
     found: Any = import_source(str(source)) if source else None
@@ -42,7 +53,9 @@ def resolve(target: Target) -> Any:
                 found = pkgutil.resolve_name(".".join(walked)) if not source else getattr(found, name)
             except (ImportError, AttributeError, RuntimeError):
                 near = "".join(f" Did you mean `{near}`?" for near in difflib.get_close_matches(name, dir(found), n=1))
-                hint = " A custom op needs its module under `import`." if walked[:2] == ["torch", "ops"] else ""
+                hint = (
+                    " A custom op needs its module under `import`." if walked[:2] == ["torch", "ops"] else ""
+                )
                 owner = source or ".".join(walked[:-1])
                 raise SpecError(f"{target} does not import: {owner} has no `{name}`.{near}{hint}") from None
     if not callable(found):

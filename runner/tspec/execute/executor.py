@@ -54,11 +54,8 @@ def _sharing_exports(backend: Backend) -> Backend:
 
 def _is_channels_last(call: Call) -> bool:
     """Whether each tensor is that or contiguous. The strides tell, since a saved regression spells them out."""
-    return all(
-        is_contiguous(each)
-        or (each.values.dim() == 4 and each.geometry == geometry("channels_last", each.values.shape))
-        for each in call.operands
-    )
+    odd = ((each.geometry, each.values.shape) for each in call.operands if not is_contiguous(each))
+    return all(len(shape) == 4 and strides == geometry("channels_last", shape) for strides, shape in odd)
 
 
 class Executor:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from tspec.nesting import map_leaves
 from tspec.spec.arguments import Target
+from tspec.spec.files import is_library
 from tspec.verdict.preprocess import preprocess, same_values
 
 _MOST_INLINE = 256
@@ -31,7 +32,7 @@ class Folder:
 
     def file_of(self, source: str | Path | None) -> Path | None:
         """The file of a module that imports only from the working folder, which a regression cannot count on."""
-        if source is None or str(source).endswith(".py"):
+        if source is None or str(source).endswith(".py") or is_library(str(source)):
             return Path(source) if source else None
         origin = getattr(sys.modules.get(str(source)), "__file__", None)
         if not origin or not origin.endswith(".py") or origin.startswith(sysconfig.get_path("purelib")):

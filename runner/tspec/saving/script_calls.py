@@ -12,6 +12,7 @@ from tspec.calls.settings import settings_source
 from tspec.calls.subject import Subject
 from tspec.data.arguments import Operand
 from tspec.saving.script_text import ScriptText, called, leaf_source
+from tspec.spec.files import is_library
 
 _THREADED_SIZE = 32_768  # elements, from which torch splits its work and the order of a sum depends on the threads
 
@@ -24,7 +25,7 @@ class ScriptCalls:
         self._keeps_parameters = subject.keeps_parameters and not subject.is_lazy
         self._made: dict[str, object] = {}
         for source in subject.variant.imports:
-            text.module(source)
+            text.library(source) if is_library(source) else text.module(source)
         self._target = text.target(subject.variant.op)
         self._unwrapped = self._target if subject.module is None else "module"
         self._op = "op" if subject.is_wrapped else self._unwrapped

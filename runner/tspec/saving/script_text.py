@@ -63,6 +63,9 @@ class ScriptText:
             source, _, attribute = attribute.rpartition(".")
         return attribute_source(self.module(source), attribute)
 
+    def library(self, path: str) -> None:
+        self.imports.append(f"torch.ops.load_library(str(HERE / {self.folder.locate(Path(path))!r}))")
+
     def module(self, source: str | Path) -> str:
         """Adds the import of a module or a file, and returns its variable."""
         file = self.folder.file_of(source)

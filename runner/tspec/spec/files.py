@@ -1,6 +1,7 @@
 """Finds spec files, and the files that they name."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
@@ -73,3 +74,8 @@ def suggest_neighbour(missing: Path) -> str:
     alike = {Path(name).stem: name for name in neighbours if Path(name).suffix == missing.suffix}
     match = nearest(missing.stem, alike, cutoff=0.75) or nearest(missing.name, neighbours, cutoff=0.9)
     return f"; did you mean {quote(alike.get(match, match))}?" if match else ""
+
+
+def is_library(source: str) -> bool:
+    """Whether an entry of `import` names a shared library, such as `libops.so` or `libops.so.1`."""
+    return bool(re.search(r"\.(so(\.\d+)*|dylib)$", source))

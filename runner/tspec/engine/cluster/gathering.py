@@ -7,7 +7,7 @@ from importlib.machinery import all_suffixes
 from itertools import product
 from pathlib import Path
 
-from tspec.engine.cluster.moving import PYTHON_FILE, rewritten
+from tspec.engine.cluster.moving import CODE_FILE, rewritten
 from tspec.spec.arguments import Target
 from tspec.spec.model import Spec
 
@@ -33,7 +33,7 @@ def _named_by(spec: Spec) -> list[Path]:
             modules.add(item.module or item.attribute)
         elif isinstance(item, Path):
             files.append(item)
-        elif isinstance(item, str) and (named := PYTHON_FILE.fullmatch(item)):
+        elif isinstance(item, str) and (named := CODE_FILE.fullmatch(item)):
             files.append(Path(named[1]))
 
     rewritten(spec.variants, note)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-PYTHON_FILE = re.compile(r"(/.*\.py)(:[\w.]+)?")  # as `import` and `backend` name one
+CODE_FILE = re.compile(r"(/.*\.(?:py|dylib|so(?:\.\d+)*))(:[\w.]+)?")  # as `import` and `backend` name one
 
 
 def moved_under(root: str, value: T) -> T:
@@ -18,7 +18,7 @@ def moved_under(root: str, value: T) -> T:
     def move(item: object) -> object:
         if isinstance(item, Path) and item.is_absolute():
             return Path(f"{root}{item}")
-        return f"{root}{item}" if isinstance(item, str) and PYTHON_FILE.fullmatch(item) else None
+        return f"{root}{item}" if isinstance(item, str) and CODE_FILE.fullmatch(item) else None
 
     return rewritten(value, move)
 

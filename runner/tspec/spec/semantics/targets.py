@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from tspec.spec.arguments import Target
-from tspec.spec.files import beside, no_such_file
+from tspec.spec.files import beside, is_library, no_such_file
 from tspec.spec.syntax.nodes import Log, Node
 from tspec.spec.wording import either, quote
 
@@ -37,7 +37,7 @@ def read_path(node: Node, log: Log, written: str, suffixes: tuple[str, ...] = ()
 
 
 def read_import(node: Node, log: Log) -> str:
-    if node.text.endswith(".py"):
+    if node.text.endswith(".py") or is_library(node.text):
         return str(read_path(node, log, node.text))
     neighbour = beside(node.place.path, f"{node.text}.py")
     return str(neighbour) if node.text.isidentifier() and os.path.isfile(neighbour) else read_module_name(node, log)
