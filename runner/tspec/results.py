@@ -137,6 +137,7 @@ class CaseResult(NamedTuple):
     metrics: Mapping[str, float] | None = None  # likewise: `l1`, `mse` and `snr_db` of the output with the lowest SNR
     faults: tuple[Fault, ...] = ()  # each that a check found; the first gives the case its `kind`
     within: frozenset[int] = frozenset()  # the `xfail` entries, by index, whose `within` its wrong values meet
+    step: int | None = None  # of a spec with `steps`: the last that ran, unless the worker died
     configs: tuple[str, ...] = ()  # those that autotuned Triton kernels ran with
     variant: str = ""  # its name
     change: Verdict | None = None  # against a baseline: `new`, `known` (and so xfailed) or `lost` (and so failed)

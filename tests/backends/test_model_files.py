@@ -15,7 +15,9 @@ def spec(op, **keys):
     return base | {"cases": 12} | keys
 
 
+STEP = {"x": {"shape": [1, 4]}, "position": {"shape": [1], "dtype": "int64", "range": ["step", "step"]}}
 SPECS = {
+    "stateful": spec("decoder.pte", reference=f"{MODELS}:Decoder", init={}, dims={}, inputs=STEP, steps=6),
     "onnx": spec("net.onnx"),
     "pte": spec("net.pte"),
     "quantised": spec("int8.onnx", tolerance={"snr_db": 20}, values="normal", outputs=[{}, "ignore"]),

@@ -1,6 +1,6 @@
 """Runtimes take and return flat lists of tensors. This fits any call to that, through torch.export."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,8 @@ from tspec.backends.signatures import Arguments, Op, dense_copy
 from tspec.torch_internals.pytrees import tree_flatten, tree_unflatten
 
 Tensors = Sequence[torch.Tensor]
-Runtime = Callable[[Tensors], Tensors]
+# It takes the inputs, and by name the buffers that the program changes. It starts from those, and writes them back.
+Runtime = Callable[[Tensors, Mapping[str, torch.Tensor]], Tensors]
 SCALARS = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
 
 
@@ -38,9 +39,11 @@ def export_module(
             results = [torch.scalar_tensor(x, dtype=SCALARS[type(x)]) if type(x) in SCALARS else x for x in traced[0]]
             return [x for x in results if isinstance(x, torch.Tensor)] + [tensors[i] for i in overwritten]
 
+    flat = Flat([bound])
+
     def trace() -> ExportedProgram:
         inputs = tuple(map(dense_copy, examples))
-        program = torch.export.export(Flat([bound]), inputs, dynamic_shapes=dynamic_shapes, strict=False)
+        program = torch.export.export(flat, inputs, dynamic_shapes=dynamic_shapes, strict=False)
         functional: ExportedProgram = program.run_decompositions({})  # only this form lists the overwritten inputs
         return functional
 
@@ -48,16 +51,16 @@ def export_module(
     if names := program.graph_signature.user_inputs_to_mutate.values():
         overwritten += [i for i, name in enumerate(program.graph_signature.user_inputs) if name in names]
         program = trace()
-    if program.graph_signature.buffers_to_mutate:
-        raise Unsupported("the module changes its buffers, which a runtime does not hand back")
     if not program.graph_signature.user_outputs:
         raise Unsupported("the exported graph computes nothing")
+    changing = list(program.graph_signature.buffers_to_mutate.values())
     runtime = load(program)
     leaves, nesting = traced
 
     def call(*tensors: torch.Tensor) -> Any:
+        buffers = {name: flat.get_buffer(name) for name in changing}
         try:
-            outputs = iter(runtime([dense_copy(x) for x in tensors]))
+            outputs = iter(runtime([dense_copy(x) for x in tensors], buffers))
         except Exception:
             if dynamic_shapes:
                 check_assumptions(program, tensors)

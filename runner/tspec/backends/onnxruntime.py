@@ -41,6 +41,8 @@ def missing_type(error: str, model: Any) -> str | None:
 
 
 def load(program: ExportedProgram) -> Runtime:
+    if program.graph_signature.buffers_to_mutate:
+        raise Unsupported("the module changes its buffers, and an ONNX graph keeps no state")
     results = len(program.graph_signature.user_outputs)
     traced = [node.meta["val"] for node in tree_leaves(program.graph.output_node().args)[-results:]]
     model = torch.onnx.export(program, dynamo=True, verbose=False)
@@ -53,7 +55,7 @@ def load(program: ExportedProgram) -> Runtime:
         raise
     is_folded = all(node.op_type in ("Constant", "Identity") for node in model.model.graph)
 
-    def run(tensors: Tensors) -> Tensors:
+    def run(tensors: Tensors, buffers: object) -> Tensors:
         outputs = [as_in_torch(*pair) for pair in zip(model(*tensors), traced, strict=True)]
         # A graph that was folded to the wrong result goes on to fail.
         if is_folded and all(map(is_same, outputs, tree_leaves(program.module()(*tensors)))):

@@ -37,6 +37,7 @@ class CaseContext:
         self.variant, self.planned = call.variant, call.case
         self.caller = Caller(subject)
         self.expected: Expectation | None = None
+        self.is_under_way = False  # whether it is a step whose earlier calls have been made
         self.other: Call | None = None  # the last of the earlier calls
         self.previous: Outcome | None = None  # while a second call is checked, a copy of what the first one gave
         self.differing: str | None = None  # and the label of an output in which the two differ
@@ -47,15 +48,15 @@ class CaseContext:
 
     def run_reference(self) -> None:
         if self.variant.reference and not self.variant.raises:
-            if self.variant.before and self.subject.state:
-                self.call.state = self._reference_state()
+            if (self.variant.before or self.planned.step) and self.subject.state and not self.is_under_way:
+                self.call.state = self.reference_state()
             self.expected = expectation_in_domain(self.subject, self.call)
             if self.call.written and isinstance(result := self.expected.outcome.result, list | tuple):
                 self.call.expected_shapes = [getattr(item, "shape", None) for item in result]
         elif self.variant.grad and not self.variant.raises:
             raise SpecError("`grad` compares gradients with the reference's, but this spec has no reference.")
 
-    def _reference_state(self) -> State | None:
+    def reference_state(self) -> State | None:
         """The reference's parameters and buffers after the calls of `before`."""
         state = None
         self.subject.on_phase(Phase.REFERENCE)
@@ -85,7 +86,7 @@ class CaseContext:
                 yield call
 
     def is_stated(self, earlier: Call) -> bool:
-        """Whether the call is one of `before`."""
+        """Whether the call is one of `before`, or an earlier step."""
         return earlier.variant is not self.variant
 
     def _earlier_arguments(self) -> Iterator[Arguments]:
@@ -93,17 +94,20 @@ class CaseContext:
         yield from self._stated_arguments()
         for other in case.earlier:
             yield Arguments(variant, other, resolve)
-        is_wanted = case.repeat and not (variant.before or variant.raises or "state" in variant.waived_guards)
+        is_stateful = variant.before or variant.steps
+        is_wanted = case.repeat and not (is_stateful or variant.raises or "state" in variant.waived_guards)
         if is_wanted and self.call.elements <= _MOST_DRAWN_TWICE:
             yield Arguments(variant, case._replace(seed=case.seed ^ 0x5A5A), resolve)
 
     def _stated_arguments(self) -> Iterator[Arguments]:
         for before in self.variant.before:
             stated = replace(self.variant, inputs=before.inputs, kwargs=before.kwargs, upstream=before.upstream)
-            binding = Binding(stated, self.planned)
+            binding = Binding(stated, first := self.planned.at_step(0))
             binding.bind_all()
             layouts = {path: tensor.layouts[0] for path, (tensor, _) in binding.blanks.items() if tensor.layouts}
-            yield Arguments(stated, self.planned._replace(layouts=layouts), resolve)
+            yield Arguments(stated, first._replace(layouts=layouts), resolve)
+        for step in range(self.planned.step):
+            yield Arguments(replace(self.variant), self.planned.at_step(step), resolve)
 
     @cached_property
     def rules(self) -> dict[str, Output]:

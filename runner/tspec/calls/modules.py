@@ -41,6 +41,14 @@ def build_module(target: Any, init: Mapping[str, Any], variant: Variant, dtype: 
     module.train(variant.module.mode == "train").cpu()
     if dtype.is_complex or (dtype.is_floating_point and dtype.itemsize > 1):
         module.to(dtype)
+    return store_all_buffers(module) if variant.steps else module
+
+
+def store_all_buffers(module: nn.Module) -> nn.Module:
+    """A cache is often left out of the `state_dict`, but it is state all the same."""
+    for part in module.modules():
+        for name, buffer in list(part.named_buffers(recurse=False)):
+            part.register_buffer(name, buffer, persistent=True)
     return module
 
 
@@ -80,6 +88,8 @@ def initial_state(module: nn.Module, variant: Variant, *, keep: bool = False) ->
     if isinstance(source, Path):
         stored = read_file(source)
         assert isinstance(stored, dict)
+        if variant.steps:  # a checkpoint lacks the caches
+            stored = {name: state[name] for name, _ in module.named_buffers()} | stored
         check_matching(stored, state, f"{source.name} and the module")
         return {name: stored[name].to(tensor.dtype) for name, tensor in state.items()}
     if source == "random" and not keep:

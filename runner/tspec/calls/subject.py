@@ -165,17 +165,17 @@ class Subject:
 
     @cached_property
     def compared_buffers(self) -> list[str]:
-        """In training, a module's buffers are among its outputs."""
+        """In training and in `steps`, a module's buffers are among its outputs."""
         stated = self.variant.reference
-        if self.module is None or not self.module.training or not stated:
+        if self.module is None or not (self.module.training or self.variant.steps) or not stated:
             return []
         known = self.state if isinstance(self.reference, nn.Module) else stated.takes or ()
         return [name for name, _ in self.module.named_buffers() if name in known]
 
     @cached_property
     def changing_buffers(self) -> set[str]:
-        """Those that are no input of a call: in training, and where no reference says which ones change."""
-        if self.module is None or (self.variant.reference and not self.module.training):
+        """Those that are no input of a call: in training, in `steps`, and where no reference says which ones change."""
+        if self.module is None or (self.variant.reference and not (self.module.training or self.variant.steps)):
             return set()
         return {name for name, _ in self.module.named_buffers()}
 

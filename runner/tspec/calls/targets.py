@@ -53,9 +53,7 @@ def resolve(target: Target) -> Any:
                 found = pkgutil.resolve_name(".".join(walked)) if not source else getattr(found, name)
             except (ImportError, AttributeError, RuntimeError):
                 near = "".join(f" Did you mean `{near}`?" for near in difflib.get_close_matches(name, dir(found), n=1))
-                hint = (
-                    " A custom op needs its module under `import`." if walked[:2] == ["torch", "ops"] else ""
-                )
+                hint = " A custom op needs its module under `import`." if walked[:2] == ["torch", "ops"] else ""
                 owner = source or ".".join(walked[:-1])
                 raise SpecError(f"{target} does not import: {owner} has no `{name}`.{near}{hint}") from None
     if not callable(found):

@@ -10,7 +10,7 @@ from tspec.results import Fault
 def run_case(case: CaseContext) -> list[Fault]:
     """The case's faults, with the one to blame first."""
     case.run_reference()
-    for earlier in case.earlier_calls():
+    for earlier in () if case.is_under_way else case.earlier_calls():
         case.caller.attempt(earlier)
         case.other = earlier
         if case.is_stated(earlier):

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from pathlib import Path
 from time import perf_counter
 
@@ -22,13 +22,13 @@ from tspec.data.arguments import Arguments, torch_device
 from tspec.data.draw import Infeasible
 from tspec.data.layouts import geometry
 from tspec.execute import blame, environment
-from tspec.execute.case_run import run_case
 from tspec.execute.dynamic import ProfileFinder
 from tspec.execute.evidence import Evidence
 from tspec.execute.known_errors import entries_met
 from tspec.execute.promises import run_promise_case
 from tspec.execute.refusals import is_refusal
 from tspec.execute.remedies import with_remedy
+from tspec.execute.steps import replay_earlier_calls, run_steps
 from tspec.execute.uniform_outputs import UniformOutputs
 from tspec.nesting import leaves
 from tspec.plan.case import Case
@@ -89,11 +89,14 @@ class Executor:
         start = perf_counter()
         try:
             case = self._admitted(case)
-            context = self._prepare(case, detailed)
-            faults = run_promise_case(context, self._prepare) if case.promise else run_case(context)
+            prepare = partial(self._prepare, detailed=detailed)
+            if case.promise:
+                faults = run_promise_case(context := prepare(case), self._prepare)
+            else:
+                context, faults = run_steps(case, prepare)
             refusal = faults[0].message.partition("\n")[0] if faults and is_refusal(context) else None
             if refusal:
-                faults = run_case(context := self._prepare(without_refusable_layouts(context.call), detailed))
+                context, faults = run_steps(without_refusable_layouts(context.call).at_step(0), prepare)
             result = self._result(context, [with_remedy(context, fault) for fault in faults], perf_counter() - start)
             if refusal and not faults:
                 # A saved regression has only this case, and to refuse its layout is one way to mend it.
@@ -109,7 +112,11 @@ class Executor:
             return result._replace(seconds=perf_counter() - start), blame.Raised(error, by_op=False)
 
     def save(self, case: Case, result: CaseResult, folder: Path) -> Repro:
+        if steps := self.spec.variants[case.variant].steps:
+            case = case.at_step(steps - 1 if result.step is None else result.step)
         context = self.prepare(case)
+        if steps and result.faults:  # the op is known to survive the steps before
+            replay_earlier_calls(context)
         # A worker that died could not say whether an autotuned kernel ran.
         if not result.configs and (result.faults or not has_imported_triton()):
             context.planned = context.call.case = context.planned._replace(config=None)
@@ -191,6 +198,7 @@ class Executor:
             error_map=next((fault.error_map for fault in faults if fault.error_map), None),
             metrics=min(measured, key=lambda metrics: metrics["snr_db"], default=None),
             faults=tuple(faults),
+            step=case.step if context.variant.steps else None,
             within=entries_met(context) if faults else frozenset(),
         )
 

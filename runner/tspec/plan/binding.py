@@ -86,6 +86,8 @@ class Binding(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
         if name in ("dtype", "device", "backend"):
             return getattr(self.case, name)
+        if name == "step" and self.variant.steps and name not in self.arguments:
+            return self.case.step
         if isinstance(value := self.argument(name), Blank):
             raise NotMadeYet(f"`{name}` has no value until the data is made, so `where` and `when` cannot use it")
         return value

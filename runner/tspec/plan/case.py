@@ -38,3 +38,8 @@ class Case(NamedTuple):
     from_end: tuple[str, ...] = ()  # the `index_of` tensors that hold negative indices
     # The sizes of the dims of a dynamic export: those to export with, and then others that reach its bounds.
     probes: tuple[Mapping[str, int | tuple[int, ...]], ...] = ()
+    step: int = 0  # which of the spec's `steps` it has come to
+
+    def at_step(self, step: int) -> "Case":
+        """Each step has data of its own."""
+        return self._replace(step=step, seed=(self.seed + (step - self.step) * 0x9E3779B1) % 2**32)

@@ -58,6 +58,9 @@ class ScriptCalls:
         yield f"module.{variant.module.mode}(){settings}" + (
             "" if variant.grad or subject.is_lazy else ".requires_grad_(False)"
         )
+        if variant.steps:
+            yield "for part in module.modules():\n    for name, kept in list(part.named_buffers(recurse=False)):"
+            yield "        part.register_buffer(name, kept, persistent=True)"
         if keeps and calls > 1:
             yield "state = copy.deepcopy(module.state_dict())"
         elif not keeps and subject.state:

@@ -53,6 +53,7 @@ def spec_text(subject: Subject, call: Call, earlier: Sequence[Call], folder: Fol
     keys["grad"] = list(variant.grad) if isinstance(variant.grad, tuple) else variant.grad
     keys["promises"] = writer.promises()
     keys["before"] = [_CallWriter(other, folder).arguments() for other in earlier]
+    keys["steps"] = min(variant.steps, 1)  # those before the one that failed are now under `before`
     keys["import"] = [folder.locate(file) if (file := folder.file_of(name)) else name for name in variant.imports]
     keys |= {"requires": list(variant.requires), "seed": variant.seed, "timeout": variant.timeout}
     keys["tags"] = [SHRUNK, LAYOUTS_EXPLORED] if refusable_operands(call) else [SHRUNK]

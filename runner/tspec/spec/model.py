@@ -180,6 +180,7 @@ class Variant:
     grad: bool | tuple[str, ...] = False
     upstream: tuple[Tensor, ...] = ()  # the upstream gradients, one for each float output, in place of random ones
     before: tuple[EarlierCall, ...] = ()
+    steps: int = 0  # how many calls in a row are judged, with the module's buffers among their outputs
     skip: tuple[Mark, ...] = ()
     xfail: tuple[Mark, ...] = ()
     imports: tuple[str, ...] = ()  # module names, or absolute paths of `.py` files

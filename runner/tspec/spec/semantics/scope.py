@@ -72,6 +72,8 @@ class Scope:
         argument = self.arguments.get(use.name)
         if argument is None and use.name in self.dims:
             return f"{name} is a dim, but this needs the name of an argument"
+        if argument is None and use.name == "step" and use.need in ("scalar", "any"):
+            return None if "steps" in self.spec else "`step` has a value only in a spec with `steps`"
         if argument is None and use.need == "scalar":
             if use.name in WHEN_NAMES:
                 return f"{name} is known only in the `when` of `skip` and `xfail`"
