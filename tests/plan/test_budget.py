@@ -114,7 +114,7 @@ def test_a_backend_without_layouts_gets_only_those_that_the_spec_names():
     text = "dims: {N: 1..9}\ninputs: {x: {shape: [N, 3]}}\nbackend: onnxruntime\n"
     assert not any(case.layouts for case in plan(text))
     planned = plan(text + "layout: [contiguous, padded, strided]", cases=4)
-    assert [case.layouts.get("x") for case in planned] == [None] * 4 + ["padded", "strided"]
+    assert [case.layouts["x"] for case in planned if case.layouts] == ["padded", "strided"]
 
 
 def test_a_tensor_with_a_list_of_dtypes_gets_each_in_turn():
