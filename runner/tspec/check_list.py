@@ -16,7 +16,8 @@ class CheckInfo(NamedTuple):
     kinds: Mapping[str, str]  # each kind of fault, with its heading in a report
     is_guard: bool = False  # a guard holds whatever the tolerance, and a spec may waive each of its kinds
     # It runs only if the op returned a `result`, whose `form` is right, or on a backend that `keeps_layouts`.
-    needs: tuple[Literal["result", "form", "keeps_layouts"], ...] = ("result",)
+    # One that needs `numbers` is left out where a case plants NaN, and so is any that needs the `form`.
+    needs: tuple[Literal["result", "numbers", "form", "keeps_layouts"], ...] = ("result",)
     explains: tuple[str, ...] = ()  # the kinds as which its fault may first show
     grave: tuple[str, ...] = ()  # those of its kinds that an `xfail` entry covers only if it names them
     is_promise: bool = False  # set for the files in `checks/promises/`, whose one kind is their name

@@ -50,6 +50,18 @@ class ErrorMap(NamedTuple):
     rows: tuple[bytes, ...]  # for each cell, the share that is wrong: 0 for none, up to 255 for all
 
 
+class Widening(NamedTuple):
+    """What `auto` would need on top to pass some wrong values. Several merge by the maximum of each field."""
+
+    relative: float  # an `rtol` that does it alone
+    rtol: float  # for the values of 1 and more
+    atol: float  # for the smaller ones
+    beyond_torchs: float  # the largest share of what `torch.testing.assert_close` allows a float32 by default
+
+    def merged(self, other: "Widening") -> "Widening":
+        return Widening(*map(max, self, other))
+
+
 class Fault(NamedTuple):
     """One thing that a check found wrong with the op."""
 
@@ -63,6 +75,8 @@ class Fault(NamedTuple):
     is_statistical: bool = False  # whether it takes many elements to be seen, though a few may have it too
     worst: str = ""  # of wrong values: `[0]: got inf, expected 1024, allowed 2`
     trial: int = 0  # of a broken promise: which of the ways in which its check tries it
+    place: tuple[str, tuple[int, ...]] | None = None  # the label of the output with that element, and its index
+    widening: Widening | None = None
 
     @property
     def text(self) -> str:

@@ -68,6 +68,12 @@ class Call:
         """Every tensor that the op gets, in its backward pass too."""
         return [*self.operands, *self.upstream.values()]
 
+    @property
+    def has_planted_nan(self) -> bool:
+        """A saved regression has the values themselves, and so names the pattern for the whole spec."""
+        is_named = "nan" in self.case.patterns.values() or self.variant.patterns == ("nan",)
+        return is_named and bool(self.variant.reference) and not self.variant.raises
+
     def operands_in(self, values: Any) -> list[Operand]:
         known = self.arguments.operands
         return list({id(leaf): known[id(leaf)] for _, leaf in leaves(values) if id(leaf) in known}.values())

@@ -11,7 +11,8 @@ from tspec.calls.attempts import Attempt, Caller
 from tspec.calls.call import Call, Outcome
 from tspec.calls.errors import Skip, SpecError
 from tspec.calls.modules import State
-from tspec.calls.reference.expectation import Expectation, expectation_in_domain
+from tspec.calls.reference.domain import expectation_in_domain
+from tspec.calls.reference.expectation import Expectation
 from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.calls.subject import Subject
 from tspec.calls.targets import resolve, takes_expected

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from tspec.verdict.preprocess import as_tensor
+from tspec.verdict.preprocess import as_tensor, split
 from tspec.verdict.rounding.precision import is_inexact, slack_of
 from tspec.verdict.structure import is_comparable
 
 LARGE = 1 << 22  # elements, beyond which a copy of a tensor is worth avoiding
-_PIECE = 1 << 22
 _SMALL = 1 << 16  # these are compared on the CPU, so that a device with few kernels can still be tested
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.int64}
 
@@ -35,17 +34,8 @@ def pieces(first: Tensor, second: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
     if first.numel() <= _SMALL or first.device.type == "lazy":
         yield first.detach().cpu(), second.detach().cpu()
     else:
-        yield from ((one, other.to(one.device)) for one, other in _split(first.detach(), second.detach()))
-
-
-def _split(first: Tensor, second: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    if first.numel() <= _PIECE:
-        yield first, second
-    elif rows := _PIECE // (first.numel() // len(first)):
-        yield from zip(first.split(rows), second.split(rows), strict=True)
-    else:
-        for row in range(len(first)):
-            yield from _split(first[row], second[row])
+        for one, other in zip(split(first.detach()), split(second.detach()), strict=True):
+            yield one, other.to(one.device)
 
 
 def changes(before: Tensor, after: Tensor) -> Changes | None:

@@ -20,6 +20,8 @@ def run_checks(case: CaseContext, is_chosen: Callable[[CheckInfo], bool] | None 
     """Adds to the case's faults what the checks find in its current attempt. Those of promises are left out."""
     waived = case.variant.waived_guards
     lacking = {"result"} if case.attempt.error or case.variant.raises else set()
+    if case.call.has_planted_nan:
+        lacking.add("numbers")
     if not case.subject.backend.keeps_layouts:
         lacking.add("keeps_layouts")
     for name, info in _ORDINARY.items():

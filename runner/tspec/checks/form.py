@@ -33,6 +33,7 @@ from tspec.verdict.structure import (
 INFO = CheckInfo(
     order=40,
     kinds={"structure": "wrong structure", "shape": "wrong shape", "dtype": "wrong dtype", "device": "wrong device"},
+    needs=("result", "numbers"),
 )
 
 _INDEX_DTYPES = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)

@@ -20,7 +20,7 @@ INFO = CheckInfo(
         "crash": "crashed",
         "timeout": "timed out",
     },
-    needs=(),
+    needs=("numbers",),
     grave=("crash", "timeout"),
 )
 

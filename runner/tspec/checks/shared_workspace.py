@@ -6,9 +6,9 @@ from typing import Any
 from tspec.calls.buffers import Buffer
 from tspec.calls.call import Call
 from tspec.calls.context import CaseContext
-from tspec.calls.generators import generators_restored
 from tspec.calls.poison import ZEROS
 from tspec.check_list import CheckInfo
+from tspec.data.global_generators import generators_restored
 from tspec.results import Fault
 from tspec.saving.script import Script
 from tspec.saving.script_text import indented

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator
 
-import torch
-
 from tspec.calls.call import is_contiguous, written_label
 from tspec.calls.context import CaseContext
-from tspec.calls.reference.expectation import Expectation, comparable
+from tspec.calls.reference.expectation import Expectation
 from tspec.check_list import CheckInfo
 from tspec.checks._indices import tied_lines, with_ties_settled
+from tspec.checks._under_auto import expected_values, failing_block, source_of, under_auto
+from tspec.data.global_generators import has_drawn
 from tspec.results import Fault
 from tspec.saving.comparisons import Comparisons
 from tspec.saving.script import Script, holds
 from tspec.saving.script_text import indented
 from tspec.verdict.comparison import first_fault
 from tspec.verdict.rounding.auto import allowances_of, judge_auto
+from tspec.verdict.rounding.blocks import judge_blocks
 from tspec.verdict.stated import judge_stated
 from tspec.verdict.structure import PLAIN_OBJECTS
 
-INFO = CheckInfo(order=70, kinds={"values": "wrong values"}, needs=("result", "form"))
+INFO = CheckInfo(order=70, kinds={"values": "wrong values", "imprecise": "imprecise values"}, needs=("result", "form"))
 
 _SELF_HINT = (
     "\nThe reference is the op itself, in float64. If a default of the op depends on the dtype, such as an eps,"
@@ -49,7 +50,7 @@ def _judge(case: CaseContext, expected: Expectation) -> None:
     if left := case.left_to_check():
         case.notes.append(_CHECK_DECIDES)
     pairs = {label: pair for label, pair in (case.pairs or {}).items() if label not in left}
-    is_own, under_auto = case.subject.is_own_reference, {}
+    is_own, unstated = case.subject.is_own_reference, {}
     wider = expected.from_float64 if is_own and pairs else None
     if is_own and pairs and not wider:
         case.notes.append(_NO_WIDER_TYPE)
@@ -60,9 +61,9 @@ def _judge(case: CaseContext, expected: Expectation) -> None:
         if stated := case.tolerance(rule):
             case.judged[label] = judge_stated(actual, wanted, stated)
         else:
-            under_auto[label] = actual, wanted
-    if under_auto:
-        case.judged |= judge_auto(under_auto, expected.runs, independent=not is_own, gradients=case.call.gradients)
+            unstated[label] = actual, wanted
+    if auto := under_auto(case, unstated):
+        case.judged |= judge_blocks(auto, expected.blocks) if expected.split else judge_auto(auto, expected.runs)
 
 
 def _draws_as_the_reference(case: CaseContext, expected: Expectation) -> bool:
@@ -73,8 +74,8 @@ def _draws_as_the_reference(case: CaseContext, expected: Expectation) -> bool:
         on_layouts, _ = expected.reference.on_same_layouts()
     except Exception:  # a reference that cannot take this layout says nothing about it
         return False
-    has_drawn = not torch.equal(torch.get_rng_state(), torch.Generator().manual_seed(case.call.seed).get_state())
-    return has_drawn and case.call.differing_output(on_layouts, case.attempt.outcome) is None
+    drew = has_drawn(case.call.seed, expected.reference.device)
+    return drew and case.call.differing_output(on_layouts, case.attempt.outcome) is None
 
 
 def script(script: Script) -> None:
@@ -83,28 +84,25 @@ def script(script: Script) -> None:
 
 
 def _lines(script: Script, expected: Expectation) -> Iterator[str]:
-    case, outputs, dtype = script.case, expected.outcome.outputs, script.case.subject.dtype
-    comparisons, compared = Comparisons(script.text, on_cpu=case.subject.device.type == "cpu"), {}
-    for label, values in (expected.from_float64 or comparable(expected.outcome)).items():
-        if values.numel() and label not in case.left_to_check() and label not in script.ignored:
-            has_width = torch.is_tensor(outputs[label]) or not values.is_floating_point()
-            compared[label] = values if has_width else values.to(dtype if dtype.is_floating_point else torch.float32)
-    under_auto = {label: values for label, values in compared.items() if not case.tolerance(case.rules.get(label))}
-    independent = not case.subject.is_own_reference
-    intervals = allowances_of(under_auto, expected.runs, independent=independent, gradients=case.call.gradients)
+    case, outputs, compared = script.case, expected.outcome.outputs, expected_values(script, expected)
+    comparisons, block = (
+        Comparisons(script.text, on_cpu=case.subject.device.type == "cpu"),
+        failing_block(script, expected),
+    )
+    auto = block.cut(under_auto(case, {label: (values, values) for label, values in compared.items()}))
+    intervals = allowances_of(auto, block.runs)
     written = [written_label(operand.path) for operand in case.call.written]
     for label, values in compared.items():
-        rule, got = case.rules.get(label), script.sources[label]
-        if getattr(outputs[label], "layout", torch.strided) != torch.strided:
-            got += ".to_dense()"
-        elif getattr(outputs[label], "is_quantized", False):
-            got += ".dequantize()"
+        rule, got = case.rules.get(label), source_of(script, expected, label)
         if rule and rule.any_tie:
             lines = tied_lines(script, got, values, rule)
         elif stated := case.tolerance(rule):
             lines = comparisons.stated(label, got, values, stated)
+        elif label in auto:
+            part = source_of(script, expected, label, block.outputs[label])
+            lines = comparisons.within(label, part, auto[label].expected.cpu(), intervals[label])
         else:
-            lines = comparisons.within(label, got, values, intervals[label])
+            continue
         if label in written:  # one that the op also returns has been judged as the result
             yield f"if not any(got is {got} for got in tree_leaves(result)):"
         yield indented(lines) if label in written else "\n".join(lines)

@@ -69,8 +69,11 @@ def _moderate(draw: Draw) -> Tensor:
 
 
 def _very_negative(draw: Draw) -> Tensor:
-    """`exp` gives 0 for every one of them: in float32 at the first mean, and in float64 too at the second."""
-    mean = max((-117.3, -811.7)[draw.variation % 2], -0.8 * torch.finfo(draw.dtype).max)
+    """`exp` gives 0 for every one of them: in float32 at the first mean, and in float64 too at the second.
+
+    The third lies below -10,000, which kernels for float16 like to take for minus infinity.
+    """
+    mean = max((-117.3, -811.7, -30011.3)[draw.variation % 3], -0.8 * torch.finfo(draw.dtype).max)
     return draw.normal().mul_(3).add_(mean)
 
 

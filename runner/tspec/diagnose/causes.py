@@ -2,9 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import reduce
 from time import monotonic
 from typing import NamedTuple, Protocol
 
+from tspec.check_list import CHECKS
 from tspec.diagnose import simplifications as simpler
 from tspec.diagnose.layout_remedy import with_layout_remedy
 from tspec.diagnose.needs import Needs
@@ -12,7 +15,8 @@ from tspec.diagnose.shrinking import Shrinker
 from tspec.diagnose.symptoms import Symptom, focused, is_mild, is_statistical, symptoms
 from tspec.plan.case import Case
 from tspec.plan.promises import SLOW_PROMISES
-from tspec.results import CaseResult, Cause, ErrorMap, Repro
+from tspec.plan.remedies import tolerance_line
+from tspec.results import CaseResult, Cause, ErrorMap, Repro, Widening
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Spec
 from tspec.spec.patterns import PATTERNS
@@ -51,7 +55,7 @@ def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seco
         failure, symptom = unexplained[0]
         diagnosis = _Diagnosis(spec, failure, symptom, trials, max(end, monotonic() + _LEAST_SECONDS))
         cause = diagnosis.cause([each for each, own in unexplained if own == symptom], reported)
-        causes.append(cause)
+        causes.append(replace(cause, smallest=_with_remedy_for_all(spec, cause.smallest, failure, failures)))
         # Another fault that the smallest case still has is shown with it, and needs no cause of its own.
         shown, case_ids = {symptom, *symptoms(cause.smallest)}, set(cause.case_ids)
         reported |= shown
@@ -62,6 +66,17 @@ def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seco
             if not (own in shown and each.case.id in case_ids) and counts[each.case.promise] < _MOST_CAUSES
         ]
     return causes
+
+
+def _with_remedy_for_all(spec: Spec, result: CaseResult, own: Failure, failures: Sequence[Failure]) -> CaseResult:
+    """A wider tolerance settles the spec only if it covers the largest error, and not just the smallest case's."""
+    if not result.faults or not (first := result.faults[0]).widening:
+        return result
+    alike = (failure.result for failure in failures if failure.case.variant == own.case.variant)
+    needed = [fault.widening for each in alike for fault in each.faults if fault.kind in CHECKS["values"].kinds]
+    widening = reduce(Widening.merged, filter(None, needed), first.widening)
+    remedy = tolerance_line(spec.variants[own.case.variant], widening) if all(needed) else ""
+    return result._replace(faults=(first._replace(remedy=remedy), *result.faults[1:]))
 
 
 def complexity(spec: Spec, failure: Failure) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 import re
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -14,10 +14,9 @@ from tspec.plan.phase import Phase
 from tspec.results import CaseResult, Status
 from tspec.spec.arguments import Target
 from tspec.spec.model import Variant
+from tspec.verdict.memory_errors import causes_of, lack_of_memory
 
 _CPU = torch.device("cpu")
-# Torch has a type only for the failure of a device's own allocator, so the words of the libraries decide the rest.
-_NO_MEMORY = re.compile(r"can't allocate memory|std::bad_alloc|[:\]] out of memory|_STATUS_ALLOC_FAILED")
 _NO_KERNEL = re.compile(r"^NotImplementedError|\" not implemented for '")
 
 
@@ -72,7 +71,7 @@ def reassigned(
         return _with_broken_device(result, phase, raised.error if raised and raised.by_op else sticky)
     if has_passed or not raised:
         return result
-    if lack := _lack_of_memory(raised.error):
+    if lack := lack_of_memory(raised.error):
         if raised.by_op and has_room and _had_room_on(watch.device, raised.error):
             return result
         message = f"There was too little memory for this case and the copies that judge it: {first_line(lack)[:200]}"
@@ -90,19 +89,9 @@ def _with_broken_device(result: CaseResult, phase: Phase, error: BaseException) 
     return _ended(result, "error", "crash", f"{who} crashed on the device: {first_line(error)}")
 
 
-def _lack_of_memory(error: BaseException) -> BaseException | None:
-    """The error, or the one behind it, that says that memory ran out."""
-    for cause in _causes(error):
-        if isinstance(cause, MemoryError | torch.OutOfMemoryError):
-            return cause
-        if isinstance(cause, RuntimeError) and _NO_MEMORY.search(headline(cause)):
-            return cause
-    return None
-
-
 def _had_room_on(device: torch.device, error: BaseException) -> bool:
     """Whether an op that ran out of memory had half of the device to itself, beside the runner's tensors."""
-    for cause in _causes(error):
+    for cause in causes_of(error):
         traceback.clear_frames(cause.__traceback__)  # frees the op's own tensors
     return device.type == "cpu" or free_share(device) > 0.5
 
@@ -115,13 +104,6 @@ def _is_missing_kernel(error: BaseException, op: Target, device: torch.device) -
 
 def _ended(result: CaseResult, status: Status, kind: str, message: str) -> CaseResult:
     return CaseResult(result.id, status, result.dtype, result.device, result.backend, kind, message, result.seconds)
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    for _ in range(10):  # a chain may be a loop
-        if error is not None:
-            yield error
-            error = error.__cause__ or error.__context__
 
 
 def _without_advice(message: str) -> str:

@@ -24,4 +24,9 @@ def run_case(case: CaseContext) -> list[Fault]:
             case.attempt = case.caller.attempt(case.call, SECOND)
             case.differing = case.call.differing_output(case.previous, case.attempt.outcome)
             run_checks(case, None if case.differing or case.attempt.error else lambda info: info.is_guard)
-    return sorted(case.faults, key=lambda fault: not fault.is_cause)
+    return [_graded(fault) for fault in sorted(case.faults, key=lambda fault: not fault.is_cause)]
+
+
+def _graded(fault: Fault) -> Fault:
+    """An error that torch's own test would let pass is told apart from a wrong result."""
+    return fault._replace(kind="imprecise") if fault.widening and fault.widening.beyond_torchs <= 1 else fault

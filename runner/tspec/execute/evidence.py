@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 
+import torch
+from torch import Tensor
+
 from tspec.calls.call import written_label
 from tspec.calls.context import CaseContext
 from tspec.calls.errors import SpecError
 from tspec.checks.aliasing import views_of
 from tspec.checks.form import constrains
 from tspec.saving.spec_text import SHRUNK
-from tspec.verdict.preprocess import preprocess
+from tspec.verdict.preprocess import preprocess, split
 from tspec.verdict.structure import is_comparable
 
 Labels = frozenset[str]
@@ -16,7 +19,7 @@ Labels = frozenset[str]
 
 def insist_on_comparison(case: CaseContext) -> None:
     """Raises SpecError where nothing judged the result or an `out` tensor, and notes any other output left out."""
-    if case.variant.check:
+    if case.variant.check or case.call.has_planted_nan:
         return
     if not (case.judged or any(map(constrains, case.rules.values()))):
         raise SpecError(
@@ -43,7 +46,7 @@ class Evidence:
     def of(self, case: CaseContext) -> tuple[Labels, Labels]:
         """The outputs that are expected to be nonzero, and those for which zeros would fail. One proof is enough.
 
-        A gradient may be zero but for rounding, as a bias before a norm has it, so gradients need no proof.
+        A gradient counts as nonzero only under `auto`, which can tell one that is zero but for rounding.
         """
         if case.faults or SHRUNK in case.variant.tags:
             return frozenset(), frozenset()
@@ -51,7 +54,23 @@ class Evidence:
         refuted = self._refuted[key]
         if refuted.issuperset(case.judged):
             return refuted, refuted
-        unproven = [label for label in case.judged if label not in refuted and label not in case.call.gradients]
-        nonzero = [label for label in unproven if preprocess(case.judged[label].expected).any()]
-        self._refuted[key] = refuted = refuted | {label for label in nonzero if case.judged[label].refutes_zeros()}
-        return refuted.union(nonzero), refuted
+        unproven = {label: judged for label, judged in case.judged.items() if label not in refuted}
+        nonzero = [label for label, judged in unproven.items() if _has_nonzero(judged.expected)]
+        self._refuted[key] = refuted = refuted | {label for label in nonzero if unproven[label].refutes_zeros()}
+        real = (label for label in nonzero if label not in refuted and _is_more_than_rounding(case, label))
+        return refuted.union(real), refuted
+
+
+def _has_nonzero(tensor: Tensor) -> bool:
+    return any(preprocess(piece).any() for piece in split(tensor))
+
+
+def _is_more_than_rounding(case: CaseContext, label: str) -> bool:
+    """A gradient may be zero but for rounding, as that of a bias before a norm is. Two precisions then disagree."""
+    if label not in case.call.gradients:
+        return True
+    if case.tolerance() or not case.expected or case.judged[label].expected.dtype.to_real() == torch.float64:
+        return False
+    runs = next(block.runs for block in case.expected.blocks() if label in block.outputs)
+    exact = runs.exact.values[label]
+    return runs.exact.is_wide and bool((runs.outputs[label] - exact).abs().max() < exact.abs().max() / 4)

@@ -1,31 +1,71 @@
-"""Finds the line of YAML that would settle wrong values which are only other indices of equal values."""
+"""Finds the line of YAML that would settle wrong values, if the op is meant to be as it is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from tspec.calls.context import CaseContext
 from tspec.calls.errors import SpecError
+from tspec.calls.reference.expectation import Expectation
+from tspec.check_list import CHECKS
 from tspec.checks._indices import with_ties_settled
+from tspec.plan.remedies import tolerance_line
 from tspec.results import Fault
 from tspec.spec.arguments import DimOf
 from tspec.spec.model import Output
+from tspec.verdict.comparison import Judged
+from tspec.verdict.rounding.allowance import Pair
+from tspec.verdict.rounding.auto import judge_auto
+
+_BEYOND_FLOAT32 = 3  # times the allowance
 
 
 def with_remedy(case: CaseContext, fault: Fault) -> Fault:
-    if fault.kind != "values" or fault.remedy or not case.expected:
-        return fault
     wrong = {label: judged for label, judged in case.judged.items() if judged.comparison.miss}
+    if fault.kind not in CHECKS["values"].kinds or fault.remedy or not case.expected or not wrong:
+        return fault
+    for find in (_any_tie, _allowing_tf32, _auto):
+        if remedy := find(case, case.expected, wrong):
+            return fault._replace(remedy=remedy, widening=None)
+    return fault._replace(remedy=tolerance_line(case.variant, fault.widening)) if fault.widening else fault
+
+
+def _allowing_tf32(case: CaseContext, expected: Expectation, wrong: Mapping[str, Judged]) -> str | None:
+    if not case.detailed or case.variant.allow_tf32 or case.subject.dtype != torch.float32 or case.tolerance():
+        return None
+    runs = next(expected.blocks()).runs
+    has_product = any(origin.contracted for label, origin in runs.exact.origins.items() if label not in runs.gradients)
+    # TF32 errs by a thousand times more than float32 does.
+    is_large = any(judged.comparison.headroom.used > _BEYOND_FLOAT32 for judged in wrong.values())
+    return "allow_tf32: true" if has_product and is_large and _passes_auto(expected, wrong, tf32=True) else None
+
+
+def _auto(case: CaseContext, expected: Expectation, wrong: Mapping[str, Judged]) -> str | None:
+    """Where a stated tolerance is tighter than rounding allows."""
+    is_one_rule = not case.variant.tolerance.by_dtype and not any(rule.tolerance for rule in case.variant.outputs)
+    if not (case.detailed and case.tolerance() and is_one_rule and wrong.keys() <= (case.pairs or {}).keys()):
+        return None
+    return "tolerance: auto" if _passes_auto(expected, wrong, tf32=case.variant.allow_tf32) else None
+
+
+def _passes_auto(expected: Expectation, wrong: Mapping[str, Judged], *, tf32: bool) -> bool:
+    pairs = {label: Pair(judged.actual, judged.expected) for label, judged in wrong.items()}
+    verdicts = (judge_auto(block.cut(pairs), replace(block.runs, tf32=tf32)) for block in expected.blocks())
+    return not any(judged.comparison.miss for verdict in verdicts for judged in verdict.values())
+
+
+def _any_tie(case: CaseContext, expected: Expectation, wrong: Mapping[str, Judged]) -> str | None:
     entries = {label: _ties(case, each.actual, each.expected) for label, each in wrong.items()}
-    returned = case.expected.outcome.returned
+    returned = expected.outcome.returned
     # The gradients follow the indices, and no entry of `outputs` can excuse them.
     if not entries or not all(entries.values()) or not entries.keys() <= set(returned):
-        return fault
+        return None
     if case.variant.outputs and len(returned) > 1:
-        return fault._replace(remedy=f"{next(iter(entries.values()))}  # in `outputs`, for {next(iter(entries))}")
-    return fault._replace(remedy=f"outputs: [{', '.join(entries.get(label) or '{}' for label in returned)}]")
+        return f"{next(iter(entries.values()))}  # in `outputs`, for {next(iter(entries))}"
+    return f"outputs: [{', '.join(entries.get(label) or '{}' for label in returned)}]"
 
 
 def _ties(case: CaseContext, actual: Tensor, expected: Tensor) -> str | None:

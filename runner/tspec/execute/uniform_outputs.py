@@ -5,7 +5,7 @@ from torch import Tensor
 from tspec.calls.context import CaseContext
 from tspec.results import Uniform
 from tspec.saving.spec_text import SHRUNK
-from tspec.verdict.preprocess import preprocess
+from tspec.verdict.preprocess import is_finite, preprocess, split
 
 
 class UniformOutputs:
@@ -32,12 +32,16 @@ class UniformOutputs:
 
 def _only_value(tensor: Tensor) -> str | None:
     """NaN beside numbers does not count, since a NaN in an input makes one of most results."""
-    values = preprocess(tensor).flatten()
-    if not (numbers := values[~values.isnan()]).numel():
-        return "NaN"
-    return repr(numbers[0].item() + 0).removesuffix(".0") if (numbers == numbers[0]).all() else None
+    only = None
+    for piece in split(tensor):
+        values = preprocess(piece).flatten()
+        if (numbers := values[~values.isnan()]).numel():
+            only = numbers[0].item() if only is None else only
+            if not (numbers == only).all():
+                return None
+    return "NaN" if only is None else repr(only + 0).removesuffix(".0")
 
 
 def _has_finite_inputs(case: CaseContext) -> bool:
-    inputs = [preprocess(operand.values) for operand in case.call.operands]
-    return bool(inputs) and all(values.numel() and values.isfinite().all() for values in inputs)
+    inputs = [operand.values for operand in case.call.operands]
+    return bool(inputs) and all(values.numel() and is_finite(values) for values in inputs)

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
+from tspec.nesting import leaves
 from tspec.plan.binding import UPSTREAM, Binding, Blank, Bounds, Shape
 from tspec.plan.dice import Dice
 from tspec.plan.errors import NotMadeYet, PlanError
 from tspec.spec.arguments import Layout, Made, Order, Strides, Tensor
 from tspec.spec.backends import capabilities_of
-from tspec.spec.model import Auto, Variant
+from tspec.spec.model import Auto, Stated, Variant
 from tspec.spec.patterns import INDEX_PATTERNS, PATTERNS, SEGMENT_PATTERNS, fitting_patterns
 
 T = TypeVar("T", bound=Layout)
@@ -52,7 +53,19 @@ def can_take(layout: Layout, tensor: Tensor, shape: Shape | None) -> bool:
 def default_patterns(variant: Variant, dtype: str) -> tuple[str, ...]:
     """Only `auto` adapts to every magnitude."""
     is_auto = all(isinstance(rule, Auto) for rule in variant.rules(dtype))
-    return tuple(name for name, facts in PATTERNS.items() if facts.default in ("always", "auto" if is_auto else ""))
+    usual = (name for name, facts in PATTERNS.items() if facts.default in ("always", "auto" if is_auto else ""))
+    return tuple(name for name in usual if PATTERNS[name].is_finite or _can_judge_nan(variant, dtype))
+
+
+def _can_judge_nan(variant: Variant, dtype: str) -> bool:
+    """Only a reference that is compared element by element says where a NaN belongs.
+
+    A user's function that gets the inputs may not expect one.
+    """
+    arguments = (*variant.inputs.values(), *variant.kwargs.values(), *variant.let.values())
+    has_functions = variant.check or any(isinstance(leaf, Made) for _, leaf in leaves(arguments))
+    is_by_element = all(isinstance(rule, Auto | Stated) for rule in variant.rules(dtype))
+    return bool(variant.reference) and is_by_element and not (variant.raises or has_functions)
 
 
 class TensorOptions:

@@ -49,6 +49,7 @@ def spec_text(subject: Subject, call: Call, earlier: Sequence[Call], folder: Fol
     keys |= {"guards": dict.fromkeys(sorted(variant.waived_guards), False), "allow_tf32": variant.allow_tf32}
     if variant.raises:
         keys["raises"] = {key: value for key, value in vars(variant.raises).items() if value}
+    keys["values"] = "nan" if call.has_planted_nan else None
     keys["check"] = variant.check and writer.target(variant.check)
     keys["grad"] = list(variant.grad) if isinstance(variant.grad, tuple) else variant.grad
     keys["promises"] = writer.promises()

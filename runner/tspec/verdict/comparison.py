@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tspec.results import ErrorMap, Fault, Headroom
+from tspec.results import ErrorMap, Fault, Headroom, Widening
 
 _MAP_ROWS, _MAP_COLUMNS = 48, 96
 
@@ -23,6 +24,8 @@ class Miss(NamedTuple):
     allowed: str
     rule: str
     mask: Callable[[], NDArray[numpy.bool_]]
+    widening: Widening | None = None  # under `auto`: what would have to be added to it
+    is_partial: bool = False  # whether later rows went unjudged, so that more may be off
 
 
 class Comparison(NamedTuple):
@@ -41,18 +44,26 @@ def first_fault(judged: Mapping[str, Judged], gradients: Collection[str] = (), *
     for label, each in judged.items():
         if miss := each.comparison.miss:
             fault = fault_of(label, each.actual, miss, with_map=with_map)
-            return fault._replace(detail="gradient") if label in gradients else fault
+            return fault._replace(detail="gradient" if label in gradients else "", widening=_widening(judged))
     return None
+
+
+def _widening(judged: Mapping[str, Judged]) -> Widening | None:
+    """What would settle all the outputs that are off."""
+    needed = [each.comparison.miss.widening for each in judged.values() if each.comparison.miss]
+    return reduce(Widening.merged, filter(None, needed)) if all(needed) else None
 
 
 def fault_of(label: str, actual: Tensor, miss: Miss, *, with_map: bool = False) -> Fault:
     index = [int(at) for at in numpy.unravel_index(miss.worst, actual.shape)]
     got, expected = _told_apart(miss.got, miss.expected)
     verb = "is" if miss.off == 1 else "are"
-    message = f"{label}: {miss.off:,} of {actual.numel():,} elements {verb} off ({miss.rule})"
+    message = (
+        f"{label}: {'at least ' * miss.is_partial}{miss.off:,} of {actual.numel():,} elements {verb} off ({miss.rule})"
+    )
     worst = f"{index}: got {got}, expected {expected}" + (f", allowed {miss.allowed}" if miss.allowed else "")
     error_map = _error_map(label, tuple(actual.shape), miss.mask()) if with_map else None
-    return Fault("values", message, error_map=error_map, worst=worst)
+    return Fault("values", message, error_map=error_map, worst=worst, place=(label, tuple(index)))
 
 
 def _told_apart(first: Any, second: Any) -> tuple[str, str]:

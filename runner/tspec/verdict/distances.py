@@ -1,6 +1,6 @@
 """Measures two tensors against each other in cache-sized chunks, so that memory does not grow with them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tspec.data.ordinals import INTEGERS_OF_SIZE
-from tspec.verdict.preprocess import preprocess
+from tspec.verdict.preprocess import preprocess, split
 
 Numbers = NDArray[Any]
 T = TypeVar("T")
@@ -30,18 +30,9 @@ def by_chunk(measure: Callable[["Chunk"], T], actual: Tensor, expected: Tensor) 
     if (count := actual.numel()) <= _CHUNK:
         return [of_pieces(actual, expected)] if count else []
     if count < _THREADED_SIZE or torch.get_num_threads() == 1:
-        return list(map(of_pieces, _split(actual, _CHUNK), _split(expected, _CHUNK)))
+        return list(map(of_pieces, split(actual, _CHUNK), split(expected, _CHUNK)))
     with ThreadPoolExecutor(_THREADS) as threads:
-        return list(threads.map(of_pieces, _split(actual, _THREADED_CHUNK), _split(expected, _THREADED_CHUNK)))
-
-
-def _split(tensor: Tensor, most: int) -> Iterator[Tensor]:
-    """Views of at most so many elements, whose shapes depend only on the tensor's."""
-    if (row := tensor.numel() // len(tensor)) <= most:
-        yield from tensor.split(most // row)
-    else:
-        for index in range(len(tensor)):
-            yield from _split(tensor[index], most)
+        return list(threads.map(of_pieces, split(actual, _THREADED_CHUNK), split(expected, _THREADED_CHUNK)))
 
 
 def largest(numbers: Numbers) -> float:

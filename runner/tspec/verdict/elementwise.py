@@ -12,6 +12,7 @@ from tspec.results import Headroom
 from tspec.spec.model import Stated
 from tspec.verdict.comparison import Comparison, Miss
 from tspec.verdict.distances import Chunk, Numbers, by_chunk, largest
+from tspec.verdict.screening import deciding_elements
 
 # For float32's own rounding, so that the tightest tolerance passes when it is written into a spec.
 _MARGIN = 1 + 1e-6
@@ -40,6 +41,11 @@ def compare_elements(actual: Tensor, expected: Tensor, tolerance: Stated, *, hea
         miss = _miss(chunk, shares, used, tolerance, mask) if used > 1 else None
         return _Tally(len(shares), Headroom(ulps, used, tightest * _MARGIN), chunk.farthest, miss)
 
+    if deciding := deciding_elements(actual, expected, tolerance):
+        near, miss = compare_elements(deciding.actual, deciding.expected, tolerance, headroom=headroom)
+        if miss:
+            miss = miss._replace(off=miss.off + deciding.others_off, worst=int(deciding.places[miss.worst]), mask=mask)
+        return Comparison(near, miss)
     tallies = by_chunk(tally, actual, expected) or [_Tally(0)]
     return Comparison(tallies[0].headroom, tallies[0].miss) if len(tallies) == 1 else _merged(tallies)
 

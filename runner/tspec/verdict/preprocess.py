@@ -1,5 +1,7 @@
 """Detaches values, moves them to the CPU, and converts them to the type in which they are compared."""
 
+from collections.abc import Iterator
+
 import numpy
 import torch
 from torch import Tensor
@@ -15,6 +17,7 @@ _KEPT_WIDE = {
     torch.uint32: torch.int64,
     torch.uint64: torch.int64,
 }
+_PIECE = 1 << 22
 
 
 def as_tensor(value: object) -> Tensor:
@@ -63,3 +66,18 @@ def same_values(first: Tensor, second: Tensor) -> bool:
         return False
     one, other = (preprocess(each, None if each.itemsize == 1 else each.dtype) for each in (first, second))
     return torch.equal(one, other) or bool(((one == other) | (one.isnan() & other.isnan())).all())
+
+
+def split(tensor: Tensor, most: int = _PIECE) -> Iterator[Tensor]:
+    """Views of at most so many elements, in the order of their flat indices, cut by the shape alone."""
+    if tensor.numel() <= most:
+        yield tensor
+    elif rows := most // (tensor.numel() // len(tensor)):
+        yield from tensor.split(rows)
+    else:
+        for index in range(len(tensor)):
+            yield from split(tensor[index], most)
+
+
+def is_finite(tensor: Tensor) -> bool:
+    return all(bool((piece.float() if piece.itemsize == 1 else piece).isfinite().all()) for piece in split(tensor))

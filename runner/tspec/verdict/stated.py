@@ -9,31 +9,43 @@ from torch import Tensor
 
 from tspec.spec.model import EXACT, Stated
 from tspec.verdict.comparison import Comparison, Judged
-from tspec.verdict.distances import Chunk, by_chunk
+from tspec.verdict.distances import Chunk, Numbers, by_chunk, largest
 from tspec.verdict.elementwise import compare_elements
 
 _MSE_SCRIPT = "not distance({got}, expected).square().mean() > {limit!r}"
-_SNR_SCRIPT = "distance({got}, expected).norm() * 10 ** ({limit!r} / 20) <= size_of(expected).norm()"
+_SNR_SCRIPT = (
+    "(distance({got}, expected) / (scale_of(expected) or 1)).norm() * 10 ** ({limit!r} / 20)"
+    " <= (size_of(expected) / (scale_of(expected) or 1)).norm()"
+)
 
 
 class Sums(NamedTuple):
     elements: int
     distance: float
     squared_distance: float
-    squared_size: float
+    log_distance: float  # the logarithm of its norm, which stays in range where squares do not
+    log_size: float
 
 
 def _sums(chunk: Chunk) -> Sums:
     distance, size = chunk.distance.astype(numpy.float64), chunk.sizes().astype(numpy.float64)
-    return Sums(len(size), *(float(terms.sum()) for terms in (distance, numpy.square(distance), numpy.square(size))))
+    return Sums(len(size), float(distance.sum()), float(distance @ distance), _log_norm(distance), _log_norm(size))
+
+
+def _log_norm(sizes: Numbers) -> float:
+    if not 0 < (most := largest(sizes)) < math.inf:
+        return math.inf if most else -math.inf
+    return math.log(most) + math.log((sizes := sizes / most) @ sizes) / 2
+
+
+def _total(chunks: list[Sums]) -> Sums:
+    elements, distance, squared_distance, *logs = zip(*chunks, strict=True)
+    norms = (float(numpy.logaddexp.reduce(2 * numpy.array(each))) / 2 for each in logs)
+    return Sums(sum(elements), sum(distance), sum(squared_distance), *norms)
 
 
 def _snr_db(sums: Sums) -> float:
-    if not sums.distance:
-        return math.inf
-    # Differences too small to square in float64 are still differences.
-    ratio = sums.squared_size / max(sums.squared_distance, math.ulp(0))
-    return 10 * math.log10(ratio) if ratio > 0 else -math.inf
+    return 20 / math.log(10) * (sums.log_size - sums.log_distance) if sums.distance else math.inf
 
 
 def _share_of_most(value: float, limit: float) -> float:
@@ -61,8 +73,7 @@ METRICS = {
 
 def measure(actual: Tensor, expected: Tensor) -> dict[str, float]:
     """Every whole-tensor metric, by name."""
-    each = by_chunk(_sums, actual, expected) or [Sums(0, 0.0, 0.0, 0.0)]
-    sums = Sums(*map(sum, zip(*each, strict=True)))
+    sums = _total(by_chunk(_sums, actual, expected) or [Sums(0, 0.0, 0.0, -math.inf, -math.inf)])
     return {name: metric.measure(sums) for name, metric in METRICS.items()}
 
 

@@ -1,5 +1,6 @@
 """What is checked before any value: structure, shape, dtype and device."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -70,6 +71,10 @@ def paired(label: str, actual: object, expected: object) -> tuple[Tensor, Tensor
         own, other = (wanted, got) if isinstance(expected, Tensor) else (got, wanted)
         common = _common_dtype(own.dtype, other.dtype)
         got, wanted = got.to(common), wanted.to(common)
+    if type(actual) is type(expected) is int and actual != expected and got == wanted:
+        # No dtype holds them both, and the rounding to float64 must not hide that they differ.
+        got, wanted = got.double(), wanted.double()
+        got = got.nextafter(got.new_tensor(math.inf if actual > expected else -math.inf))
     return shape_fault(label, got, wanted.shape) or dtype_fault(label, got, wanted.dtype) or (got, wanted)
 
 

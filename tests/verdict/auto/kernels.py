@@ -174,7 +174,7 @@ def copy(x):
 
 def relu_with_slope(slope):
     def relu(x):
-        return torch.where(x > 0, x, torch.where(x == 0, x * slope, 0))
+        return torch.where(x < 0, 0, torch.where(x == 0, x * slope, x))
 
     return relu
 

@@ -1,138 +1,126 @@
-"""What the reference says that the op should give, unless the case's values lie outside its domain."""
+"""What the reference says that the op should give. A large case is computed in blocks of rows, where it can be."""
 
-import cmath
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
-from tspec.calls.call import Call, Outcome
-from tspec.calls.errors import Skip, SpecError, described, first_line
-from tspec.calls.poison import ZEROS, PoisonedAllocations
+from tspec.calls.call import Outcome
 from tspec.calls.reference.other_dtypes import expected_outcome
-from tspec.calls.reference.reference_call import ReferenceCall
+from tspec.calls.reference.reference_call import ReferenceCall, comparable
+from tspec.calls.reference.row_split import Split, find_split
 from tspec.calls.subject import Subject
-from tspec.calls.targets import resolve
-from tspec.data.arguments import Arguments
-from tspec.nesting import leaves
-from tspec.plan.binding import Binding
-from tspec.plan.errors import PlanError
-from tspec.plan.phase import Phase
-from tspec.spec.arguments import Made
-from tspec.verdict.preprocess import as_tensor, preprocess
-from tspec.verdict.rounding.precision import is_inexact, is_smooth, wide_dtype
+from tspec.nesting import leaves, map_leaves
+from tspec.verdict.rounding.blocks import Block, Rows, SummedRuns
+from tspec.verdict.rounding.precision import is_inexact, wide_dtype
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
-from tspec.verdict.structure import is_comparable
+
+_WORTH_SPLITTING = 1 << 20  # elements of the inputs
+_splits: WeakKeyDictionary[Subject, tuple[str, Split | None]] = WeakKeyDictionary()  # the last one of each
 
 
 class Expectation:
     def __init__(self, reference: ReferenceCall) -> None:
         """Runs the reference, and raises what it does."""
         self.reference = reference
-        if "unwritten" in reference.call.variant.waived_guards:
-            with PoisonedAllocations(ZEROS, reference.device):
-                self.outcome = expected_outcome(reference)
-        else:
-            self.outcome = expected_outcome(reference)
+        self.split = _split_of(reference) if reference.call.elements >= _WORTH_SPLITTING else None
+        self.outcome = self._outcome_in_blocks(self.split) if self.split else expected_outcome(reference)
 
     @cached_property
     def runs(self) -> ReferenceRuns:
-        reference, call = self.reference, self.reference.call
-        only_written = {operand.path for operand in call.written if operand.role == "out"}
-        floating = {
-            path: values.to(reference.device)
-            for path, values in reference.values.items()
-            if is_inexact(values) and path not in only_written
-        }
-        upstream = {label: operand.values for label, operand in call.upstream.items()}
-        # The steps of one of torch's ops are its definition. Those of a user's op are what is under test.
-        trusted = not reference.subject.is_own_reference or str(call.variant.op).startswith("torch.")
-        return ReferenceRuns(
-            floating, self._run_with, comparable(self.outcome), upstream, call.variant.allow_tf32, trusted
-        )
+        """Those of the whole case at once."""
+        return self.reference.runs(self.outcome)
 
-    def _run_with(self, replaced: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        reference = self.reference
-        reference.subject.on_phase(Phase.REFERENCE)  # restarts the clock, since many runs of a large model are no hang
-        is_wide = any(tensor.dtype.to_real() == torch.float64 for tensor in replaced.values())
-        rest = {
-            path: values.to(reference.device, _wide(values) if is_wide else None, copy=True)
-            for path, values in reference.values.items()
-            if path not in replaced
-        }
-        return comparable(reference.run(rest | dict(replaced)))
+    def blocks(self) -> Iterator[Block]:
+        """Together they give every element of every output once."""
+        if not self.split:
+            yield Block(self.runs, dict.fromkeys(self.runs.outputs, Rows()), {})
+            return
+        yield from self._row_blocks()
+        if sums := {label: Rows() for label, axis in self.split.outputs.items() if axis is None}:
+            yield Block(self._summed_runs, sums, {})
+
+    def _row_blocks(self) -> Iterator[Block]:
+        assert self.split
+        for inputs, outputs in self.split.blocks():
+            runs = self.reference.part(inputs, outputs).runs(self.outcome, outputs)
+            runs.origins = self.split.origins
+            yield Block(runs, outputs, inputs)
+
+    @cached_property
+    def _summed_runs(self) -> SummedRuns:
+        assert self.split
+        whole = self.reference.runs(self.outcome)
+        whole.origins = self.split.origins
+        whole.outputs = {label: whole.outputs[label] for label, axis in self.split.outputs.items() if axis is None}
+        return SummedRuns(**vars(whole), blocks=self._row_blocks)
+
+    def _outcome_in_blocks(self, split: Split) -> Outcome:
+        call, sample = self.reference.call, split.sample_outcome
+        if not call.upstream:
+            call.positions, call.gradients = split.sample.call.positions, split.sample.call.gradients
+            for index, label in enumerate(split.sample.call.upstream):
+                like = sample.outputs[label].new_empty(()).expand(_whole_shape(split, label))
+                call.upstream[label] = call.arguments.upstream(index, like)
+        joined = _joined(split, lambda inputs, outputs: expected_outcome(self.reference.part(inputs, outputs)).outputs)
+        wholes = {id(sample.outputs[label]): tensor for label, tensor in joined.items()}
+        result, outputs = map_leaves(lambda leaf: wholes.get(id(leaf), leaf), (sample.result, sample.outputs))
+        return Outcome(result, outputs, sample.returned)
 
     @cached_property
     def from_float64(self) -> dict[str, Tensor] | None:
         """Where the op is its own reference, what is expected is its float64 result, rounded."""
         if not self.reference.subject.is_own_reference:
             return None
-        own = self.runs.outputs
-        floats = [tensor for tensor in (*self.runs.inputs.values(), *own.values()) if is_inexact(tensor)]
-        if all(tensor.dtype.to_real().itemsize == 8 for tensor in floats) or not self.runs.exact.is_wide:
+        own = comparable(self.outcome)
+        floats = [tensor for tensor in (*self.reference.values.values(), *own.values()) if is_inexact(tensor)]
+        if all(tensor.dtype.to_real().itemsize == 8 for tensor in floats):
             return None
-        return {label: values.to(own[label].dtype) for label, values in self.runs.exact.values.items()}
+        if self.split:
+            part = self.reference.part
+            return _joined(self.split, lambda inputs, rows: part(inputs, rows).runs(self.outcome, rows).exact.values)
+        exact = self.runs.exact
+        return {label: values.to(own[label].dtype) for label, values in exact.values.items()} if exact.is_wide else None
 
 
-def comparable(outcome: Outcome) -> dict[str, Tensor]:
-    return {label: as_tensor(leaf).detach() for label, leaf in outcome.outputs.items() if is_comparable(leaf)}
+def _split_of(reference: ReferenceCall) -> Split | None:
+    arguments = [getattr(leaf, "shape", leaf) for _, leaf in leaves((reference.args, reference.kwargs))]
+    key = repr((reference.device, arguments))
+    if _splits.get(reference.subject, ("",))[0] != key:
+        _splits[reference.subject] = key, find_split(reference)
+    split, variant = _splits[reference.subject][1], reference.call.variant
+    if not split or split.rows_in_block == split.rows:
+        return None
+    # A sum of rounded parts differs from the reference's own sum, and only `auto` allows for that.
+    has_sums = any(axis is None and is_inexact(split.sample_outcome.outputs[at]) for at, axis in split.outputs.items())
+    is_auto = not (variant.tolerance.of(reference.call.case.dtype) or variant.outputs or variant.check)
+    return split if is_auto or not has_sums else None
 
 
-def _wide(values: Tensor) -> torch.dtype:
-    return wide_dtype(values.dtype) if is_smooth(values) else values.dtype
+def _whole_shape(split: Split, label: str) -> list[int]:
+    sizes = enumerate(split.sample_outcome.outputs[label].shape)
+    return [split.rows if axis == split.outputs[label] else size for axis, size in sizes]
 
 
-def expectation_in_domain(subject: Subject, call: Call) -> Expectation:
-    """Raises Skip for a call outside the domain, and SpecError where the reference is at fault."""
-    # An op that crashes as its own reference is still the one to blame.
-    subject.on_phase(Phase.OP if subject.is_own_reference else Phase.REFERENCE)
-    reference = ReferenceCall(subject, call)
-    try:
-        expected = Expectation(reference)
-    except (SpecError, PlanError):
-        raise
-    except (Exception, SystemExit) as error:
-        if _takes_plain_values(subject, call):
-            raise Skip("outside_domain", f"The reference raised {first_line(error)}") from None
-        hint = "" if reference.stated.target else " (which is the op itself)"
-        raise SpecError(f"The reference{hint} raised {described(error)}") from error
-    results = [expected.outcome.outputs[label] for label in expected.outcome.returned]
-    inputs = (reference.args, reference.kwargs)
-    if _all(_is_only_nan, results) and _all(_is_finite, inputs) and _is_explored(call):
-        raise Skip("outside_domain", "The reference gives only NaN for these finite inputs.")
-    return expected
-
-
-def _takes_plain_values(subject: Subject, call: Call) -> bool:
-    try:
-        plain = Arguments(call.variant, call.case._replace(layouts={}), resolve, plain=True)
-        Expectation(ReferenceCall(subject, Call(plain)))
-    except (Exception, SystemExit):
-        return False
-    return True
-
-
-def _all(holds: Callable[[Tensor], bool], values: object) -> bool:
-    """Whether there are tensor-or-scalar-likes among the values, and it holds for each."""
-    found = False
-    for _, leaf in leaves(values):
-        if is_comparable(leaf) and not (found := holds(as_tensor(leaf))):
-            break
-    return found
-
-
-def _is_only_nan(tensor: Tensor) -> bool:
-    # The first element nearly always settles it.
-    return bool(tensor.numel()) and cmath.isnan(tensor.as_strided((), ()).item()) and bool(tensor.isnan().all())
-
-
-def _is_finite(tensor: Tensor) -> bool:
-    return bool(tensor.numel() and preprocess(tensor).isfinite().all())
-
-
-def _is_explored(call: Call) -> bool:
-    """Values that a spec spells out are meant, whatever they give."""
-    binding = Binding(call.variant, call.case)
-    binding.bind_all()
-    return any(isinstance(form, Made) or form.is_random for form, _ in binding.blanks.values())
+def _joined(
+    split: Split, compute: Callable[[Mapping[str, Rows], Mapping[str, Rows]], Mapping[str, Tensor]]
+) -> dict[str, Tensor]:
+    """Each output of the whole case, in the reference's own dtype, from what `compute` gives for each block."""
+    samples = split.sample_outcome.outputs
+    labels = {id(samples[label]): label for label in reversed(list(split.outputs))}  # one tensor may have two labels
+    wholes = {}
+    for label in labels.values():
+        like = samples[label]
+        if split.outputs[label] is not None:
+            wholes[label] = like.new_empty(_whole_shape(split, label))
+        else:
+            wholes[label] = torch.zeros_like(like, dtype=wide_dtype(like.dtype) if is_inexact(like) else None)
+    for inputs, outputs in split.blocks():
+        parts = compute(inputs, outputs)
+        for label, whole in wholes.items():
+            part = parts[label].detach()
+            outputs[label].of(whole).copy_(part) if label in outputs else whole.add_(part)
+    wholes = {label: whole.to(samples[label].dtype) for label, whole in wholes.items()}
+    return {label: wholes[labels[id(samples[label])]] for label in split.outputs}

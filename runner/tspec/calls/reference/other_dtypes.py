@@ -7,19 +7,28 @@ import torch
 from torch import Tensor
 
 from tspec.calls.call import Outcome
+from tspec.calls.poison import ZEROS, PoisonedAllocations
 from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.nesting import map_leaves
+from tspec.verdict.memory_errors import lack_of_memory
 from tspec.verdict.rounding.precision import is_inexact
 
 
 def expected_outcome(reference: ReferenceCall) -> Outcome:
     """Raises what the reference does."""
+    if "unwritten" not in reference.call.variant.waived_guards:
+        return _in_own_dtypes(reference)
+    with PoisonedAllocations(ZEROS, reference.device):
+        return _in_own_dtypes(reference)
+
+
+def _in_own_dtypes(reference: ReferenceCall) -> Outcome:
     stated: torch.dtype | None = getattr(torch, reference.stated.dtype) if reference.stated.dtype else None
     try:
         own = reference.run(reference.copies())
     except Exception as error:
         dtypes = _floats_in(stated, reference) if stated else _with_kernels(reference, error)
-        if not dtypes:
+        if not dtypes or lack_of_memory(error):
             raise
         return _cast_back(reference, dtypes, {})
     return _cast_back(reference, _floats_in(stated, reference), own.outputs) if stated else own

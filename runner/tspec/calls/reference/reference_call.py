@@ -1,5 +1,6 @@
 """Calls the reference, on its own copies of a call's values."""
 
+import copy
 import inspect
 from collections.abc import Mapping
 from typing import Any
@@ -14,8 +15,13 @@ from tspec.calls.poison import ZEROS
 from tspec.calls.subject import Subject
 from tspec.data.arguments import seed_global_generators
 from tspec.nesting import map_leaves
+from tspec.plan.phase import Phase
 from tspec.torch_internals.dispatcher import version_of
-from tspec.verdict.preprocess import same_values
+from tspec.verdict.preprocess import as_tensor, same_values
+from tspec.verdict.rounding.blocks import Rows
+from tspec.verdict.rounding.precision import is_inexact, is_smooth, wide_dtype
+from tspec.verdict.rounding.reference_runs import ReferenceRuns
+from tspec.verdict.structure import is_comparable
 
 _CPU = torch.device("cpu")
 
@@ -27,16 +33,17 @@ class _Parameter(str):
 class ReferenceCall:
     """The reference, bound to the values of one call."""
 
-    def __init__(self, subject: Subject, call: Call) -> None:
+    def __init__(self, subject: Subject, call: Call, *, on_device: bool = False) -> None:
         assert call.variant.reference
         self.subject, self.call, self.stated = subject, call, call.variant.reference
         self.function = subject.reference
-        self.device = subject.device if self.stated.same_device else _CPU
+        self.device = subject.device if on_device or self.stated.same_device else _CPU
         self.args, self.kwargs = self._arguments()
         takes_all = not call.written and self.stated.takes is None
         self.operands = call.operands if takes_all else call.operands_in((self.args, self.kwargs))
         self.values = {operand.path: operand.values for operand in self.operands} | (call.state or subject.state)
         self._stand_ins: dict[str, str] | None = None
+        self._rows = 0  # how many it has of the case's, if it is a part
 
     def _arguments(self) -> tuple[list[Any], dict[str, Any]]:
         call, takes = self.call, self.stated.takes
@@ -55,11 +62,57 @@ class ReferenceCall:
             while given and (name := next(reversed(given))) in call.kwargs and _accepts(self.function, name):
                 kwargs[name] = given.pop(name)
             args = list(given.values())
-        return (args, kwargs) if self.stated.same_device else moved_to_cpu((args, kwargs), self.subject.device)
+        return (args, kwargs) if self.device != _CPU else moved_to_cpu((args, kwargs), self.subject.device)
 
     def _is_out(self, value: Any) -> bool:
         operands = self.call.operands_in(value)
         return bool(operands) and all(operand.role == "out" for operand in operands)
+
+    def part(self, inputs: Mapping[str, Rows], outputs: Mapping[str, Rows]) -> "ReferenceCall":
+        """The same on some rows. Without rows of the `outputs`, it draws upstream gradients of its own."""
+        part = copy.copy(self)
+        part.call = copy.copy(self.call)
+        part.values = {path: inputs.get(path, Rows()).of(values) for path, values in self.values.items()}
+        upstream = self.call.upstream.items() if outputs else ()
+        part.call.upstream = {
+            at: each._replace(values=outputs.get(at, Rows()).of(each.values)) for at, each in upstream
+        }
+        part._rows = next(iter(inputs.values())).length
+        return part
+
+    def on_cpu(self) -> "ReferenceCall":
+        moved = copy.copy(self)
+        moved.device, (moved.args, moved.kwargs) = _CPU, moved_to_cpu((self.args, self.kwargs), self.device)
+        return moved
+
+    def runs(self, outcome: Outcome, rows: Mapping[str, Rows] | None = None) -> ReferenceRuns:
+        """The runs that `auto` needs. This call's own result is those rows of the `outcome`."""
+        call, is_own = self.call, self.subject.is_own_reference
+        only_written = {operand.path for operand in call.written if operand.role == "out"}
+        floating = (path for path, values in self.values.items() if is_inexact(values) and path not in only_written)
+        return ReferenceRuns(
+            {path: self.values[path].to(self.device) for path in floating},
+            self._run_with,
+            {label: rows.get(label, Rows()).of(own) if rows else own for label, own in comparable(outcome).items()},
+            {label: operand.values for label, operand in call.upstream.items()},
+            call.gradients,
+            tf32=call.variant.allow_tf32,
+            # The steps of one of torch's ops are its definition. Those of a user's op are what is under test.
+            trusted=not is_own or str(call.variant.op).startswith("torch."),
+            # On the op's device, the reference may call the very kernels that the op does, and share their faults.
+            independent=not is_own and (self.device == _CPU or self.stated.same_device),
+            is_own_reference=is_own,
+        )
+
+    def _run_with(self, replaced: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        is_wide = any(tensor.dtype.to_real() == torch.float64 for tensor in replaced.values())
+        rest = {
+            path: values.to(self.device, wide_dtype(values.dtype) if is_wide and is_smooth(values) else None, copy=True)
+            for path, values in self.values.items()
+            if path not in replaced
+        }
+        self.subject.on_phase(Phase.REFERENCE)  # restarts the clock, since many runs of a large model are no hang
+        return comparable(self.run(rest | dict(replaced)))
 
     def copies(self, dtypes: Mapping[str, torch.dtype] | None = None) -> dict[str, Tensor]:
         """Fresh contiguous tensors, each in the dtype that is given for its path, or in its own."""
@@ -106,10 +159,16 @@ class ReferenceCall:
             self._stand_ins = {
                 written_label(operand.path): label
                 for operand, label in zip(written, outcome.returned, strict=False)
-                if getattr(outcome.outputs[label], "shape", None) == operand.values.shape
+                if self._has_shape(outcome.outputs[label], operand.values.shape)
                 if operand.path not in tensors or not self._wrote(operand.path, tensors[operand.path], versions)
             }
         outcome.outputs.update({written: outcome.outputs[label] for written, label in self._stand_ins.items()})
+
+    def _has_shape(self, output: Any, whole: torch.Size) -> bool:
+        shape = getattr(output, "shape", None)
+        if shape is None or len(shape) != len(whole):
+            return False
+        return [size for size, wanted in zip(shape, whole, strict=True) if size != wanted] in ([], [self._rows or None])
 
     def _wrote(self, path: str, tensor: Tensor, versions: Mapping[str, int]) -> bool:
         """A write may leave the values as they were, and one through NumPy leaves the version so."""
@@ -125,6 +184,10 @@ class ReferenceCall:
         moved = (operand._replace(values=operand.values.to(self.device)) for operand in self.operands)
         tensors = self.copies() | {operand.path: Buffer(operand, ZEROS).tensor for operand in moved}
         return self.run(dict(tensors)), tensors
+
+
+def comparable(outcome: Outcome) -> dict[str, Tensor]:
+    return {label: as_tensor(leaf).detach() for label, leaf in outcome.outputs.items() if is_comparable(leaf)}
 
 
 def moved_to_cpu(arguments: Any, device: torch.device) -> Any:

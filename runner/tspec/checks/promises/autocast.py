@@ -13,7 +13,7 @@ from torch import Tensor
 
 from tspec.calls.context import CaseContext
 from tspec.calls.pieces import is_unchanged
-from tspec.calls.reference.expectation import comparable
+from tspec.calls.reference.reference_call import comparable
 from tspec.check_list import CheckInfo
 from tspec.checks.promises._trials import Trial, changed_case, judged, write
 from tspec.checks.promises._verdicts import needs_reference, not_applicable

@@ -2,7 +2,7 @@
 
 from tspec.calls.call import Call
 from tspec.calls.context import CaseContext
-from tspec.calls.reference.expectation import expectation_in_domain
+from tspec.calls.reference.domain import expectation_in_domain
 from tspec.calls.targets import resolve
 from tspec.check_list import CheckInfo
 from tspec.checks.promises._other_inputs import broken_by

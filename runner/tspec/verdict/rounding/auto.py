@@ -8,8 +8,9 @@ from torch import Tensor
 
 from tspec.spec.model import EXACT, Stated
 from tspec.verdict.comparison import Comparison, Judged
-from tspec.verdict.rounding.allowance import Allowance, Interval, has_repeats
+from tspec.verdict.rounding.allowance import Allowance, Interval, Pair, has_repeats
 from tspec.verdict.rounding.kinks import broad_directions, excuse_kinks, look_at_slopes
+from tspec.verdict.rounding.neighbours import finite, neighbours_share, with_neighbours
 from tspec.verdict.rounding.precision import is_inexact, is_smooth
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
 from tspec.verdict.stated import judge_stated
@@ -23,13 +24,15 @@ _NO_OVERFLOW = 1e100
 _SAMPLES_TO_SEE_A_JUMP = 12
 
 
-def judge_auto(
-    pairs: Mapping[str, tuple[Tensor, Tensor]], runs: ReferenceRuns, *, independent: bool, gradients: Mapping[str, str]
-) -> dict[str, Judged]:
-    """`pairs` are the actual and expected outputs by label, and `gradients` the input path of each such label."""
-    judged = {label: judge_stated(*pair, _few_roundings(pair[0], runs)) for label, pair in pairs.items()}
-    unsure = {label: pair for label, pair in pairs.items() if judged[label].comparison.headroom.used > _COMFORTABLE}
-    doubtful = _first_allowances(unsure, runs, independent, gradients)
+def judge_auto(pairs: Mapping[str, Pair], runs: ReferenceRuns) -> dict[str, Judged]:
+    judged = {label: _against_own_result(label, pair, runs) for label, pair in pairs.items()}
+    is_checked = runs.independent or runs.is_own_reference
+    unsure = {
+        label: pair
+        for label, pair in pairs.items()
+        if judged[label].comparison.headroom.used > _COMFORTABLE or (not is_checked and pair.actual.numel())
+    }
+    doubtful, gradients = _first_allowances(unsure, runs, everywhere=False), runs.gradients
     if doubtful:
         _sample_noise(doubtful, runs)
         for label, allowance in doubtful.items():
@@ -43,19 +46,15 @@ def judge_auto(
             excuse_kinks(wrong, gradients, runs)
     for label, allowance in doubtful.items():
         used, near = float(allowance.shares().max()), judged[label].comparison.headroom
-        if used < near.used or near.used > 1:
-            judged[label] = Judged(
-                *pairs[label], Comparison(near._replace(used=used), allowance.miss()), allowance.refutes_zeros
-            )
+        if used < near.used or near.used > 1 or not is_checked:
+            comparison = Comparison(near._replace(used=used), allowance.miss() if used > 1 else None)
+            judged[label] = judged[label]._replace(comparison=comparison, refutes_zeros=allowance.refutes_zeros)
     return judged
 
 
-def allowances_of(
-    expected: Mapping[str, Tensor], runs: ReferenceRuns, *, independent: bool, gradients: Mapping[str, str]
-) -> dict[str, Interval]:
+def allowances_of(pairs: Mapping[str, Pair], runs: ReferenceRuns) -> dict[str, Interval]:
     """The exact value of each output and the error allowed around it, whatever the op gave: for a saved script."""
-    pairs = {label: (values, values) for label, values in expected.items()}
-    allowances = _first_allowances(pairs, runs, independent, gradients)
+    allowances, gradients = _first_allowances(pairs, runs, everywhere=True), runs.gradients
     for sample in range(_SAMPLES_TO_SEE_A_JUMP):
         _widen(allowances, runs, sample)
     for directions in broad_directions(runs.inputs) if gradients else ():
@@ -74,37 +73,72 @@ def _is_choice(allowance: Allowance) -> bool:
 
 def _never_repeats(label: str, runs: ReferenceRuns) -> bool:
     """The indices of a sort or a top-k differ even where all inputs are equal. Those of each row's argmax do not."""
-    results = (runs.exact.values, runs.on_equal_inputs(), *map(runs.noisy, range(_FEWEST_SAMPLES)))
+    on_equal_inputs = runs.edited(lambda path, values, cut: values.fill_(1))
+    results = (runs.exact.values, on_equal_inputs, *map(runs.noisy, range(_FEWEST_SAMPLES)))
     return all(label in outputs and not has_repeats(outputs[label]).any() for outputs in results)
 
 
-def _few_roundings(output: Tensor, runs: ReferenceRuns) -> Stated:
-    if not is_smooth(output):
-        return EXACT
-    return Stated(rtol=runs.slack(output), atol=torch.finfo(output.dtype).tiny)
+def _against_own_result(label: str, pair: Pair, runs: ReferenceRuns) -> Judged:
+    """Holds the output to a few roundings from the reference's own result, which needs no further run."""
+    actual, expected, rule, _ = pair
+    if not is_smooth(actual):
+        return judge_stated(actual, expected, EXACT)
+    few_roundings = Stated(runs.slack(actual) + rule.rtol, torch.finfo(actual.dtype).tiny + rule.atol)
+    judged = judge_stated(actual, expected, few_roundings)
+    near = judged.comparison.headroom
+    if near.used <= _COMFORTABLE or not (runs.origins and runs.independent):
+        return judged
+    used = float(shares_at_row_scale(label, pair, runs).max())
+    return judged._replace(comparison=Comparison(near._replace(used=used))) if used <= _COMFORTABLE else judged
 
 
-def _first_allowances(
-    pairs: Mapping[str, tuple[Tensor, Tensor]], runs: ReferenceRuns, independent: bool, gradients: Mapping[str, str]
-) -> dict[str, Allowance]:
-    """What one exact run allows, before any noise."""
-    allowances = {
-        label: Allowance(label, actual, expected if independent else None, runs)
-        for label, (actual, expected) in pairs.items()
-    }
-    for label in allowances.keys() & gradients.keys():
-        for output, upstream in runs.upstream.items():
-            slack = runs.slack(upstream)
-            allowances[label].allow_for_saved_result(runs.outputs[output], upstream, slack)
+def shares_at_row_scale(label: str, pair: Pair, runs: ReferenceRuns) -> Tensor:
+    """Each element's distance from the reference's own result, as a share of the least that `auto` allows it."""
+    wide = torch.promote_types(pair.actual.dtype, torch.float32)
+    got, own = pair.actual.detach().to(pair.expected.device, wide), pair.expected.to(wide)
+    slack, is_gradient, sizes = runs.slack(pair.actual), label in runs.gradients, own.abs()
+    share = neighbours_share(own, is_mixed=runs.is_mixed(label), is_gradient=is_gradient, slack=slack)
+    shares = (got - own).abs().div_(with_neighbours(sizes, share).mul_(slack))
+    if not is_gradient:  # a zero may come of a mask
+        shares.masked_fill_((sizes == 0) & (got != 0), math.inf)
+    return shares.masked_fill_(got == own, 0).nan_to_num_(math.inf, math.inf)
+
+
+def _first_allowances(pairs: Mapping[str, Pair], runs: ReferenceRuns, *, everywhere: bool) -> dict[str, Allowance]:
+    """What one exact run allows, before any noise. Unless it is wanted `everywhere`, only where the op needs it."""
+    allowances, gradients = {label: Allowance(label, pair, runs) for label, pair in pairs.items()}, runs.gradients
+    for label, allowance in allowances.items():
+        if label in gradients:
+            _allow_for_backward(label, allowance, runs)
+        elif allowance.share and ((allowance.exact == 0) & ((allowance.got != 0) | everywhere)).any():
+            allowance.hold_masked_zeros(runs, label)
     if not all(allowance.exact.isfinite().all() for allowance in allowances.values()) and runs.has_finite_inputs:
         # A textbook reference such as `log(1 + exp(x))` leaves even float64's range where a good kernel does not.
         for label, values in runs.saturated().items():
-            if (allowance := allowances.get(label)) and is_inexact(values):
-                changed = ~torch.isclose(values.cpu().to(allowance.exact.dtype), allowance.exact, atol=1e-200)
-                allowance.excuse(changed & (values.cpu().abs() < _NO_OVERFLOW))
+            if label in allowances and is_inexact(values):
+                allowance = allowances[label]
+                changed = ~torch.isclose(values.to(allowance.exact.dtype), allowance.exact, atol=1e-200)
+                allowance.excuse(changed & (values.abs() < _NO_OVERFLOW))
                 if label in gradients:  # autograd makes NaN of 0 * inf, as in the branch of a `where` not taken
                     allowance.excuse(allowance.exact.isnan())
     return allowances
+
+
+def _allow_for_backward(label: str, allowance: Allowance, runs: ReferenceRuns) -> None:
+    for output, upstream in runs.upstream.items():
+        if output in runs.outputs:
+            allowance.allow_for_saved_result(runs.outputs[output], upstream, runs.slack(upstream))
+    if not allowance.exact.any() and any(map(runs.is_mixed, runs.outputs)):
+        scales = (
+            _largest(runs.exact.values[other]) * max(1, _largest(runs.inputs[path]))
+            for other, path in runs.gradients.items()
+            if other in runs.outputs and path in runs.inputs
+        )
+        allowance.allow_for_cancellation(max(scales, default=0), runs.slack(runs.outputs[label]))
+
+
+def _largest(tensor: Tensor) -> float:
+    return float(finite(tensor.abs()).max()) if tensor.numel() else 0
 
 
 def _sample_noise(allowances: Mapping[str, Allowance], runs: ReferenceRuns) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from tspec.data.global_generators import generator_states, generators_restored
 from tspec.nesting import map_leaves
 from tspec.torch_internals.dispatcher import Op, OpMode
 from tspec.verdict.rounding.operators import Traits, kind_of, traits_of
@@ -23,6 +24,7 @@ class Origin(NamedTuple):
     from_inputs: bool = False
     mixed: bool = False
     rounded: bool = False
+    contracted: bool = False  # whether a product of matrices or a convolution made them
 
 
 class Input(NamedTuple):
@@ -84,18 +86,22 @@ class Float64(OpMode):
         return result
 
     def take(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
-        if not origin.mixed and not (traits.pointwise and origin.rounded):
+        may_contract = not (origin.contracted or traits.pointwise) and sum(each.dim() > 1 for each in step.operands) > 1
+        if may_contract or not (origin.mixed or (traits.pointwise and origin.rounded)):
             kind = kind_of(step, traits)
-            if kind.rounds:
-                origin = origin._replace(mixed=kind == StepKind.MIXING, rounded=True)
+            if kind == StepKind.MIXING:
+                origin = origin._replace(mixed=True, rounded=True, contracted=origin.contracted or may_contract)
+            elif kind.rounds:
+                origin = origin._replace(rounded=True)
         return step.run(), origin
 
     def _take_seeded(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
         """A draw in float64 gives other numbers than the op got, so it is made in the op's own dtype."""
-        state = torch.get_rng_state()
-        result = step.run()
-        drew = not torch.equal(state, torch.get_rng_state())
-        torch.set_rng_state(state)
+        device = next((operand.device for operand in step.operands), None) or step.kwargs.get("device")
+        with generators_restored(device := torch.device(device or "cpu")):
+            before = generator_states(device)
+            result = step.run()
+            drew = not all(map(torch.equal, before, generator_states(device)))
         if not drew:
             return self.take(step, traits, origin)
         own = next((dtype for dtype in self.dtypes if dtype.is_floating_point), torch.float32)

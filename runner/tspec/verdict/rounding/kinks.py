@@ -18,6 +18,7 @@ def excuse_kinks(gradients: Mapping[str, Allowance], paths: Mapping[str, str], r
         return sum(int((allowance.shares() > 1).sum()) for allowance in gradients.values())
 
     at_first = wrong()
+    runs.kinked = runs.kinked.union(gradients)
     for tried, directions in enumerate(broad_directions(runs.inputs)):
         look_at_slopes(gradients, runs, directions)
         if not wrong():
@@ -30,7 +31,7 @@ def excuse_kinks(gradients: Mapping[str, Allowance], paths: Mapping[str, str], r
         shares = allowance.shares()
         if shares.max() <= 1:
             return
-        alone = torch.zeros(shares.shape, dtype=torch.float64)
+        alone = torch.zeros(shares.shape, dtype=torch.float64)  # on the CPU, as all directions are
         alone.view(-1)[at := int(shares.argmax())] = 1
         for sign in (1, -1):
             look_at_slopes(gradients, runs, {paths[label]: sign * alone})

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from random import Random
 from typing import Any
 
@@ -11,16 +10,10 @@ from torch import Tensor
 
 from tspec.verdict.rounding.float64 import notes_on, origin_of
 from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, is_inexact, is_smooth, wide_dtype
-from tspec.verdict.rounding.step import WIDE, Step, StepKind
+from tspec.verdict.rounding.step import WIDE, Step, StepKind, even_values
 
-_POOL = 1 << 17
 _FLOAT32_MAX = torch.finfo(torch.float32).max
 _LONGEST_BIASED_SUM = 8192
-
-
-@cache
-def _pool() -> Tensor:
-    return torch.rand(2 * _POOL, dtype=torch.float64, generator=torch.Generator().manual_seed(0)) * 2 - 1
 
 
 def known_error(tensor: Tensor) -> Tensor | None:
@@ -40,7 +33,9 @@ def note_error(tensor: Tensor, error: Tensor | None) -> None:
 
 
 class Noise:
-    """Two with the same seed and opposite signs make opposite errors."""
+    """Errs by as much as a step may, in each element anew. The opposite sign gives the opposite errors."""
+
+    scale = 1.0  # of the slack
 
     def __init__(self, seed: int, sign: int, least_error: float) -> None:
         self.rng, self.sign, self.least_error = Random(seed), sign, least_error
@@ -48,13 +43,11 @@ class Noise:
 
     def like(self, tensor: Tensor) -> Tensor:
         """Even in [-1, 1]."""
-        count = tensor.numel() * (1 + tensor.is_complex())
-        start = 2 * self.rng.randrange(_POOL // 2)
-        values = _pool()[start : start + min(count, _POOL - 2)]
-        if count > _POOL - 2:
-            values = values.repeat(count // len(values) + 1)[:count]
-        values = torch.view_as_complex(values.view(-1, 2)) if tensor.is_complex() else values
-        return values.view(tensor.shape) if tensor.is_cpu else values.view(tensor.shape).to(tensor.device)
+        return even_values(tensor, self.rng)
+
+    def _add_own_error(self, shift: Tensor, output: Tensor, size: Tensor, rounding: float, drift: float) -> Tensor:
+        """`drift` is the part that comes of adding like terms, which round the same way every time."""
+        return torch.addcmul(shift, size, self.like(output), value=(rounding + drift) * self.sign)
 
     def disturb(self, step: Step, kind: StepKind, slack: float, *, two_sided: bool, rounds: bool = True) -> Any:
         """Takes the step, then moves its outputs as errors in its operands and its own rounding would.
@@ -68,7 +61,9 @@ class Noise:
         # A float32 sum of n terms errs like sqrt(n) roundings in any order, and like n where its terms are alike.
         unit = FLOAT32_UNIT * min(1, slack / SINGLE)
         summing = 2 * math.sqrt(terms) * unit
-        own = summing + min(terms, _LONGEST_BIASED_SUM) / 5 * unit + (slack if rounds or terms else 0)
+        drift, overflows = min(terms, _LONGEST_BIASED_SUM) / 5 * unit, slack >= SINGLE
+        slack *= self.scale
+        own = summing + (slack if rounds or terms else 0)
         errors = [
             self._error(operand, summing + (slack if rounds or not origin_of(operand).rounded else 0), anew=rounds)
             for operand in step.operands
@@ -85,11 +80,11 @@ class Noise:
                 if two_sided:  # an operand is exact as far as a jump or the edge of a domain goes
                     other = (output - backward).nan_to_num_(0, 0, 0)
                     shift = torch.where(reach > other.abs(), other, shift)
-                if slack >= SINGLE and most > _FLOAT32_MAX:
+                if overflows and most > _FLOAT32_MAX:
                     output.copy_(torch.where(size > _FLOAT32_MAX, output * math.inf, output))
                 if least < self.least_error / slack:
                     size = torch.where(size > 0, size.clamp(min=self.least_error / slack), size)
-                shift = torch.addcmul(shift, size, self.like(output), value=own * self.sign)
+                shift = self._add_own_error(shift, output, size, own, drift)
                 output.add_(shift)
                 note_error(output, shift.abs())
         return result
@@ -100,6 +95,26 @@ class Noise:
         if anew and (earlier := known_error(operand)) is not None:
             size = torch.maximum(size, earlier)
         return size.nan_to_num_(0, 0, 0) * self.like(operand)
+
+
+class RealisticNoise(Noise):
+    """Errs as rounding does. Values that round to one number get one error, so their errors do not average out."""
+
+    def __init__(self, seed: int, sign: int, least_error: float, scale: float, dtype: torch.dtype) -> None:
+        super().__init__(seed, sign, least_error)
+        self.scale = scale
+        self._bits_lost = round(math.log2(torch.finfo(dtype).eps / torch.finfo(torch.float64).eps))
+
+    def like(self, tensor: Tensor) -> Tensor:
+        if tensor.dtype != torch.float64:
+            return super().like(tensor)
+        first, second = (self.rng.getrandbits(62) | 1 for _ in range(2))
+        hashed = (tensor.resolve_neg().view(torch.int64) >> self._bits_lost).add_(second).mul_(first)
+        return hashed.bitwise_xor_(hashed >> 29).mul_(second).double().mul_(2.0**-63)
+
+    def _add_own_error(self, shift: Tensor, output: Tensor, size: Tensor, rounding: float, drift: float) -> Tensor:
+        shift = super()._add_own_error(shift, output, size, rounding, 0)
+        return shift.add_(size, alpha=drift * self.rng.uniform(-1, 1))
 
 
 def _rerun(step: Step, operands: Sequence[Tensor], errors: Sequence[Tensor], sign: int) -> list[Tensor]:

@@ -19,9 +19,6 @@ _SLACK = {
 SINGLE = _SLACK[torch.float32]
 TF32 = _SLACK[torch.float16]  # it has the same ten bits
 
-# What the largest deviation among the noisy runs is multiplied by.
-MARGIN = 1.5
-
 
 def is_inexact(tensor: Tensor) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()

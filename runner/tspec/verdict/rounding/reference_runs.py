@@ -1,22 +1,28 @@
-"""The runs of a reference that `auto` measures against: exact, noisy, and with its inputs nudged."""
+"""The runs of a reference that `auto` measures against: exact, noisy, and with its inputs changed."""
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from random import Random
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from tspec.verdict.preprocess import preprocess
+from tspec.verdict.memory_errors import lack_of_memory
+from tspec.verdict.preprocess import is_finite
+from tspec.verdict.rounding import precision
 from tspec.verdict.rounding.float64 import Float64, Input, Origin, Saturating, origin_of
-from tspec.verdict.rounding.noise import Noise, disturb_whole
-from tspec.verdict.rounding.precision import FLOAT16_STEP, SINGLE, TF32, is_inexact, slack_of, wide_dtype, working_slack
-from tspec.verdict.rounding.step import WIDE, Step, StepKind
+from tspec.verdict.rounding.noise import Noise, RealisticNoise, disturb_whole
+from tspec.verdict.rounding.precision import SINGLE, is_inexact, slack_of, wide_dtype
+from tspec.verdict.rounding.step import WIDE, Step, StepKind, even_values
 from tspec.verdict.rounding.stochastic import Stochastic
 
 Tensors = Mapping[str, Tensor]
+MakeMode = Callable[[list[Input]], Float64]
+# Changes the wide copy of the input with this path. The last argument cuts its rows out of a tensor of the whole case.
+Edit = Callable[[str, Tensor, Callable[[Tensor], Tensor]], object]
 
 _HUGE = 1e6  # far above what unit-scale inputs give unless something was divided by a rounding error
 
@@ -33,24 +39,25 @@ class ReferenceRuns:
     run: Callable[[Tensors], Tensors]  # calls the reference with those inputs replaced, and may overwrite them
     outputs: Tensors  # what it gave on the inputs as they are
     upstream: Tensors  # the gradients that flowed into those outputs
-    tf32: bool
+    gradients: Mapping[str, str]  # the input's path for each output that is a gradient
+    tf32: bool = False
     trusted: bool = True  # False where the reference is the user's own code under test
+    independent: bool = True  # False where `outputs` may share the op's faults, so that agreeing with them says nothing
+    is_own_reference: bool = False  # then the result to expect is the exact one, rounded
+    origins: Mapping[str, Origin] | None = None  # where a run on other rows has shown them
     saw_jump: bool = False
+    kinked: frozenset[str] = frozenset()  # the gradients that passed as one of several slopes
 
     @property
     def least_slack(self) -> float:
-        return TF32 if self.tf32 else 0.0
+        return precision.TF32 if self.tf32 else 0.0
 
     def slack(self, output: Tensor) -> float:
-        return max(working_slack(self.inputs.values(), output.dtype), self.least_slack)
-
-    def widened(self) -> dict[str, Tensor]:
-        return {path: values.to(wide_dtype(values.dtype), copy=True) for path, values in self.inputs.items()}
+        return max(precision.working_slack(self.inputs.values(), output.dtype), self.least_slack)
 
     @cached_property
     def exact(self) -> Exact:
-        inputs = self.widened()
-        values = self._run_wide(inputs, Float64(self._with_dtypes(inputs)))
+        values = self.run_wide(Float64)
         if values.keys() != self.outputs.keys():
             return Exact(self.outputs, dict.fromkeys(self.outputs, Origin()), is_wide=False)
         return Exact(values, {label: origin_of(tensor) for label, tensor in values.items()})
@@ -58,13 +65,19 @@ class ReferenceRuns:
     @cached_property
     def opaque_kind(self) -> StepKind | None:
         """The kind of the whole reference where its steps cannot be seen, as NumPy's cannot."""
-        if not self.inputs or any(origin.from_inputs for origin in self.exact.origins.values()):
+        if not self.inputs or any(origin.from_inputs for origin in (self.origins or self.exact.origins).values()):
             return None
         return self._whole().kind()
 
     def is_mixed(self, label: str) -> bool:
         """Whether an element of this output is made from many."""
-        return self.exact.origins[label].mixed or self.opaque_kind == StepKind.MIXING
+        return (self.origins or self.exact.origins)[label].mixed or self.opaque_kind == StepKind.MIXING
+
+    @cached_property
+    def narrowest(self) -> torch.dtype:
+        """The dtype in which a kernel may hold its intermediate results."""
+        dtypes = (values.dtype.to_real() for values in self.inputs.values() if precision.is_smooth(values))
+        return max(dtypes, key=slack_of, default=torch.float32)
 
     @cached_property
     def _least_error(self) -> float:
@@ -72,17 +85,16 @@ class ReferenceRuns:
         dtypes = {values.dtype.to_real() for values in self.inputs.values()}
         # Among float16's subnormals scores tie, which moves an index. A float that loses its digits there is wrong.
         if torch.float16 in dtypes and not all(map(is_inexact, self.outputs.values())):
-            return FLOAT16_STEP
+            return precision.FLOAT16_STEP
         return torch.finfo(torch.float64 if dtypes == {torch.float64} else torch.float32).tiny
 
     def noisy(self, sample: int) -> Tensors:
-        """The outputs that this sample of rounding errors leads to, or none if it led the reference astray."""
+        """The outputs that this sample of the largest rounding errors leads to, or none if the reference raised."""
         # Where something jumps, opposite errors are the surest way to see both sides of it.
         seed, sign = (sample - 1, -1) if self.saw_jump and sample % 2 else (sample, 1)
         noise = Noise(seed, sign, self._least_error)
         if self.opaque_kind is None:
-            inputs = self.widened()
-            values = self._run_wide(inputs, Stochastic(self._with_dtypes(inputs), noise, trusted=self.trusted))
+            values = self.run_wide(partial(Stochastic, noise=noise, trusted=self.trusted))
         else:
             try:
                 slack = self.slack(next(iter(self.outputs.values())))
@@ -93,52 +105,72 @@ class ReferenceRuns:
         self.saw_jump = self.saw_jump or noise.saw_jump
         return values
 
+    def rounded(self, seed: int, scale: float, sign: int = 1) -> Tensors:
+        """The outputs of a kernel that rounds at every step, each time by up to this share of the slack."""
+        least = precision.FLOAT16_STEP / 2 if self.narrowest == torch.float16 else self._least_error
+        noise = RealisticNoise(seed, sign, least, scale, self.narrowest)
+        return self.run_wide(partial(Stochastic, noise=noise, trusted=True))
+
     @property
     def has_finite_inputs(self) -> bool:
-        return all(bool(preprocess(values).isfinite().all()) for values in self.inputs.values())
+        return all(map(is_finite, self.inputs.values()))
 
     def saturated(self) -> Tensors:
-        inputs = self.widened()
-        return self._run_wide(inputs, Saturating(self._with_dtypes(inputs))) if self.exact.is_wide else {}
+        return self.run_wide(Saturating) if self.exact.is_wide else {}
 
-    def on_equal_inputs(self) -> Tensors:
-        inputs = {path: values.fill_(1) for path, values in self.widened().items()}
-        return self._run_wide(inputs, Float64(self._with_dtypes(inputs)))
+    def edited(self, edit: Edit) -> Tensors:
+        """The exact outputs for other inputs."""
+        return self.run_wide(Float64, edit)
+
+    @cached_property
+    def on_generic_inputs(self) -> Tensors:
+        rng = Random(0)
+        return self.edited(lambda path, values, cut: values.copy_(even_values(values, rng) * 0.4 + 0.5))
 
     def is_lost_to_rounding(self) -> bool:
         """Whether float32 or wider leaves no digit of some output, as in solving a singular system."""
+        if any(slack_of(values.dtype) > SINGLE for values in self.inputs.values()):
+            return False
         wide = {label: values for label, values in self.exact.values.items() if values.dtype in WIDE}
         sizes = {label: values.abs().max() for label, values in wide.items() if values.numel()}
         huge = {label: size for label, size in sizes.items() if _HUGE < size < math.inf}
-        if not huge or any(slack_of(values.dtype) > SINGLE for values in self.inputs.values()):
-            return False
-        noisy = self.noisy(0)
+        noisy = self.noisy(0) if huge else {}
         return any((noisy[label] - wide[label]).abs().max() > huge[label] / 2 for label in huge.keys() & noisy.keys())
 
     def nudged(self, directions: Tensors) -> Tensors:
         """The exact outputs a hair's breadth away, where a function has the slope of one side of a kink."""
-        inputs = self.widened()
-        for path, direction in directions.items():
-            values = inputs[path]
-            size = values.abs().nan_to_num(0, 0, 0)
-            values += direction * 2.0**-42 * (float(size.max()) or 1 if size.numel() else 0)
-        return self._run_wide(inputs, Float64(self._with_dtypes(inputs))) if self.exact.is_wide else {}
 
-    def _with_dtypes(self, inputs: Tensors) -> list[Input]:
+        def nudge(path: str, values: Tensor, cut: Callable[[Tensor], Tensor]) -> None:
+            if path in directions and values.numel():
+                largest = float(values.abs().nan_to_num(0, 0, 0).max()) or 1
+                values += cut(directions[path]).to(values.device) * 2.0**-42 * largest
+
+        return self.edited(nudge) if self.exact.is_wide else {}
+
+    def run_wide(self, make_mode: MakeMode, edit: Edit | None = None) -> Tensors:
+        """Every run in float64 goes through this. It gives nothing where the reference raises."""
+        inputs = self._widened()
+        for path, values in inputs.items() if edit else ():
+            assert edit
+            edit(path, values, lambda whole: whole)
         dtypes = {path: values.dtype for path, values in self.inputs.items()}
-        return [Input(inputs[path], dtype, max(slack_of(dtype), self.least_slack)) for path, dtype in dtypes.items()]
-
-    def _run_wide(self, inputs: Tensors, mode: Float64) -> Tensors:
+        mode = make_mode(
+            [Input(inputs[path], own, max(slack_of(own), self.least_slack)) for path, own in dtypes.items()]
+        )
         default = torch.get_default_dtype()
         torch.set_default_dtype(torch.float64)
         try:
             with mode:
-                values = self.run(inputs)
-        except Exception:  # many a reference has no float64 kernel
+                return self._same_shaped(self.run(inputs))
+        except Exception as error:  # many a reference has no float64 kernel
+            if lack_of_memory(error):
+                raise
             return {}
         finally:
             torch.set_default_dtype(default)
-        return self._same_shaped(values)
+
+    def _widened(self) -> dict[str, Tensor]:
+        return {path: values.to(wide_dtype(values.dtype), copy=True) for path, values in self.inputs.items()}
 
     def _same_shaped(self, values: Tensors) -> Tensors:
         return {
@@ -152,5 +184,5 @@ class ReferenceRuns:
             values = self.run({path: tensor.clone() for path, tensor in zip(self.inputs, tensors, strict=True)})
             return [values[label].clone() for label in self.outputs]
 
-        operands = list((self.widened() if self.exact.is_wide else self.inputs).values())
+        operands = list((self._widened() if self.exact.is_wide else self.inputs).values())
         return Step(run, operands, {}, operands)

@@ -4,6 +4,8 @@ import enum
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from random import Random
 from typing import Any
 
 import torch
@@ -16,6 +18,7 @@ WIDE = (torch.float64, torch.complex128)
 
 # The last 16 bits of a probe's values: the tag, and then whether they are the first operand's.
 _TAG, _OPERAND_BITS, _TAG_MASK = 0x52E1, 1, 0xFFFF
+_POOL = 1 << 17
 
 
 class StepKind(enum.Enum):
@@ -31,6 +34,22 @@ class StepKind(enum.Enum):
 
 def tensors_in(value: Any) -> list[Tensor]:
     return [value] if isinstance(value, Tensor) else [leaf for _, leaf in leaves(value) if isinstance(leaf, Tensor)]
+
+
+@cache
+def _pool(device: torch.device) -> Tensor:
+    generator = torch.Generator().manual_seed(0)
+    return (torch.rand(2 * _POOL, dtype=torch.float64, generator=generator) * 2 - 1).to(device)
+
+
+def even_values(like: Tensor, rng: Random) -> Tensor:
+    """Wide values of that shape, even in [-1, 1] and the same on every device. They may be a view of a shared pool."""
+    count = like.numel() * (1 + like.is_complex())
+    start = 2 * rng.randrange(_POOL // 2)
+    values = _pool(like.device)[start : start + min(count, _POOL - 2)]
+    if count > _POOL - 2:
+        values = values.repeat(count // len(values) + 1)[:count]
+    return (torch.view_as_complex(values.view(-1, 2)) if like.is_complex() else values).view(like.shape)
 
 
 @dataclass
@@ -68,8 +87,8 @@ class Step:
 
     def kind(self, *, pointwise: bool = False) -> StepKind:
         """Runs it on generic values whose last bits are a tag. What it only selects still has the tag."""
-        generator = torch.Generator().manual_seed(0)
-        probes = [_tagged(operand, index > 0, generator) for index, operand in enumerate(self.operands)]
+        rng = Random(0)
+        probes = [_tagged(operand, index > 0, rng) for index, operand in enumerate(self.operands)]
         try:
             outputs = self.rerun([probe.clone() for probe in probes] if self.mutates else probes)
             floats = [_as_real(output) for output in outputs if is_smooth(output)]
@@ -121,8 +140,7 @@ def _as_real(tensor: Tensor) -> Tensor:
     return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor.resolve_neg()
 
 
-def _tagged(like: Tensor, operand: int, generator: torch.Generator) -> Tensor:
-    shape = (*like.shape, 2) if like.is_complex() else like.shape
-    values = torch.rand(shape, dtype=torch.float64, generator=generator).mul_(0.8).add_(0.1)
+def _tagged(like: Tensor, operand: int, rng: Random) -> Tensor:
+    values = _as_real(even_values(like, rng)).mul(0.4).add_(0.5)
     values.view(torch.int64).bitwise_and_(~_TAG_MASK).bitwise_or_(_TAG << _OPERAND_BITS | operand)
-    return (torch.view_as_complex(values) if like.is_complex() else values).to(like.device, like.dtype)
+    return (torch.view_as_complex(values) if like.is_complex() else values).to(like.dtype)

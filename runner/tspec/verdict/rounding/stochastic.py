@@ -1,6 +1,8 @@
 """Stochastic arithmetic: runs a reference in float64, with every step that rounds disturbed."""
 
+import math
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -13,14 +15,23 @@ from tspec.verdict.rounding.operators import Traits, kind_of
 from tspec.verdict.rounding.precision import is_inexact
 from tspec.verdict.rounding.step import WIDE, Step, StepKind, tensors_in
 
+_MOST_GROWTH = 8  # of a tensor inside a decomposition, over the largest that the fused op takes or gives
+
+
+class _TooLarge(Exception):
+    """A decomposition costs far more than its op, as that of `cumsum` does with its N by N mask."""
+
 
 class Stochastic(Float64):
     def __init__(self, inputs: Sequence[Input], noise: Noise, *, trusted: bool) -> None:
         """The steps of a reference that is not `trusted` are under test, so their own rounding excuses nothing."""
         super().__init__(inputs)
         self.noise, self.trusted = noise, trusted
+        self._most_elements = math.inf
 
     def take(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
+        if traits.pointwise and self._most_elements < math.inf:
+            self._limit_broadcasting(tensors_in((step.args, step.kwargs)))
         kind = kind_of(step, traits)
         if kind != StepKind.SELECTING and (result := self._in_parts(step, traits)) is not None:
             return result, origin._replace(rounded=True)
@@ -32,6 +43,14 @@ class Stochastic(Float64):
         two_sided = kind == StepKind.ELEMENTWISE
         result = self.noise.disturb(step, kind, origin.slack, two_sided=two_sided, rounds=self.trusted)
         return result, origin._replace(rounded=True)
+
+    def _limit_broadcasting(self, tensors: Sequence[Tensor]) -> None:
+        """A tensor that an expansion has only made to look large counts as small."""
+        if len(tensors) > 1:
+            sizes = zip_longest(*(reversed(tensor.shape) for tensor in tensors), fillvalue=1)
+            held = max(tensor.untyped_storage().nbytes() // tensor.itemsize for tensor in tensors)
+            if math.prod(map(max, sizes)) > max(self._most_elements, held):
+                raise _TooLarge
 
     def _exact_step(self, step: Step, traits: Traits, kind: StepKind, origin: Origin) -> Any:
         # Picking by a comparison of its own, as the backward of a ReLU does, is a jump. Picking by a mask is not.
@@ -61,14 +80,16 @@ class Stochastic(Float64):
         result = step.with_operands([operand.clone() for operand in step.operands]).run()
         if not any(map(is_inexact, tensors_in(result))):
             return None
-        trusted, self.trusted = self.trusted, True
+        outer = self.trusted, self._most_elements
+        largest = max(tensor.numel() for tensor in tensors_in((step.args, step.kwargs, result)))
+        self.trusted, self._most_elements = True, _MOST_GROWTH * largest
         try:
             with self:
                 parts = traits.decomposition(*step.args, **step.kwargs)
         except Exception:  # a decomposition need not cover all that its op does
             return None
         finally:
-            self.trusted = trusted
+            self.trusted, self._most_elements = outer
         if parts is NotImplemented:
             return None
         for (_, whole), (_, noisy) in zip(leaves(result), leaves(parts), strict=False):

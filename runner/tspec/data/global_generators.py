@@ -9,14 +9,14 @@ from torch import Tensor
 from tspec.data.arguments import seed_global_generators
 
 
-def _states(device: torch.device) -> list[Tensor]:
+def generator_states(device: torch.device) -> list[Tensor]:
     get_state = None if device.type == "cpu" else getattr(getattr(torch, device.type, None), "get_rng_state", None)
     return [torch.get_rng_state(), *([get_state(device)] if get_state else [])]
 
 
 @contextmanager
 def generators_restored(device: torch.device) -> Iterator[None]:
-    on_cpu, *on_device = _states(device)
+    on_cpu, *on_device = generator_states(device)
     try:
         yield
     finally:
@@ -27,7 +27,7 @@ def generators_restored(device: torch.device) -> Iterator[None]:
 
 def has_drawn(seed: int, device: torch.device) -> bool:
     """Whether anything has drawn from the generators since they were given this seed."""
-    now = _states(device)
+    now = generator_states(device)
     with generators_restored(device):
         seed_global_generators(seed, device)
-        return not all(map(torch.equal, now, _states(device)))
+        return not all(map(torch.equal, now, generator_states(device)))

@@ -1,0 +1,94 @@
+"""Runs the reference where it can run, and tells values outside an op's domain from a reference that is broken."""
+
+import cmath
+from collections.abc import Callable
+from contextlib import suppress
+
+from torch import Tensor
+
+from tspec.calls.call import Call
+from tspec.calls.errors import Skip, SpecError, described, first_line
+from tspec.calls.reference.expectation import Expectation
+from tspec.calls.reference.reference_call import ReferenceCall
+from tspec.calls.subject import Subject
+from tspec.calls.targets import resolve
+from tspec.data.arguments import Arguments
+from tspec.nesting import leaves
+from tspec.plan.binding import Binding
+from tspec.plan.errors import PlanError
+from tspec.plan.phase import Phase
+from tspec.spec.arguments import Made
+from tspec.verdict.memory_errors import lack_of_memory
+from tspec.verdict.preprocess import as_tensor, is_finite
+from tspec.verdict.screening import WORTH_SCREENING, can_screen
+from tspec.verdict.structure import is_comparable
+
+
+def expectation_in_domain(subject: Subject, call: Call) -> Expectation:
+    """Raises Skip for a call outside the domain, and SpecError where the reference is at fault."""
+    # An op that crashes as its own reference is still the one to blame.
+    subject.on_phase(Phase.OP if subject.is_own_reference else Phase.REFERENCE)
+    try:
+        expected = _on_device(subject, call) or Expectation(ReferenceCall(subject, call))
+    except (SpecError, PlanError):
+        raise
+    except (Exception, SystemExit) as error:
+        if lack_of_memory(error):
+            raise
+        if _takes_plain_values(subject, call):
+            raise Skip("outside_domain", f"The reference raised {first_line(error)}") from None
+        hint = "" if call.variant.reference and call.variant.reference.target else " (which is the op itself)"
+        raise SpecError(f"The reference{hint} raised {described(error)}") from error
+    results = [expected.outcome.outputs[label] for label in expected.outcome.returned]
+    inputs = (expected.reference.args, expected.reference.kwargs)
+    if _all(_is_only_nan, results) and _all(_is_finite, inputs) and _is_explored(call):
+        raise Skip("outside_domain", "The reference gives only NaN for these finite inputs.")
+    return expected
+
+
+def _on_device(subject: Subject, call: Call) -> Expectation | None:
+    """A large case's reference runs where the data is, unless it is the op itself or cannot run there in float64."""
+    stated = call.variant.reference
+    if subject.device.type == "cpu" or call.elements < WORTH_SCREENING or not stated or stated.same_device:
+        return None
+    if not stated.target or resolve(stated.target) is subject.target or not can_screen(subject.device):
+        return None
+    with suppress(Exception):  # it may use NumPy, or tensors of its own that lie on the CPU
+        expected = Expectation(ReferenceCall(subject, call, on_device=True))
+        if expected.split or call.variant.tolerance.of(call.case.dtype) or expected.runs.exact.is_wide:
+            return expected
+    return None
+
+
+def _takes_plain_values(subject: Subject, call: Call) -> bool:
+    try:
+        plain = Arguments(call.variant, call.case._replace(layouts={}), resolve, plain=True)
+        Expectation(ReferenceCall(subject, Call(plain)))
+    except (Exception, SystemExit):
+        return False
+    return True
+
+
+def _all(holds: Callable[[Tensor], bool], values: object) -> bool:
+    """Whether there are tensor-or-scalar-likes among the values, and it holds for each."""
+    found = False
+    for _, leaf in leaves(values):
+        if is_comparable(leaf) and not (found := holds(as_tensor(leaf))):
+            break
+    return found
+
+
+def _is_only_nan(tensor: Tensor) -> bool:
+    # The first element nearly always settles it.
+    return bool(tensor.numel()) and cmath.isnan(tensor.as_strided((), ()).item()) and bool(tensor.isnan().all())
+
+
+def _is_finite(tensor: Tensor) -> bool:
+    return bool(tensor.numel()) and is_finite(tensor)
+
+
+def _is_explored(call: Call) -> bool:
+    """Values that a spec spells out are meant, whatever they give."""
+    binding = Binding(call.variant, call.case)
+    binding.bind_all()
+    return any(isinstance(form, Made) or form.is_random for form, _ in binding.blanks.values())

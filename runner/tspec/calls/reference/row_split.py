@@ -1,0 +1,222 @@
+"""Finds out whether a reference can compute a large case a few rows at a time, and along which axes.
+
+It is tried on two and on three rows. A tensor whose shape differs between those runs has the rows, and any other output
+must be a sum over them. The values must come out the same in parts, and no step may look across the rows.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, product
+from random import Random
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from tspec.calls.call import Outcome
+from tspec.calls.reference.other_dtypes import expected_outcome
+from tspec.calls.reference.reference_call import ReferenceCall
+from tspec.torch_internals.dispatcher import Op, OpMode, schema_of
+from tspec.verdict.memory_errors import lack_of_memory
+from tspec.verdict.rounding.blocks import Rows
+from tspec.verdict.rounding.float64 import Origin
+from tspec.verdict.rounding.operators import traits_of
+from tspec.verdict.rounding.precision import is_smooth
+from tspec.verdict.rounding.step import even_values, tensors_in
+
+_FEWEST_ROWS, _MOST_TRIES = 8, 12
+# Elements of a block's largest tensor. On the CPU its float64 copies then stay in the cache.
+_BLOCK_ON_CPU, _BLOCK_ON_DEVICE = 1 << 17, 1 << 26
+_ESTABLISHED = ("cpu", "cuda")  # devices whose own kernels are not what is being tested
+
+
+class Split(NamedTuple):
+    inputs: Mapping[str, int]  # the axis that has the rows, by path
+    outputs: Mapping[str, int | None]  # the same by label; None for a sum over the rows
+    rows: int
+    rows_in_block: int
+    origins: Mapping[str, Origin]
+    sample: ReferenceCall  # on three rows
+    sample_outcome: Outcome
+
+    def blocks(self) -> Iterator[tuple[dict[str, Rows], dict[str, Rows]]]:
+        """The rows of the inputs and of the outputs."""
+        for start in range(0, self.rows, self.rows_in_block):
+            length = min(self.rows_in_block, self.rows - start)
+            yield _rows(self.inputs, start, length), _rows(self.outputs, start, length)
+
+
+class UnsoundDevice(Exception):
+    """The device computes the reference otherwise than the CPU does."""
+
+
+def _rows(axes: Mapping[str, int | None], start: int, length: int) -> dict[str, Rows]:
+    return {name: Rows(axis, start, length) for name, axis in axes.items() if axis is not None}
+
+
+def find_split(reference: ReferenceCall) -> Split | None:
+    for axes in islice(_candidates(reference), _MOST_TRIES):
+        try:
+            if split := _tried(reference, axes):
+                return split
+        except Exception as error:  # mostly that the shapes no longer fit together
+            if isinstance(error, UnsoundDevice) or lack_of_memory(error):
+                raise
+    return None
+
+
+def _block_size(reference: ReferenceCall) -> int:
+    return _BLOCK_ON_CPU if reference.device.type == "cpu" else _BLOCK_ON_DEVICE
+
+
+def _candidates(reference: ReferenceCall) -> Iterator[dict[str, int]]:
+    """An axis of the largest input, with each choice of the other inputs' axes of that size."""
+    shapes = {operand.path: operand.values.shape for operand in reference.operands}
+    largest = max(shapes, key=lambda path: shapes[path].numel(), default="")
+    shape = shapes.pop(largest, torch.Size())
+    axes = [axis for axis, size in enumerate(shape) if size >= _FEWEST_ROWS]
+    for axis in sorted(axes, key=lambda axis: shape.numel() // shape[axis] > 64 * _block_size(reference)):
+        choices = []
+        for other in shapes.values():
+            alike = [at for at, size in enumerate(other) if size == shape[axis]]
+            choices.append([*sorted(alike, key=lambda at: at != axis)[:1], None])
+        for chosen in product(*choices):
+            yield {largest: axis} | {path: at for path, at in zip(shapes, chosen, strict=True) if at is not None}
+
+
+def _tried(reference: ReferenceCall, axes: Mapping[str, int]) -> Split | None:
+    rows = next(reference.values[path].shape[axis] for path, axis in axes.items())
+    three = _on_generic_values(reference.part(_rows(axes, 0, 3), {}))
+    two = three.part(_rows(axes, 0, 2), {})
+    outcome, outcome_of_two = expected_outcome(three), expected_outcome(two)
+    outputs: dict[str, int | None] = {}
+    for label, output in outcome.outputs.items():
+        other = outcome_of_two.outputs[label]
+        if isinstance(output, Tensor) and output.layout == torch.strided and not output.is_quantized:
+            found = _differing_axes(output, other)
+            if len(found) > 1 or any((output.shape[axis], other.shape[axis]) != (3, 2) for axis in found):
+                return None
+            outputs[label] = found[0] if found else None
+        elif output is not other:
+            return None
+    steps, steps_of_two, runs = _Steps.of(three), _Steps.of(two), three.runs(outcome)
+    if not _keeps_rows_apart(steps, steps_of_two):
+        return None
+    exact = runs.exact
+    if not exact.is_wide or not _is_same_in_parts(three, outcome, exact.values, axes, outputs):
+        return None
+    if runs.inputs and not any(each.from_inputs for each in exact.origins.values()):
+        return None  # its steps cannot be seen, as NumPy's cannot
+    if reference.device.type not in _ESTABLISHED and not _is_same_on_cpu(three, outcome, exact.values):
+        raise UnsoundDevice
+    made = (zip(step.outputs, twin.outputs, strict=True) for step, twin in zip(steps, steps_of_two, strict=True))
+    row = max(one.numel() - other.numel() for outputs in made for one, other in outputs)
+    shared = sum(values.numel() for path, values in reference.values.items() if path not in axes)
+    # Each block copies the inputs that have no rows, which must not come to cost more than its own work.
+    in_block = math.ceil(max(_block_size(reference), shared // 4) / row)
+    return Split(axes, outputs, rows, min(in_block, rows), exact.origins, three, outcome)
+
+
+def _on_generic_values(part: ReferenceCall) -> ReferenceCall:
+    """The case's own values may be all alike, and then hide that the rows depend on each other."""
+    rng, paths = Random(0), [operand.path for operand in part.operands]
+    for path in paths:
+        if is_smooth(values := part.values[path]):
+            part.values[path] = (even_values(values.cpu(), rng) * 0.4 + 0.5).to(values.dtype).to(values.device)
+    return part
+
+
+def _is_same_in_parts(
+    three: ReferenceCall,
+    outcome: Outcome,
+    exact: Mapping[str, Tensor],
+    inputs: Mapping[str, int],
+    outputs: Mapping[str, int | None],
+) -> bool:
+    parts = []
+    for start, length in ((0, 1), (1, 2)):
+        rows = _rows(outputs, start, length)
+        parts.append(three.part(_rows(inputs, start, length), rows).runs(outcome, rows).exact.values)
+    together = {
+        label: parts[0][label] + parts[1][label] if axis is None else torch.cat([part[label] for part in parts], axis)
+        for label, axis in outputs.items()
+    }
+    return _are_close(together, exact)
+
+
+def _is_same_on_cpu(three: ReferenceCall, outcome: Outcome, exact: Mapping[str, Tensor]) -> bool:
+    return _are_close(three.on_cpu().runs(outcome).exact.values, exact)
+
+
+def _are_close(found: Mapping[str, Tensor], exact: Mapping[str, Tensor]) -> bool:
+    def is_close(one: Tensor, other: Tensor) -> bool:
+        if not is_smooth(other):
+            return torch.equal(one.cpu().double(), other.cpu().double())
+        return bool(((one.to(other.device) - other).abs() <= 1e-9 * other.abs().max()).all())
+
+    return all(is_close(found[label], values) for label, values in exact.items())
+
+
+class _Step(NamedTuple):
+    op: Op
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    named: dict[str, Any]  # the arguments that are no tensors
+
+
+class _Steps(OpMode):
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.steps: list[_Step] = []
+
+    @classmethod
+    def of(cls, reference: ReferenceCall) -> list[_Step]:
+        with cls() as mode:
+            expected_outcome(reference)
+        return list(mode.steps)
+
+    def handle(self, op: Op, args: Any, kwargs: Any) -> Any:
+        result, inputs = op(*args, **kwargs), tensors_in((args, kwargs))
+        given = zip((argument.name for argument in schema_of(op).arguments), args, strict=False)
+        named = {name: value for name, value in (dict(given) | kwargs).items() if not tensors_in(value)}
+        outputs = [output if inputs else output.clone() for output in tensors_in(result)]  # new memory gets overwritten
+        self.steps.append(_Step(op, inputs, outputs, named))
+        return result
+
+
+def _differing_axes(one: Tensor, other: Tensor) -> list[int]:
+    return [axis for axis, sizes in enumerate(zip(one.shape, other.shape, strict=True)) if sizes[0] != sizes[1]]
+
+
+def _keeps_rows_apart(steps: Sequence[_Step], with_fewer_rows: Sequence[_Step]) -> bool:
+    """Values alone would miss what shows only past some row or size, such as a length limit or a clipped norm."""
+    if [step.op for step in steps] != [step.op for step in with_fewer_rows]:
+        return False
+    pooled: set[int] = set()  # the tensors that were computed from several rows, by id
+    for step, twin in zip(steps, with_fewer_rows, strict=True):
+        taken = list(map(_differing_axes, step.inputs, twin.inputs))
+        given = list(map(_differing_axes, step.outputs, twin.outputs))
+        takes_pooled = any(id(tensor) in pooled for tensor in step.inputs)
+        if (takes_pooled or any(taken)) and not step.outputs and schema_of(step.op).returns:
+            return False  # Python code gets a number, and may branch on it
+        if any(given) and (takes_pooled or _works_along_rows(step, taken) or _numbers_rows(step, taken, given)):
+            return False
+        if takes_pooled or (any(taken) and not traits_of(step.op).allocates):
+            pooled.update(id(output) for output, axes in zip(step.outputs, given, strict=True) if not axes)
+    return True
+
+
+def _works_along_rows(step: _Step, taken: list[list[int]]) -> bool:
+    dims = step.named.get("dim", step.named.get("dims"))
+    if "diagonal" in step.named:
+        return True
+    if dims is None or not taken or (step.op.is_view and len(step.named) == 1):
+        return False
+    rank = max(step.inputs[0].dim(), 1)
+    return any(dim % rank in taken[0] for dim in (dims if isinstance(dims, list | tuple) else [dims]))
+
+
+def _numbers_rows(step: _Step, taken: list[list[int]], given: list[list[int]]) -> bool:
+    """Whether it makes rows that differ out of nothing that has rows, as `arange` does."""
+    made = ((output, axis) for output, axes in zip(step.outputs, given, strict=True) for axis in axes)
+    return not any(taken) and any(bool((output != output.narrow(axis, 0, 1)).any()) for output, axis in made)

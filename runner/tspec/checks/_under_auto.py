@@ -1,0 +1,50 @@
+"""The outputs that `auto` judges, and the part of them that a saved script checks."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from tspec.calls.context import CaseContext
+from tspec.calls.reference.expectation import Expectation
+from tspec.calls.reference.reference_call import comparable
+from tspec.saving.script import Script
+from tspec.spec.model import Auto
+from tspec.verdict.rounding.allowance import Pair
+from tspec.verdict.rounding.blocks import Block, Rows
+
+
+def under_auto(case: CaseContext, pairs: Mapping[str, tuple[Tensor, Tensor]]) -> dict[str, Pair]:
+    found = {}
+    for label, (actual, expected) in pairs.items():
+        output = case.rules.get(label)
+        if isinstance(rule := ((output and output.tolerance) or case.variant.tolerance).rule(case.planned.dtype), Auto):
+            found[label] = Pair(actual, expected, rule)
+    return found
+
+
+def expected_values(script: Script, expected: Expectation) -> dict[str, Tensor]:
+    """Of each output that the script compares. A Python number stands for one of the case's dtype."""
+    case, dtype, found = script.case, script.case.subject.dtype, {}
+    for label, values in (expected.from_float64 or comparable(expected.outcome)).items():
+        if values.numel() and label not in case.left_to_check() and label not in script.ignored:
+            has_width = torch.is_tensor(expected.outcome.outputs[label]) or not values.is_floating_point()
+            found[label] = values if has_width else values.to(dtype if dtype.is_floating_point else torch.float32)
+    return found
+
+
+def failing_block(script: Script, expected: Expectation) -> Block:
+    """The script of a large case checks only the rows in which the fault was found."""
+    label, index = script.fault.place or ("", ())
+    found = (block for block in expected.blocks() if label in block.outputs and block.outputs[label].holds(index))
+    return next(found, None) or Block(expected.runs, dict.fromkeys(expected.runs.outputs, Rows()), {})
+
+
+def source_of(script: Script, expected: Expectation, label: str, rows: Rows | None = None) -> str:
+    """The script's expression for those rows of an output, as a dense tensor."""
+    got, output = script.sources[label], expected.outcome.outputs[label]
+    if getattr(output, "layout", torch.strided) != torch.strided:
+        got += ".to_dense()"
+    elif getattr(output, "is_quantized", False):
+        got += ".dequantize()"
+    return got if not rows or rows.axis is None else f"{got}.narrow({rows.axis}, {rows.start}, {rows.length})"

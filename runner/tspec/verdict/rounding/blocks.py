@@ -1,0 +1,133 @@
+"""Judges a large case under `auto` a block of rows at a time, so that its float64 runs stay small."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from tspec.results import Headroom
+from tspec.spec.model import EXACT
+from tspec.verdict.comparison import Comparison, Judged, Miss
+from tspec.verdict.rounding.allowance import Pair
+from tspec.verdict.rounding.auto import judge_auto, shares_at_row_scale
+from tspec.verdict.rounding.precision import is_smooth
+from tspec.verdict.rounding.reference_runs import Edit, MakeMode, ReferenceRuns, Tensors
+from tspec.verdict.stated import compare
+
+_PLAINLY_OFF = 3  # times the least that `auto` allows
+
+
+class Rows(NamedTuple):
+    """Some rows of a tensor, or all of it where there is no `axis`."""
+
+    axis: int | None = None
+    start: int = 0
+    length: int = 0
+
+    def of(self, tensor: Tensor) -> Tensor:
+        return tensor if self.axis is None else tensor.narrow(self.axis, self.start, self.length)
+
+    def index_in_whole(self, index: Iterable[int]) -> tuple[int, ...]:
+        return tuple(int(at) + self.start * (axis == self.axis) for axis, at in enumerate(index))
+
+    def holds(self, index: tuple[int, ...]) -> bool:
+        return self.axis is None or 0 <= index[self.axis] - self.start < self.length
+
+
+class Block(NamedTuple):
+    """A part of a case that the reference can compute alone. A small case is one block."""
+
+    runs: ReferenceRuns
+    outputs: Mapping[str, Rows]  # the part of each output that it gives whole, by label
+    inputs: Mapping[str, Rows]  # the part of each input that it takes, where that is not all
+
+    def cut(self, pairs: Mapping[str, Pair]) -> dict[str, Pair]:
+        return {
+            label: Pair(rows.of(pair.actual), rows.of(pair.expected), pair.rule, pair.actual.numel())
+            for label, pair in pairs.items()
+            if (rows := self.outputs.get(label))
+        }
+
+
+@dataclass
+class SummedRuns(ReferenceRuns):
+    """For outputs that are sums over all the rows, as the gradient of a weight is."""
+
+    blocks: Callable[[], Iterable[Block]] = tuple
+
+    def run_wide(self, make_mode: MakeMode, edit: Edit | None = None) -> Tensors:
+        totals: dict[str, Tensor] = {}
+        for block in self.blocks():
+            parts = block.runs.run_wide(make_mode, edit and partial(_edit_rows, edit, block))
+            if not parts.keys() >= self.outputs.keys():
+                return {}
+            for label in self.outputs:  # the first block's tensor says what the values have been through
+                totals[label] = totals[label].add_(parts[label]) if label in totals else parts[label]
+        return totals
+
+
+def _edit_rows(edit: Edit, block: Block, path: str, values: Tensor, cut: object) -> None:
+    edit(path, values, block.inputs.get(path, Rows()).of)
+
+
+def judge_blocks(pairs: Mapping[str, Pair], blocks: Callable[[], Iterator[Block]]) -> dict[str, Judged]:
+    """It stops at the first block that fails, since showing that an element is beyond rounding takes many runs."""
+    headrooms: dict[str, list[Headroom]] = {label: [] for label in pairs}
+    refuted, misses = set(), {}
+    for block in blocks():
+        parts = block.cut(pairs)
+        for label, each in judge_auto(parts, block.runs).items():
+            headrooms[label].append(each.comparison.headroom)
+            if label not in refuted and each.refutes_zeros():
+                refuted.add(label)
+            if miss := each.comparison.miss:
+                rows = block.outputs[label]
+                miss = in_whole(miss, rows, parts[label], pairs[label])
+                misses[label] = miss._replace(mask=partial(_mask, label, pairs[label], miss, rows.start, blocks))
+        if misses:
+            break
+    return {
+        label: Judged(
+            pair.actual,
+            pair.expected,
+            Comparison(reduce(Headroom.merged, headrooms[label], Headroom(0, 0, 0)), misses.get(label)),
+            partial(refuted.__contains__, label),
+        )
+        for label, pair in pairs.items()
+    }
+
+
+def in_whole(miss: Miss, rows: Rows, part: Pair, whole: Pair) -> Miss:
+    """A miss in some rows, as one in the whole output."""
+    if rows.axis is None:
+        return miss
+    shape = whole.actual.shape
+
+    def mask() -> NDArray[numpy.bool_]:
+        marks = torch.zeros(shape, dtype=torch.bool)
+        rows.of(marks).copy_(torch.as_tensor(miss.mask()).reshape(part.actual.shape))
+        return marks.numpy()
+
+    index = rows.index_in_whole(map(int, numpy.unravel_index(miss.worst, part.actual.shape)))
+    is_partial = rows.start + rows.length < shape[rows.axis]
+    return miss._replace(worst=int(numpy.ravel_multi_index(index, shape)), mask=mask, is_partial=is_partial)
+
+
+def _mask(
+    label: str, pair: Pair, miss: Miss, after: int, blocks: Callable[[], Iterator[Block]]
+) -> NDArray[numpy.bool_]:
+    """In the rows that went unjudged, it has the elements that are plainly far from the reference's own result."""
+    marks = torch.as_tensor(miss.mask())
+    for block in blocks() if miss.is_partial else ():
+        if (rows := block.outputs.get(label)) and rows.start > after:
+            part = block.cut({label: pair})[label]
+            if is_smooth(part.actual):
+                rows.of(marks).copy_(shares_at_row_scale(label, part, block.runs) > _PLAINLY_OFF)
+            elif off := compare(part.actual, part.expected, EXACT, headroom=False).miss:
+                rows.of(marks).copy_(torch.as_tensor(off.mask()).reshape(part.actual.shape))
+    return marks.numpy()

@@ -1,0 +1,41 @@
+"""How much of its neighbours' rounding an element may share."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from tspec.verdict.rounding.precision import SINGLE
+
+
+def finite(sizes: Tensor) -> Tensor:
+    return sizes.nan_to_num(0, 0, 0)
+
+
+def neighbours_share(values: Tensor, *, is_mixed: bool, is_gradient: bool, slack: float) -> float:
+    """From 0, for an element that stands alone, to 1, for one that may err as much as a typical one of its row.
+
+    A sum of terms with both signs errs at the scale of the terms, however small it comes out. Where no result is
+    negative there is no sign of that, and only float32's share is left, for a kernel that works through an FFT.
+    """
+    if not is_mixed or not values.dim():
+        return 0
+    if is_gradient or values.is_complex() or values.min() < 0:
+        return 1
+    return 0 if _are_probabilities(values, slack) else min(1, SINGLE / slack)
+
+
+def _are_probabilities(values: Tensor, slack: float) -> bool:
+    if not values.max() <= 1:
+        return False
+    totals = (values.sum(dim) for dim, size in reversed(list(enumerate(values.shape))) if size > 1)
+    return any(bool((((total - 1).abs() < 2 * slack) | (total == 0)).all()) for total in totals)
+
+
+def with_neighbours(sizes: Tensor, share: float) -> Tensor:
+    """Each size, raised to that share of the root mean square of its row and of the whole tensor."""
+    if not share:
+        return sizes
+    rows = torch.linalg.vector_norm(sizes, dim=-1, keepdim=True) / math.sqrt(sizes.shape[-1])
+    whole = torch.linalg.vector_norm(rows) / math.sqrt(rows.numel())
+    return torch.maximum(sizes, finite(torch.maximum(rows, whole)).mul_(share))

@@ -1,0 +1,20 @@
+"""How much `auto` would have to be widened for some wrong values to pass."""
+
+import torch
+from torch import Tensor
+
+from tspec.results import Widening
+
+_TORCHS_RTOL, _TORCHS_ATOL = 1.3e-6, 1e-5  # the defaults of `torch.testing.assert_close` for float32
+
+
+def widening_for(errors: Tensor, exact: Tensor) -> Widening:
+    sizes = exact.abs().nan_to_num(0, 0, 0)
+    relative, is_small = errors / sizes, sizes < 1
+    figures = (
+        relative,
+        torch.where(is_small, 0, relative),
+        torch.where(is_small, errors, 0),
+        errors / (_TORCHS_ATOL + _TORCHS_RTOL * sizes),
+    )
+    return Widening(*(float(figure.max()) for figure in figures))
