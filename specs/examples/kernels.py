@@ -27,3 +27,8 @@ def quick_gelu(x: Tensor) -> Tensor:
 
 def accuracy(scores: Tensor, labels: Tensor) -> Tensor:
     return (scores.argmax(-1) == labels).to(scores.dtype).mean()
+
+
+def sums_between(x: Tensor, offsets: Tensor) -> Tensor:
+    segment = torch.repeat_interleave(offsets.diff())
+    return x.new_zeros(len(offsets) - 1, x.shape[1]).index_add_(0, segment, x)

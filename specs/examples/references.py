@@ -109,3 +109,11 @@ class Linear(torch.nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return matmul(x, self.weight.T) + self.bias
+
+
+def sums_between(x: Tensor, offsets: Tensor) -> Tensor:
+    return segment_sums(x, offsets.diff())
+
+
+def bernoulli(p: Tensor) -> Tensor:
+    return (torch.rand_like(p) < p).to(p.dtype)

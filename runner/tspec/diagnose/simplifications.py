@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tspec.plan.binding import Binding
+from tspec.plan.binding import Binding, bound
 from tspec.plan.case import Case, Window
 from tspec.plan.sizes import Size
 from tspec.plan.tensor_options import TensorOptions
@@ -24,8 +24,7 @@ def is_large(variant: Variant, case: Case) -> bool:
 
 def plainer(variant: Variant, case: Case) -> Iterator[tuple[str, str]]:
     """Each field of the case, and path in it, whose entry the spec lets us drop."""
-    binding, options = Binding(variant, case), TensorOptions(variant)
-    binding.bind_all()
+    binding, options = bound(variant, case), TensorOptions(variant)
     layouts, patterns = dict(options.layouts(binding)), dict(options.patterns(binding))
     yield from (("layouts", path) for path in case.layouts if "contiguous" in layouts.get(path, ("contiguous",)))
     yield from (("patterns", path) for path in case.patterns if "normal" in patterns.get(path, ("normal",)))

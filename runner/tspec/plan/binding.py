@@ -248,3 +248,10 @@ class Binding(dict[str, Any]):
         """How many elements the tensors of known shape hold together."""
         self.bind_all()
         return sum(math.prod(blank.shape) for _, blank in self.blanks.values() if blank.shape is not None)
+
+
+def bound(variant: Variant, case: Case) -> Binding:
+    """A binding in which every argument has its value already, so that `blanks` is complete."""
+    binding = Binding(variant, case)
+    binding.bind_all()
+    return binding

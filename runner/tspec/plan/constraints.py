@@ -10,7 +10,7 @@ from functools import lru_cache
 from random import Random
 from typing import Any
 
-from tspec.plan.binding import Binding
+from tspec.plan.binding import bound
 from tspec.plan.case import Case
 from tspec.plan.errors import PlanError
 from tspec.plan.sizes import Size, nearest
@@ -56,8 +56,7 @@ def holds(rule: Expression, scope: Scope) -> bool:
 def is_allowed(variant: Variant, case: Case) -> bool:
     """Whether the case's arguments can be made, and satisfy `where`."""
     try:
-        binding = Binding(variant, case)
-        binding.bind_all()
+        binding = bound(variant, case)
     except (PlanError, ExpressionError):
         return False
     return all(holds(rule, binding) for rule in variant.where)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tspec.nesting import leaves
-from tspec.plan.binding import Binding, Blank, choice_key
+from tspec.plan.binding import Binding, Blank, bound, choice_key
 from tspec.plan.case import Case
 from tspec.plan.constraints import is_allowed
 from tspec.plan.errors import PlanError
@@ -38,7 +38,7 @@ def static_and_dynamic_cases(group: Group, budget: int | None) -> list[Case]:
     static = list(group.cases(budget and max(budget - len(dynamic), 1))) if has_static or not dynamic else []
     named = (
         group.case(binding, {}, group.options.choose_patterns(binding, dict(binding.case.patterns), group.dice), "any")
-        for binding in (_bound(variant, case) for case in dynamic)
+        for binding in (bound(variant, case) for case in dynamic)
     )
     return [*static, *filter(None, named)]
 
@@ -52,7 +52,7 @@ def export_of(case: Case) -> object:
 
 
 def _names_layouts(group: Group) -> bool:
-    tensors = _bound(group.variant, next(_eager_cases(group, 1))).blanks.values()
+    tensors = bound(group.variant, next(_eager_cases(group, 1))).blanks.values()
     named = {*group.variant.layouts, *(layout for tensor, _ in tensors for layout in tensor.layouts)}
     return bool(named - {"contiguous"})
 
@@ -120,7 +120,7 @@ def _dynamic_dims(variant: Variant, case: Case, drawn: list[Case]) -> list[str]:
 def _constants(variant: Variant, case: Case) -> str | None:
     """All that an export holds fixed of the arguments. None where they cannot be made."""
     with suppress(PlanError, ExpressionError):
-        binding = _bound(variant, case)
+        binding = bound(variant, case)
         passed = [binding.argument(name) for name in (*variant.inputs, *variant.kwargs)]
         init = [binding.argument(f"init.{name}") for name in variant.init or ()]
         return repr((_without_tensors(passed), init))
@@ -156,7 +156,7 @@ def _probes(variant: Variant, cases: list[Case]) -> list[Case]:
 
     chosen = [max(range(len(cases)), key=merit)]
     for own, case in zip(sizes, cases, strict=True):
-        own += [size for _, blank in _bound(variant, case).blanks.values() for size in blank.shape or ()]
+        own += [size for _, blank in bound(variant, case).blanks.values() for size in blank.shape or ()]
     for column in zip(*sizes, strict=False):
         for end in (min(column), max(column)):
             if all(column[index] != end for index in chosen):
@@ -166,11 +166,5 @@ def _probes(variant: Variant, cases: list[Case]) -> list[Case]:
 
 def _shapes_vary(variant: Variant, cases: list[Case]) -> bool:
     """The shape of what a function makes is not known yet, and may vary."""
-    shapes = {tuple(blank.shape for _, blank in _bound(variant, case).blanks.values()) for case in cases}
+    shapes = {tuple(blank.shape for _, blank in bound(variant, case).blanks.values()) for case in cases}
     return len(shapes) > 1 or (len(cases) > 1 and None in shapes.pop())
-
-
-def _bound(variant: Variant, case: Case) -> Binding:
-    binding = Binding(variant, case)
-    binding.bind_all()
-    return binding

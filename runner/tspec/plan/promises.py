@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from tspec.plan.binding import Binding, Blank
+from tspec.plan.binding import Binding, Blank, bound
 from tspec.plan.case import Case
 from tspec.plan.constraints import is_allowed, split_rules
 from tspec.plan.dealing import Dealer
@@ -64,7 +64,7 @@ class _Promise(NamedTuple):
 
     def tensors(self, case: Case) -> dict[str, tuple[Tensor, Blank]]:
         """Those that it covers, and whose values the op reads."""
-        blanks = _bound(self.group.variant, case).blanks.items()
+        blanks = bound(self.group.variant, case).blanks.items()
         return {
             path: (tensor, blank)
             for path, (tensor, blank) in blanks
@@ -78,17 +78,11 @@ def promise_cases(group: Group) -> Iterator[Case]:
     for name in names if group.explorers and not variant.raises else ():
         promise = _Promise(name, variant.promises.get(name, ()), group)
         for planned in _OTHER_INPUTS.get(name, _ordinary_inputs)(promise):
-            binding = _bound(variant, planned._replace(promise=name))
+            binding = bound(variant, planned._replace(promise=name))
             layouts = group.options.choose_layouts(binding, {}, group.dice)
             patterns = group.options.choose_patterns(binding, {}, group.dice) | dict(planned.patterns)
             if case := group.case(binding, layouts, patterns, "none"):
                 yield case
-
-
-def _bound(variant: Variant, case: Case) -> Binding:
-    binding = Binding(variant, case)
-    binding.bind_all()
-    return binding
 
 
 def _ordinary_inputs(promise: _Promise) -> Iterable[Case]:
@@ -129,7 +123,7 @@ def _negative_indices(promise: _Promise) -> Iterator[Case]:
 def _mixed_dtypes(promise: _Promise) -> Iterator[Case]:
     group = promise.group
     for case in promise.plain_cases(["roomy"]):
-        blanks = _bound(group.variant, case).blanks.values()
+        blanks = bound(group.variant, case).blanks.values()
         if sum(DTYPES[blank.dtype].family == "float" for _, blank in blanks) > 1:
             mixes = [
                 (path, other)
@@ -195,7 +189,7 @@ def without_promise(variant: Variant, case: Case) -> Case:
     """The most similar case that the spec itself allows. An op that fails it too has not broken the promise."""
     plain = case._replace(promise="", dtypes={}, from_end=())
     if case.promise == "special_values":
-        return plain._replace(patterns=TensorOptions(variant).choose_patterns(_bound(variant, plain), {}, Dice()))
+        return plain._replace(patterns=TensorOptions(variant).choose_patterns(bound(variant, plain), {}, Dice()))
     if case.promise == "long_dims":
         choices = [_sizes_in_range(variant, name, size) for name, size in case.dims.items()]
         cases = (
