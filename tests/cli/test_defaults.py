@@ -7,6 +7,8 @@ import pytest
 from small_specs import OPS, spec
 from tspec.engine.errors import CallError
 from tspec.option_list import read_options
+from tspec.plan.cases import apply_overrides
+from tspec.spec.loading import load_specs
 
 TABLE = """
 [tool.tspec]
@@ -59,3 +61,10 @@ def test_a_broken_file_that_never_mentions_tspec_is_left_alone(tmp_path):
 def test_a_tolerance_is_written_as_in_a_spec(tmp_path, text):
     stated = read_options({"tolerance": text}, "run", tmp_path).overrides.tolerance.of("float32")
     assert (stated.rtol, stated.atol) == (1e-3, 1e-3)
+
+
+def test_a_random_op_keeps_its_own_tolerance(tmp_path):
+    (tmp_path / "random.yaml").write_text(spec("right", tolerance="distribution"))
+    (tmp_path / "ops.py").touch()
+    (loaded,) = load_specs([tmp_path])
+    assert apply_overrides(loaded, read_options({"tolerance": 0.1}, "run", tmp_path).overrides) == loaded

@@ -39,7 +39,9 @@ def _ordinary(variant: Variant) -> Variant:
     takes_normal = not variant.patterns or {"all", "normal"} & set(variant.patterns)
     patterns = ("normal",) if takes_normal else variant.patterns[:1]
     autotune = "tune" if variant.autotune is None else variant.autotune
-    return replace(variant, layouts=layouts, patterns=patterns, autotune=autotune, promises={})
+    return replace(
+        variant, layouts=layouts, patterns=patterns, autotune=autotune, dynamic=variant.dynamic or False, promises={}
+    )
 
 
 def _combination(variant: Variant, case: Case) -> object:

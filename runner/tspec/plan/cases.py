@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from tspec.plan.autotuning import with_configs
 from tspec.plan.binding import declared
@@ -40,8 +41,13 @@ def apply_overrides(spec: Spec, overrides: Overrides) -> Spec:
     changes = {key: value for key, value in vars(overrides).items() if value != getattr(Overrides, key)}
     if not changes:
         return spec
-    variants = (replace(replace(row, **changes), imports=(*overrides.imports, *row.imports)) for row in spec.variants)
-    return replace(spec, variants=tuple(variants))
+
+    def overridden(variant: Variant) -> Variant:
+        # A random op's values cannot be compared under any other tolerance.
+        kept: dict[str, Any] = {"tolerance": variant.tolerance} if variant.compares_distributions else {}
+        return replace(replace(variant, **changes | kept), imports=(*overrides.imports, *variant.imports))
+
+    return replace(spec, variants=tuple(map(overridden, spec.variants)))
 
 
 def plan_cases(spec: Spec) -> list[Case]:
