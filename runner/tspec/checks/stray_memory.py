@@ -3,11 +3,14 @@
 Both hold poison. The op is called again with other poison in one or the other, to see which of them it depends on.
 """
 
+import sys
+
 import torch
 
 from tspec.calls.attempts import FIRST, SECOND, Conditions
 from tspec.calls.call import Outcome, is_contiguous
 from tspec.calls.context import CaseContext
+from tspec.calls.pieces import LARGE
 from tspec.calls.poison import ZEROS, Poison
 from tspec.check_list import CheckInfo
 from tspec.results import Fault
@@ -55,8 +58,10 @@ def run(case: CaseContext) -> Fault | None:
 
 def _may_hide_poison(case: CaseContext) -> bool:
     """Whether only a second call, on other poison, can show that a result which passed holds none."""
+    # Among the sums of a large case some always cancel, and so seem far off though `auto` has judged them.
+    most = sys.float_info.max if case.call.elements > LARGE and not case.tolerance() else _BEYOND_ROUNDING
     return bool(case.uncompared()) or any(
-        judged.comparison.headroom.tolerance > _BEYOND_ROUNDING or judged.actual.dtype == torch.bool
+        judged.comparison.headroom.tolerance > most or judged.actual.dtype == torch.bool
         for judged in case.judged.values()
     )
 

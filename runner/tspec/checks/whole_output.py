@@ -16,7 +16,8 @@ from tspec.saving.script import Script
 from tspec.verdict.comparison import Comparison, Miss, fault_of
 from tspec.verdict.rounding import telltales
 from tspec.verdict.rounding.allowance import Pair
-from tspec.verdict.rounding.blocks import Block, in_whole
+from tspec.verdict.rounding.auto import shares_at_row_scale
+from tspec.verdict.rounding.blocks import Block, SummedRuns, in_whole
 from tspec.verdict.rounding.precision import SINGLE, is_inexact, is_smooth
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
 from tspec.verdict.rounding.whole_output import ErrorModel, is_near_own_result, standardised
@@ -36,7 +37,7 @@ def run(case: CaseContext) -> Fault | None:
         label: (judged.actual, judged.expected)
         for label, judged in case.judged.items()
         if judged.comparison.headroom.ulps > (_FLOAT32_ULPS if judged.actual.dtype == torch.float32 else 0)
-        if label in (case.pairs or ()) and not judged.actual.is_complex()
+        if label in (case.pairs or ()) and not judged.actual.is_complex() and judged.actual.dtype != torch.float64
     }
     pairs = under_auto(case, differing) if differing else {}
     for block in _sampled(case.expected) if pairs else ():
@@ -66,7 +67,12 @@ def _can_be_modelled(runs: ReferenceRuns) -> bool:
 
 
 def _wrong_floats(label: str, pair: Pair, runs: ReferenceRuns) -> tuple[float, Miss] | None:
-    if is_near_own_result(pair, runs.slack(pair.actual)) or not runs.exact.is_wide:
+    if is_near_own_result(pair, slack := runs.slack(pair.actual)):
+        return None
+    if isinstance(runs, SummedRuns) and shares_at_row_scale(label, pair, runs).max() <= 1:
+        return None  # each of its runs goes through all the rows
+    # In float32 a wrong formula is far beyond each element's allowance, unless it is a small update to a large value.
+    if (slack <= SINGLE and pair.actual.itemsize > 2 and runs.is_mixed(label)) or not runs.exact.is_wide:
         return None
     model = ErrorModel(label, pair, runs)
     got = pair.actual.detach().to(model.exact.device)

@@ -1,7 +1,8 @@
 """What the reference says that the op should give. A large case is computed in blocks of rows, where it can be."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from dataclasses import fields, replace
+from functools import cached_property, partial
 from weakref import WeakKeyDictionary
 
 import torch
@@ -38,24 +39,18 @@ class Expectation:
         if not self.split:
             yield Block(self.runs, dict.fromkeys(self.runs.outputs, Rows()), {})
             return
-        yield from self._row_blocks()
+        yield from _row_blocks(self.reference, self.outcome, self.split)
         if sums := {label: Rows() for label, axis in self.split.outputs.items() if axis is None}:
             yield Block(self._summed_runs, sums, {})
-
-    def _row_blocks(self) -> Iterator[Block]:
-        assert self.split
-        for inputs, outputs in self.split.blocks():
-            runs = self.reference.part(inputs, outputs).runs(self.outcome, outputs)
-            runs.origins = self.split.origins
-            yield Block(runs, outputs, inputs)
 
     @cached_property
     def _summed_runs(self) -> SummedRuns:
         assert self.split
         whole = self.reference.runs(self.outcome)
-        whole.origins = self.split.origins
-        whole.outputs = {label: whole.outputs[label] for label, axis in self.split.outputs.items() if axis is None}
-        return SummedRuns(**vars(whole), blocks=self._row_blocks)
+        sums = {label: whole.outputs[label] for label, axis in self.split.outputs.items() if axis is None}
+        given = {each.name: getattr(whole, each.name) for each in fields(whole) if each.init}
+        blocks = partial(_row_blocks, self.reference, self.outcome, self.split)  # a method would keep this alive
+        return replace(SummedRuns(**given), outputs=sums, origins=self.split.origins, blocks=blocks)
 
     def _outcome_in_blocks(self, split: Split) -> Outcome:
         call, sample = self.reference.call, split.sample_outcome
@@ -97,6 +92,13 @@ def _split_of(reference: ReferenceCall) -> Split | None:
     has_sums = any(axis is None and is_inexact(split.sample_outcome.outputs[at]) for at, axis in split.outputs.items())
     is_auto = not (variant.tolerance.of(reference.call.case.dtype) or variant.outputs or variant.check)
     return split if is_auto or not has_sums else None
+
+
+def _row_blocks(reference: ReferenceCall, outcome: Outcome, split: Split) -> Iterator[Block]:
+    for inputs, outputs in split.blocks():
+        runs = reference.part(inputs, outputs).runs(outcome, outputs)
+        runs.origins = split.origins
+        yield Block(runs, outputs, inputs)
 
 
 def _whole_shape(split: Split, label: str) -> list[int]:

@@ -26,7 +26,7 @@ from tspec.verdict.rounding.step import even_values, tensors_in
 
 _FEWEST_ROWS, _MOST_TRIES = 8, 12
 # Elements of a block's largest tensor. On the CPU its float64 copies then stay in the cache.
-_BLOCK_ON_CPU, _BLOCK_ON_DEVICE = 1 << 17, 1 << 26
+_BLOCK_ON_CPU, _BLOCK_ON_DEVICE = 1 << 18, 1 << 26
 _ESTABLISHED = ("cpu", "cuda")  # devices whose own kernels are not what is being tested
 
 

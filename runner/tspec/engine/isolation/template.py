@@ -15,6 +15,8 @@ from tspec.engine.isolation.channels import COLD, WARM, Channels, excerpt
 _PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from tspec.engine.isolation.forking import main; main()"
 # By default glibc gives a freed tensor's pages back, and faulting them in again takes a tenth of a run.
 REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
+# Torch then asks for huge pages for large tensors, on which page faults take most of the time of a simple op.
+REUSE_MEMORY["THP_MEM_ALLOC_ENABLE"] = "1"
 
 
 class Template:

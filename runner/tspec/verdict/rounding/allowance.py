@@ -30,7 +30,7 @@ def _same(first: Tensor, second: Tensor) -> Tensor:
     return (first == second) | (first.isnan() & second.isnan())
 
 
-def _tail_factor(elements: int) -> float:
+def tail_factor(elements: int) -> float:
     """How much farther the worst of so many bell-shaped errors reaches than one alone, at the same chance."""
     return math.sqrt(math.log(elements / _FALSE_ALARMS) / math.log(1 / _FALSE_ALARMS))
 
@@ -63,7 +63,7 @@ class Allowance:
         self.masked: Tensor | None = None  # the elements that are zero whatever the inputs
         self.error = (self.got - self.exact).abs().nan_to_num_(math.inf, math.inf)
         self.mixed = is_inexact(actual) and runs.is_mixed(label)
-        self._tail = _tail_factor(pair.elements or actual.numel()) if self.mixed else 1
+        self._tail = tail_factor(pair.elements or actual.numel()) if self.mixed else 1
         self._rule = pair.rule
         if is_inexact(actual):
             slack = runs.slack(actual)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tspec.spec.model import EXACT, Stated
 from tspec.verdict.comparison import Comparison, Judged
-from tspec.verdict.rounding.allowance import Allowance, Interval, Pair, has_repeats
+from tspec.verdict.rounding.allowance import Allowance, Interval, Pair, has_repeats, tail_factor
 from tspec.verdict.rounding.kinks import broad_directions, excuse_kinks, look_at_slopes
 from tspec.verdict.rounding.neighbours import finite, neighbours_share, with_neighbours
 from tspec.verdict.rounding.precision import is_inexact, is_smooth
@@ -25,13 +25,17 @@ _SAMPLES_TO_SEE_A_JUMP = 12
 
 
 def judge_auto(pairs: Mapping[str, Pair], runs: ReferenceRuns) -> dict[str, Judged]:
-    judged = {label: _against_own_result(label, pair, runs) for label, pair in pairs.items()}
-    is_checked = runs.independent or runs.is_own_reference
-    unsure = {
-        label: pair
-        for label, pair in pairs.items()
-        if judged[label].comparison.headroom.used > _COMFORTABLE or (not is_checked and pair.actual.numel())
-    }
+    judged, unsure = {}, {}
+    is_checked = runs.independent or runs.is_own_reference  # whether agreeing with the expected values is enough
+    for label, pair in pairs.items():
+        judged[label] = _against_own_result(pair, runs)
+        near = judged[label].comparison.headroom
+        if (near.used <= _COMFORTABLE and is_checked) or not pair.actual.numel():
+            continue
+        if (used := _screened(label, pair, runs)) <= 1:
+            judged[label] = judged[label]._replace(comparison=Comparison(near._replace(used=used)))
+        else:
+            unsure[label] = pair
     doubtful, gradients = _first_allowances(unsure, runs, everywhere=False), runs.gradients
     if doubtful:
         _sample_noise(doubtful, runs)
@@ -78,27 +82,33 @@ def _never_repeats(label: str, runs: ReferenceRuns) -> bool:
     return all(label in outputs and not has_repeats(outputs[label]).any() for outputs in results)
 
 
-def _against_own_result(label: str, pair: Pair, runs: ReferenceRuns) -> Judged:
+def _against_own_result(pair: Pair, runs: ReferenceRuns) -> Judged:
     """Holds the output to a few roundings from the reference's own result, which needs no further run."""
     actual, expected, rule, _ = pair
     if not is_smooth(actual):
         return judge_stated(actual, expected, EXACT)
     few_roundings = Stated(runs.slack(actual) + rule.rtol, torch.finfo(actual.dtype).tiny + rule.atol)
-    judged = judge_stated(actual, expected, few_roundings)
-    near = judged.comparison.headroom
-    if near.used <= _COMFORTABLE or not (runs.origins and runs.independent):
-        return judged
-    used = float(shares_at_row_scale(label, pair, runs).max())
-    return judged._replace(comparison=Comparison(near._replace(used=used))) if used <= _COMFORTABLE else judged
+    return judge_stated(actual, expected, few_roundings)
+
+
+def _screened(label: str, pair: Pair, runs: ReferenceRuns) -> float:
+    """For the blocks of a large case: a bound on the share of its allowance that an output uses, found in float32."""
+    if not (runs.origins and is_smooth(pair.actual)):
+        return math.inf
+    if runs.independent and (used := float(shares_at_row_scale(label, pair, runs).max())) <= 1:
+        return used
+    return float(shares_at_row_scale(label, pair._replace(expected=runs.exact.values[label]), runs).max())
 
 
 def shares_at_row_scale(label: str, pair: Pair, runs: ReferenceRuns) -> Tensor:
-    """Each element's distance from the reference's own result, as a share of the least that `auto` allows it."""
+    """Each element's distance from the expected value, as a share of the least that `auto` allows it."""
     wide = torch.promote_types(pair.actual.dtype, torch.float32)
     got, own = pair.actual.detach().to(pair.expected.device, wide), pair.expected.to(wide)
     slack, is_gradient, sizes = runs.slack(pair.actual), label in runs.gradients, own.abs()
     share = neighbours_share(own, is_mixed=runs.is_mixed(label), is_gradient=is_gradient, slack=slack)
-    shares = (got - own).abs().div_(with_neighbours(sizes, share).mul_(slack))
+    tail = tail_factor(pair.elements or got.numel()) if runs.is_mixed(label) else 1
+    half_ulp = sizes * (torch.finfo(pair.actual.dtype).eps / 2)
+    shares = (got - own).abs().div_(half_ulp.add_(with_neighbours(sizes, share), alpha=slack * tail))
     if not is_gradient:  # a zero may come of a mask
         shares.masked_fill_((sizes == 0) & (got != 0), math.inf)
     return shares.masked_fill_(got == own, 0).nan_to_num_(math.inf, math.inf)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from random import Random
 from typing import NamedTuple
@@ -24,6 +24,7 @@ MakeMode = Callable[[list[Input]], Float64]
 # Changes the wide copy of the input with this path. The last argument cuts its rows out of a tensor of the whole case.
 Edit = Callable[[str, Tensor, Callable[[Tensor], Tensor]], object]
 
+_MOST_KEPT = 1 << 20  # elements of one run's outputs
 _HUGE = 1e6  # far above what unit-scale inputs give unless something was divided by a rounding error
 
 
@@ -46,6 +47,7 @@ class ReferenceRuns:
     is_own_reference: bool = False  # then the result to expect is the exact one, rounded
     origins: Mapping[str, Origin] | None = None  # where a run on other rows has shown them
     saw_jump: bool = False
+    kept: dict[object, Tensors] = field(default_factory=dict, init=False)
     kinked: frozenset[str] = frozenset()  # the gradients that passed as one of several slopes
 
     @property
@@ -108,8 +110,21 @@ class ReferenceRuns:
     def rounded(self, seed: int, scale: float, sign: int = 1) -> Tensors:
         """The outputs of a kernel that rounds at every step, each time by up to this share of the slack."""
         least = precision.FLOAT16_STEP / 2 if self.narrowest == torch.float16 else self._least_error
-        noise = RealisticNoise(seed, sign, least, scale, self.narrowest)
-        return self.run_wide(partial(Stochastic, noise=noise, trusted=True))
+        mode = partial(Stochastic, noise=RealisticNoise(seed, sign, least, scale, self.narrowest), trusted=True)
+        return self._once((seed, scale, sign), lambda: self.run_wide(mode))
+
+    def scaled(self, name: str, factor: float) -> Tensors:
+        """The exact outputs with one input multiplied by that factor."""
+        return self._once(
+            (name, factor), lambda: self.edited(lambda at, values, cut: at == name and values.mul_(factor))
+        )
+
+    def _once(self, key: object, run: Callable[[], Tensors]) -> Tensors:
+        """Each output asks for the same runs. Those of a large case are too large to keep."""
+        values = self.kept.get(key) or run()
+        if sum(map(Tensor.numel, values.values())) <= _MOST_KEPT:
+            self.kept[key] = values
+        return values
 
     @property
     def has_finite_inputs(self) -> bool:

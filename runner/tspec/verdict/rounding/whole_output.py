@@ -81,9 +81,11 @@ class ErrorModel:
         self.excused = pair.rule.atol + pair.rule.rtol * self._sizes
 
     def is_within_few_roundings(self, got: Tensor) -> bool:
+        """Or within about the reference's own error. Neither takes a noisy run."""
         sizes = with_neighbours(self._sizes, self._share).masked_fill(~self._is_normal, math.inf)
-        errors = standardised(got, self.exact, sizes * (self._slack * _ONE_ROUNDING), self.excused)
-        return _size(errors) <= _FEW_ROUNDINGS * _size(self._sizes / sizes)
+        unit = sizes * (self._slack * _ONE_ROUNDING)
+        most = max(_FEW_ROUNDINGS * _size(self._sizes / sizes), _size(standardised(self._own, self.exact, unit)))
+        return _size(standardised(got, self.exact, unit, self.excused)) <= most
 
     def _rounded(self, sample: int) -> Tensor:
         scale = _STEP if self._is_narrow else _FLOAT32_STEP
@@ -105,9 +107,8 @@ class ErrorModel:
         """What rounded constants would do: on the result itself, or on one of the inputs."""
         factor = 1 + self._slack * _ROUNDED_CONSTANTS
         scaled = {"the result": self.exact * factor}
-        for name in islice(self._runs.inputs, _MOST_INPUTS):
-            outputs = self._runs.edited(lambda path, values, cut: path == name and values.mul_(factor))  # noqa: B023
-            scaled[name] = outputs.get(self._label, self.exact)
+        for path in islice(self._runs.inputs, _MOST_INPUTS):
+            scaled[path] = self._runs.scaled(path, factor).get(self._label, self.exact)
         return {name: shift for name, values in scaled.items() if (shift := self.errors_of(values)).any()}
 
     def limits(self) -> Iterator[list[Limit]]:
@@ -122,9 +123,9 @@ class ErrorModel:
             if not (usual := max(float(sizes.mean()), least)):
                 yield []
                 return
+            yield [Limit("", _LEAST_BIAS * usual)]  # no part of so small an error can pass a limit below
             margin = _SIZE_MARGIN if self._is_mixed else _ELEMENTWISE_SIZE_MARGIN
             most = math.hypot(margin * usual, _SIZE_SPREADS * float(sizes.std(correction=0)))
-            # In float32 a wrong formula is far beyond each element's allowance, and a right one may take many steps.
             limits = [Limit("its error is larger than rounding gives", most)] if self._is_narrow else []
             yield limits + [self._bias_limit(name, own, samples, usual) for name in self._shifts]
 
