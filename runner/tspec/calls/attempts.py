@@ -83,7 +83,9 @@ class Caller:
         if attempt.error and not attempt.damage and not is_device_error(attempt.error, self.subject.device):
             # The bands may be what it cannot take: the storage of a tensor between them cannot be resized.
             plain = self._attempt(call, conditions, op, _UNWATCHED)
-            if not plain.error and self._with_bands(call, conditions, op).error:
+            if plain.error:
+                attempt = plain  # whose traceback has no frames of the watcher
+            elif self._with_bands(call, conditions, op).error:
                 watching.give_up()
                 attempt = self._attempt(call, conditions, op, _UNWATCHED)
         return self._kept(attempt)

@@ -16,12 +16,12 @@ from tspec.calls.context import CaseContext
 from tspec.calls.devices import synchronize
 from tspec.calls.errors import Skip
 from tspec.calls.reference.reference_call import ReferenceCall
-from tspec.checks.promises._verdicts import raised
+from tspec.checks.promises._verdicts import not_tried, raised
 from tspec.data.arguments import seed_global_generators
 from tspec.plan.phase import Phase
 from tspec.results import Fault
 from tspec.saving.script import Script
-from tspec.saving.script_helpers import BrokenPromise
+from tspec.saving.script_helpers import BrokenPromise, is_near
 from tspec.saving.script_text import called, indented
 from tspec.torch_internals.pytrees import tree_leaves
 
@@ -77,6 +77,10 @@ def asserted(case: CaseContext, assertion: Callable[..., None], *, trial: int = 
             assertion(op_function(case), tensors_of(case), **settings)
         synchronize(case.subject.device)
     except BrokenPromise as broken:
+        with torch.no_grad():
+            first, second = ([each.clone() for each in op_function(case)(*tensors_of(case))] for _ in range(2))
+        if not all(map(is_near, first, second)):
+            raise not_tried("The op gives another result in each call, so no two can be compared.") from None
         return Fault(case.planned.promise, str(broken), trial=trial)
     except Skip:
         raise

@@ -5,6 +5,7 @@ from tspec.calls.context import CaseContext
 from tspec.calls.errors import Skip, described, first_line
 from tspec.calls.reference.expectation import Expectation
 from tspec.results import Fault
+from tspec.saving.script_helpers import is_near
 
 
 def not_applicable(reason: str) -> Skip:
@@ -30,4 +31,14 @@ def needs_reference(case: CaseContext) -> Expectation:
         raise not_tried("Only a reference can show whether it applies.")
     if case.attempt.changed_state:
         raise not_tried("Each call changes the module's state.")
+    if case.variant.compares_distributions:
+        raise not_tried("The op is random, so no two of its calls can be compared.")
     return case.expected
+
+
+def forgive_rounding(case: CaseContext) -> None:
+    """Drops faults in values if none is gross. The case's tolerance was not made for what the promise does."""
+    wrong = [each for each in case.judged.values() if each.comparison.miss]
+    is_of_values = wrong and all(fault.kind == "values" for fault in case.faults)
+    if is_of_values and all(is_near(each.actual, each.expected) for each in wrong):
+        case.faults = []

@@ -6,6 +6,7 @@ as one in the narrow dtype. Either way the op gets float32 tensors, and may retu
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ from tspec.calls.pieces import is_unchanged
 from tspec.calls.reference.reference_call import comparable
 from tspec.check_list import CheckInfo
 from tspec.checks.promises._trials import Trial, changed_case, judged, write
-from tspec.checks.promises._verdicts import needs_reference, not_applicable
+from tspec.checks.promises._verdicts import forgive_rounding, needs_reference, not_applicable, not_tried
 from tspec.results import Fault
 from tspec.saving.script import Script
 from tspec.spec.model import Tolerance
@@ -31,14 +32,22 @@ def run(case: CaseContext) -> Fault | None:
         raise not_applicable("It is tried in float32, on an op that writes to no input.")
     if not torch.amp.is_autocast_available(case.subject.device.type):
         raise not_applicable("The device has no autocast.")
-    return judged(case, _trial(case))
+    trial = _trial(case)
+    fault = judged(case, trial)
+    if fault and case.faults and trial.case is not case and case.tolerance():  # the op is a stated approximation
+        forgive_rounding(case)
+        return fault if case.faults else None
+    return fault
 
 
 def _trial(case: CaseContext) -> Trial:
     device = case.subject.device.type
     dtype = torch.get_autocast_dtype(device)
     narrow, name = _changes_reference(case, dtype), str(dtype).removeprefix("torch.")
-    judge = changed_case(case, case.subject, name, tolerance=Tolerance()) if narrow else case
+    if narrow and case.variant.check:
+        raise not_tried("The spec's `check` was not written for the narrow dtype.")
+    outputs = tuple(replace(rule, dtype=None, data=None, tolerance=None) for rule in case.variant.outputs)
+    judge = changed_case(case, case.subject, name, tolerance=Tolerance(), outputs=outputs) if narrow else case
     assert judge.expected
     dtypes = [getattr(leaf, "dtype", None) for leaf in tree_flatten(judge.expected.outcome.result)[0]]
     dtypes = [each if isinstance(each, torch.dtype) and each.is_floating_point else None for each in dtypes]

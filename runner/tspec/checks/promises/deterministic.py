@@ -7,7 +7,7 @@ import torch
 from tspec.calls.context import CaseContext
 from tspec.calls.pieces import LARGE, is_unchanged
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._verdicts import raised
+from tspec.checks.promises._verdicts import not_applicable, raised
 from tspec.results import Fault
 from tspec.saving.script import Script
 from tspec.saving.script_helpers import other_bits
@@ -29,6 +29,8 @@ def run(case: CaseContext) -> Fault | None:
         first = first or attempt.outcome.copy()
         for label, output in attempt.outcome.outputs.items():
             if torch.is_tensor(output) and not case.ignores(label) and not is_unchanged(first.outputs[label], output):
+                if case.variant.compares_distributions:
+                    raise not_applicable("The op draws from a generator of its own.")
                 difference = other_bits(output, first.outputs[label])
                 return Fault(
                     "deterministic", f"{label} has other bits in call {number + 1} than in the first: {difference}."

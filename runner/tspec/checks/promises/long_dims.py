@@ -7,7 +7,7 @@ from tspec.calls.context import CaseContext
 from tspec.check_list import CheckInfo
 from tspec.checks.promises._costs import Allocations, free_bytes
 from tspec.checks.promises._other_inputs import broken_by
-from tspec.checks.promises._verdicts import not_tried
+from tspec.checks.promises._verdicts import forgive_rounding, not_tried
 from tspec.plan.case import Case
 from tspec.plan.constraints import is_allowed
 from tspec.plan.promises import without_promise
@@ -21,6 +21,8 @@ _COPIES = 4  # of what the reference allocates, since the verdict runs it in flo
 
 
 def run(case: CaseContext) -> Fault | None:
+    if case.tolerance():  # rounding errors grow with the length, which only `auto` allows for
+        forgive_rounding(case)
     return broken_by(case, f"where {_in_words(case)}") if case.faults else None
 
 

@@ -3,7 +3,7 @@
 from tspec.calls.context import CaseContext
 from tspec.check_list import CheckInfo
 from tspec.checks.promises._other_inputs import broken_by
-from tspec.checks.promises._verdicts import not_tried
+from tspec.checks.promises._verdicts import forgive_rounding, not_tried
 from tspec.results import Fault
 from tspec.saving.script import Script
 
@@ -14,6 +14,7 @@ def run(case: CaseContext) -> Fault | None:
     if not case.expected:
         raise not_tried("Only a reference can say what mixed dtypes should give.")
     case.faults = [fault for fault in case.faults if fault.kind != "dtype"]
+    forgive_rounding(case)  # the op may compute in either dtype
     mixed = " and ".join(f"{path} is {dtype}" for path, dtype in case.planned.dtypes.items())
     return broken_by(case, f"where {mixed} among {case.planned.dtype} tensors", may_raise=True)
 

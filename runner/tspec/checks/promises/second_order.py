@@ -10,10 +10,9 @@ from tspec.calls.context import CaseContext
 from tspec.calls.errors import Skip
 from tspec.check_list import CheckInfo
 from tspec.checks.promises._trials import Trial, changed_case, judged, write
-from tspec.checks.promises._verdicts import needs_reference, not_applicable, not_tried
+from tspec.checks.promises._verdicts import forgive_rounding, needs_reference, not_applicable, not_tried
 from tspec.results import Fault
 from tspec.saving.script import Script
-from tspec.saving.script_helpers import is_near
 from tspec.spec.model import Tolerance
 from tspec.torch_internals.pytrees import tree_leaves
 
@@ -32,11 +31,9 @@ def run(case: CaseContext) -> Fault | None:
     if any(each.kind == "gradient" for each in case.faults):
         raise Skip("refused", "Its gradients are cut off from autograd, so differentiating them raises.")
     # A lost term is a gross error. Formulas that are equally good for a gradient may round its derivative differently.
-    if case.faults and all(each.kind == "values" for each in case.faults):
-        wrong = [each for each in case.judged.values() if each.comparison.miss]
-        if all(is_near(each.actual, each.expected) for each in wrong):
-            case.faults = []
-            return None
+    if fault and case.faults:
+        forgive_rounding(case)
+        return fault if case.faults else None
     return fault
 
 
