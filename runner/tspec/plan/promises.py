@@ -27,6 +27,11 @@ from tspec.spec.patterns import PATTERNS
 from tspec.spec.semantics.promises import PROMISES
 
 _AIMS: tuple[Aim, ...] = ("roomy", "high", "low", "any")
+_OWN_AIMS: dict[str, tuple[Aim, ...]] = {
+    "batch_invariant": ("high", "roomy", "any"),  # its check tries the smaller batches itself
+    "traceable": ("roomy",),  # a trace takes a second, and its sizes are symbols
+    "vmap": ("roomy", "low"),  # each case makes several calls on three times its data
+}
 _BUDGET_FOR_AN_AIM = 16  # a spec with fewer cases gets fewer shapes for each promise
 SLOW_PROMISES = ("huge", "streams", "cuda_graph")  # each gets one case, since no dtype or shape matters to it
 _LONG = 65_601  # past 65,536, and no whole number of tiles
@@ -89,10 +94,8 @@ def _ordinary_inputs(promise: _Promise) -> Iterable[Case]:
     group = promise.group
     if group.backend.exports:
         return ()
-    if promise.name == "batch_invariant":  # its check tries the smaller batches itself
-        return promise.plain_cases(("high", "roomy", "any"))
     if promise.name not in SLOW_PROMISES:
-        return promise.plain_cases(_AIMS)
+        return promise.plain_cases(_OWN_AIMS.get(promise.name, _AIMS))
     narrowest = min(group.variant.dtypes, key=lambda dtype: DTYPES[dtype].size)
     return promise.plain_cases(["roomy"] if group.base.dtype == narrowest else [])
 
@@ -136,7 +139,10 @@ def _mixed_dtypes(promise: _Promise) -> Iterator[Case]:
 
 
 def _long_dims(promise: _Promise) -> Iterator[Case]:
-    for name, dim in promise.group.variant.dims.items():
+    """They are large, so one dtype has them: float32 if possible, since that shows a few lost terms of a long sum."""
+    variant = promise.group.variant
+    is_chosen = promise.group.base.dtype == ("float32" if "float32" in variant.dtypes else variant.dtypes[0])
+    for name, dim in variant.dims.items() if is_chosen else ():
         sizes = dim.size if isinstance(dim, DimRun) else dim
         if promise.covers(name) and (isinstance(sizes, range) or promise.only):
             top = max(sizes[0], sizes[-1]) if isinstance(sizes, range) else max(sizes)
