@@ -1,6 +1,6 @@
 name: bakes_a_branch
 op: ops.py:mean_of_long_rows
-dims: {B: 1..4, L: 1..16}
+dims: {B: 1..2, L: 1..16}
 inputs: {x: {shape: [B, L]}}
 backend: onnxruntime
 cases: 8

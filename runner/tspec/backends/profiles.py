@@ -38,5 +38,6 @@ def dynamic_shapes(profiles: Profiles) -> object:
     `Dim.DYNAMIC` lets the exporter assume what it needs of a size, as it does for whoever ships the model. The runtime
     then shows whether the export still holds where that assumption does not.
     """
-    shapes = tuple({dim: Dim.DYNAMIC(max=each.max[dim]) for dim in each.dynamic_dims()} for each in profiles)
+    # Torch traces as if no size were below 2, and so takes one with a bound of 2 for a constant.
+    shapes = tuple({dim: Dim.DYNAMIC(max=max(each.max[dim], 3)) for dim in each.dynamic_dims()} for each in profiles)
     return (shapes,) if shapes else None

@@ -39,6 +39,7 @@ class _Settings:
         self.configs: dict[str, str] = {}  # of the autotuned Triton kernels that this case has run, by name
         self.was_lowered = False  # whether a user's code has asked for less precision on the CPU
         self._allow_tf32 = False
+        self._as_set: tuple[bool, str] | None = None
         self._config: int | str | None = None  # None while no case runs
         self._modules = 0
         self._is_hooked = False
@@ -51,7 +52,9 @@ class _Settings:
             after_import(_INTERPRETER, lambda module: emulate_libdevice())
             after_import("triton", lambda module: self._deal_config())
         self._deal_config()
-        self._restore_precision()
+        # An op may have changed the precision as it ran. To set it every time would slow small cases on the CPU.
+        if case.device != "cpu" or self._as_set != (self._allow_tf32, _CPU_MATMUL.fp32_precision):
+            self._restore_precision()
 
     def begin_call(self) -> None:
         """A case that tunes does so in each call, or an earlier call would keep that from the one that is judged."""
@@ -75,6 +78,7 @@ class _Settings:
     def _restore_precision(self) -> None:
         self.was_lowered |= not self._allow_tf32 and _CPU_MATMUL.fp32_precision in ("tf32", "bf16")
         set_precision(self._allow_tf32)
+        self._as_set = self._allow_tf32, _CPU_MATMUL.fp32_precision
 
     def _deal_config(self) -> None:
         if self._config is not None and has_imported_triton():
