@@ -22,7 +22,7 @@ inputs:
   out: {shape: [4], role: out}
 ---
 name: scalars_that_compare_equal
-op: torch.ops.aten.mul.Tensor
+op: torch.ops.aten.add.Tensor
 inputs:
   x: {shape: [4]}
   y: {one_of: [1, 1.0, true]}

@@ -7,7 +7,8 @@ inputs:
   y: {shape: [N], domain: nonzero}
 dtype: int64
 backend: executorch
-cases: 16
+cases: 40
+dynamic: true
 ---
 name: layer_norm
 op: torch.nn.functional.layer_norm
@@ -16,7 +17,8 @@ inputs:
   x: {shape: [B, N]}
   normalized_shape: [N]
 backend: executorch
-cases: 16
+cases: 40
+dynamic: true
 ---
 name: exp
 op: torch.exp
@@ -25,7 +27,8 @@ inputs:
   x: {shape: [N]}
 values: all
 backend: xnnpack
-cases: 16
+cases: 40
+dynamic: true
 ---
 name: expm1
 op: torch.expm1
@@ -33,7 +36,8 @@ dims: {N: 1..64}
 inputs:
   x: {shape: [N]}
 backend: onnxruntime
-cases: 16
+cases: 40
+dynamic: true
 ---
 name: amax
 op: torch.amax
@@ -43,7 +47,8 @@ inputs:
   dim: -1
 values: all
 backend: onnxruntime
-cases: 16
+cases: 40
+dynamic: true
 ---
 name: channels_last
 op: torch.nn.functional.pad

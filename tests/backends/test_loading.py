@@ -129,7 +129,7 @@ def test_an_unknown_name_lists_the_backends(project):
     project.write({"add.yaml": SPEC % ("add", "eager")})
     outcome = project.tspec("run", "add.yaml", "--backend", "unheard_of")
     assert outcome.status == 2
-    assert "eager, compile, onnxruntime, executorch, xnnpack" in outcome.output
+    assert "`eager`, `compile`, `onnxruntime`, `executorch`, `xnnpack`" in outcome.output
 
 
 def test_telemetry_is_off_before_onnxruntime_is_imported(project):

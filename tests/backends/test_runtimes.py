@@ -23,7 +23,9 @@ particular = run_of("particular.yaml")
 
 
 def statuses(outcome, name, backend):
-    return {case["status"] for case in outcome.cases(name) if case["backend"] == backend}
+    """But for a channels-last input, which some of ExecuTorch's kernels refuse."""
+    cases = [case for case in outcome.cases(name) if case["backend"] == backend]
+    return {case["status"] for case in cases if "refuses the layout" not in case["message"]}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
