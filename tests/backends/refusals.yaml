@@ -90,3 +90,9 @@ op: torch.clone
 inputs: {x: {shape: [3]}}
 backend: onnxruntime
 cases: 1
+---
+name: random
+op: torch.rand_like
+inputs: {x: {shape: [3]}}
+backend: onnxruntime
+cases: 1

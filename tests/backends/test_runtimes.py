@@ -59,7 +59,7 @@ def test_the_ops_own_exception_is_no_refusal(calls):
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_real_fault_is_found_and_shrunk(faults, name):
-    assert faults.kinds(name) == {"values"}
+    assert faults.kinds(name) in ({"values"}, {"imprecise"})
     shapes = [shape for repro in faults.spec(name)["repros"] for shape in repro["shapes"].values()]
     assert shapes
     assert all(len(shape) <= 2 and max(shape) <= 4 for shape in shapes)
@@ -90,6 +90,7 @@ def test_the_script_shows_the_fault_without_tspec(request, module_project, run, 
         ("no_onnxruntime_kernel", r"BFloat16 \(bfloat16\): it has no kernel for Exp"),
         ("no_onnx_type", r"Byte \(uint8\): ONNX's Relu takes no uint8"),
         ("folded", "folded the graph to no nodes"),
+        ("random", "a generator of its own"),
         ("not_core", "lgamma.default is not in core ATen"),
         ("no_executorch_kernel", "no kernel for aten::sort"),
         ("unhandled_dtype", r"UInt16 \(uint16\): exp.out has no kernel"),

@@ -25,7 +25,8 @@ def file_backend(path: Path, on_export: OnExport) -> Backend:
         install = f'Install it with: pip install "torch-tspec[{extra}]"'
         raise BackendMissing(f"{path.name} needs {extra}, which does not import: {error}. {install}") from error
     script = f"{standalone(module)}\n\nwrap = load\n"
-    return Backend(partial(LoadedFile, module.load, on_export), script, keeps_layouts=False, gradients=False)
+    wrap = partial(LoadedFile, module.load, on_export)
+    return Backend(wrap, script, keeps_layouts=False, gradients=False, own_generator=True)
 
 
 class LoadedFile:

@@ -32,6 +32,7 @@ class Backend:
     gradients: bool = True
     dynamic: bool = False  # whether `wrap` also takes `profiles`
     channels_last: bool = False  # whether it takes that layout though it keeps no other
+    own_generator: bool = False  # whether it draws other random numbers than torch does
     profiles: Profiles = ()  # those that it has been given
 
     @property
@@ -76,7 +77,7 @@ def _built_in(name: str, on_export: OnExport) -> Backend:
         raise BackendMissing(f"The backend {name} does not import: {error}. {install}") from error
     wrap = partial(once_per_signature, partial(supervised_built_in, name, module.prepare, on_export))
     script = f"{standalone(module)}\n\nfrom functools import partial\n\nwrap = partial(once_per_signature, prepare)\n"
-    return Backend(wrap, script, can.keeps_layouts, can.gradients, can.dynamic, can.channels_last)
+    return Backend(wrap, script, can.keeps_layouts, can.gradients, can.dynamic, can.channels_last, can.own_generator)
 
 
 def user_backend(fn: Op, on_export: OnExport, name: str) -> Backend:

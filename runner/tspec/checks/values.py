@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tspec.calls.call import is_contiguous, written_label
 from tspec.calls.context import CaseContext
+from tspec.calls.errors import Skip
 from tspec.calls.reference.expectation import Expectation
 from tspec.check_list import CheckInfo
 from tspec.checks._indices import tied_lines, with_ties_settled
@@ -27,6 +28,7 @@ _SELF_HINT = (
 )
 _NO_WIDER_TYPE = "only layouts and guards were checked where the op is its own reference and has no wider type"
 _CHECK_DECIDES = "values were judged by the check alone; list `outputs` to compare some with the reference too"
+_OWN_GENERATOR = "The op is random, and this runtime has a generator of its own. Write `tolerance: distribution`."
 _DRAWS = "the reference draws random numbers, so it was given the op's layouts where its result depends on them"
 
 
@@ -39,6 +41,8 @@ def run(case: CaseContext) -> Fault | None:
             return Fault("values", f"{label} is {output!r:.80}, but should be {wanted!r:.80}.")
     _judge(case, expected)
     fault = first_fault(case.judged, case.call.gradients, with_map=case.detailed)
+    if fault and case.subject.backend.own_generator and _reference_draws(case, expected):
+        raise Skip("unsupported", _OWN_GENERATOR)
     if fault and _draws_as_the_reference(case, expected):
         case.judged = {label: judge_stated(each.actual, each.actual) for label, each in case.judged.items()}
         case.notes.append(_DRAWS)
@@ -64,6 +68,11 @@ def _judge(case: CaseContext, expected: Expectation) -> None:
             unstated[label] = actual, wanted
     if auto := under_auto(case, unstated):
         case.judged |= judge_blocks(auto, expected.blocks) if expected.split else judge_auto(auto, expected.runs)
+
+
+def _reference_draws(case: CaseContext, expected: Expectation) -> bool:
+    expected.reference.run(expected.reference.copies())
+    return has_drawn(case.call.seed, expected.reference.device)
 
 
 def _draws_as_the_reference(case: CaseContext, expected: Expectation) -> bool:

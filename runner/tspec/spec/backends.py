@@ -17,6 +17,7 @@ class Capabilities(NamedTuple):
     gradients: bool = True
     dynamic: bool = False  # whether one export can cover many sizes
     channels_last: bool = False  # whether it takes that layout though it keeps no other
+    own_generator: bool = False  # whether it draws other random numbers than torch does
 
     @property
     def layouts(self) -> tuple[str, ...]:
@@ -25,12 +26,13 @@ class Capabilities(NamedTuple):
 
 PLAIN_BACKEND = "eager"
 EXPORTER = Capabilities(exports=True, keeps_layouts=False, gradients=False)
+_RUNTIME = EXPORTER._replace(dynamic=True, own_generator=True)
 BUILT_IN = {
     PLAIN_BACKEND: Capabilities(wraps=False),
     "compile": Capabilities(exports=True, dynamic=True),
-    "onnxruntime": EXPORTER._replace(dynamic=True),
-    "executorch": EXPORTER._replace(dynamic=True, channels_last=True),
-    "xnnpack": EXPORTER._replace(dynamic=True, channels_last=True),
+    "onnxruntime": _RUNTIME,
+    "executorch": _RUNTIME._replace(channels_last=True),
+    "xnnpack": _RUNTIME._replace(channels_last=True),
 }
 
 # A function that cannot be read gets few shapes, in case each is costly, and all layouts, so that none is left out
