@@ -278,6 +278,7 @@ class SpecResult:
     locations: tuple[Location, ...] = ()
     caveats: tuple[str, ...] = ()  # why its passes show less than they seem to; they stand on the spec's line
     audit: tuple[Audited, ...] = ()
+    promised: tuple[str, ...] = ()  # the entries of its own `promises`, as a spec writes them
     partial: frozenset[Group] = frozenset()  # the groups of which the call left out cases, other than by `--shard`
     changes: tuple[Change, ...] = ()  # against the baseline
     recorded_headroom: Mapping[str, Headroom] = field(default_factory=dict)  # from a file, which lacks each case's

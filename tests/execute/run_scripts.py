@@ -29,6 +29,9 @@ def status_of(script):
     try:
         runpy.run_path(script, run_name="__main__")
     except SystemExit as exit:
+        if isinstance(exit.code, str):
+            print(exit.code)
+            return 1
         return int(exit.code or 0)
     except BaseException:
         traceback.print_exc()

@@ -103,6 +103,7 @@ def test_a_break_is_saved_and_leaves_the_status_alone(audit, module_project):
 def test_a_promise_that_the_spec_makes_has_no_row(audit):
     assert [row["promise"] for row in audit.spec("square")["audit"]] == [p for p in PROMISES if p != "deterministic"]
     assert any("deterministic" in case["id"] for case in audit.cases("square", "passed"))
+    assert "\npromises: [deterministic, special_values, " in audit.stdout
 
 
 def test_a_promise_that_went_untested_is_noted(audit):

@@ -33,6 +33,13 @@ def audit_rows(
     return tuple(_row(spec, name, _results_of(name, cases, results), causes) for name in names)
 
 
+def promised(spec: Spec) -> tuple[str, ...]:
+    """The entries of `promises` that all variants have, as a spec writes them."""
+    first, *others = (variant.promises for variant in spec.variants)
+    shared = {name: only for name, only in first.items() if all(other.get(name) == only for other in others)}
+    return tuple(f"{{{name}: [{', '.join(only)}]}}" if only else name for name, only in shared.items())
+
+
 def untested_promises(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Iterator[str]:
     for name in dict.fromkeys(name for variant in spec.variants for name in variant.promises):
         row = _row(spec, name, _results_of(name, cases, results), ())

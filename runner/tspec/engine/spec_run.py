@@ -6,7 +6,7 @@ from dataclasses import replace
 from operator import attrgetter
 
 from tspec.diagnose.causes import Failure
-from tspec.engine.audit import audit_rows, is_audited, untested_promises
+from tspec.engine.audit import audit_rows, is_audited, promised, untested_promises
 from tspec.engine.comparing import compare, is_known
 from tspec.engine.extra_cases import ExtraCases
 from tspec.engine.hangs import Hangs
@@ -127,7 +127,9 @@ class SpecRun:
             selected = conclude(self.spec, self._cases, spec.cases[: len(self._cases)], causes, complete=False)
             spec = replace(selected, own_status=spec.own_status, message=spec.message)
         spec = replace(spec, cases=self._with_absent_as_error(spec.cases), notes=(*spec.notes, *notes))
-        spec = replace(spec, partial=self._partial_groups(spec.cases), audit=audit)
+        spec = replace(
+            spec, partial=self._partial_groups(spec.cases), audit=audit, promised=promised(self.spec) if audit else ()
+        )
         if self._record is None:
             return spec
         options = self._plan.options

@@ -42,6 +42,6 @@ def breaks_of(spec: SpecResult, rerun_options: Sequence[str]) -> list[Finding]:
 
 
 def promises_line(spec: SpecResult) -> str:
-    """Empty if none holds."""
+    """With those that the spec makes already, so that it can replace its line. Empty if none holds."""
     kept = [each.promise for each in spec.audit if each.status == "holds"]
-    return one_line(f"promises: [{', '.join(kept)}]") if kept else ""
+    return one_line(f"promises: [{', '.join([*spec.promised, *kept])}]") if kept else ""

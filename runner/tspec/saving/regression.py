@@ -26,7 +26,7 @@ def save_regression(
     subject, call = case.subject, case.call
     # Where the op is its own reference, running that would crash or hang here too.
     is_fatal = result.kind in ("crash", "timeout")
-    if not (is_fatal and (subject.is_own_reference or not call.variant.grad)):
+    if not (is_fatal and (subject.is_own_reference or not (call.variant.grad or call.case.promise))):
         case.run_reference()
     earlier = list(case.earlier_calls(with_reference=not (is_fatal and subject.is_own_reference)))
     folder = Folder(path, _stem(spec, call, result))

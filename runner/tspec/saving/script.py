@@ -2,11 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from types import ModuleType
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tspec.calls.call import Call, buffer_label, is_contiguous, written_label
 from tspec.calls.context import CaseContext
+from tspec.calls.errors import Skip
 from tspec.calls.poison import Poison
 from tspec.calls.refusals import refusable_operands
 from tspec.check_list import CHECKS
@@ -19,6 +21,8 @@ from tspec.saving.script_text import ScriptText, indented, leaf_source
 from tspec.verdict.rounding.precision import slack_of
 from tspec.verdict.structure import label_of
 
+T = TypeVar("T")
+
 _GONE = 'print("The fault is gone.")'
 
 
@@ -26,13 +30,16 @@ def script_text(
     case: CaseContext, earlier: Sequence[Call], result: CaseResult, folder: Folder, checks: Mapping[str, ModuleType]
 ) -> str:
     faults = _involved_faults(result)
+    if (promise := case.planned.promise) and not result.faults:  # the worker died, maybe in the promise's own calls
+        faults.append(Fault(promise, result.message, check=promise))
     involved = [checks[fault.check] for fault in faults]
     backend, helpers = [case.subject.backend.script] if case.subject.is_wrapped else [], helpers_of(involved)
     text = ScriptText(folder, names_in("\n".join(backend)) | helpers.keys())
     script = Script(case, earlier, faults[0], text, has_symptom=len(involved) > 1)
     for fault in sorted(faults, key=lambda fault: (not CHECKS[fault.check].is_promise, CHECKS[fault.check].order)):
         script.fault = fault
-        checks[fault.check].script(script)
+        with suppress(Skip):  # a promise does not apply to a case in which the op crashed before it was tried
+            checks[fault.check].script(script)
     lines = "\n".join(script.lines()).lstrip()
     return script_file(result.message, backend, helpers, "\n".join([*text.imports, "", lines]), folder.tensor_file)
 
@@ -75,6 +82,10 @@ class Script:
     @property
     def kind(self) -> str:
         return self.fault.kind
+
+    def failed_trials(self, trials: Sequence[T]) -> Sequence[T]:
+        """Of the ways in which a promise is tried, the one that failed. A worker that died could not say which."""
+        return trials if self._blamed in ("crash", "timeout") else [trials[self.fault.trial]]
 
     def start_over(self, case: CaseContext) -> None:
         """A promise may have another case written, in which its fault showed."""

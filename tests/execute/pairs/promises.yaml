@@ -121,3 +121,14 @@ huge_table:
         starts = index.to(torch.int32 if WRONG else torch.int64) * 64
         return table.contiguous().view(-1)[starts.long()[:, None] + torch.arange(64)].sum(0)
     def ref(table, index): return table[index].sum(0)
+huge_strides_that_crash:
+  wrong: crash
+  script: ended with status -11
+  spec: {promises: huge, dtype: int8, dims: {B: 3..4, N: 2..9}, cases: 2}
+  code: |
+    import signal
+    def op(x):
+        if WRONG and x.stride(0) * (len(x) - 1) >= 2**31:
+            os.kill(os.getpid(), signal.SIGSEGV)
+        return x.sum(0, dtype=x.dtype)
+    def ref(x): return x.sum(0, dtype=x.dtype)

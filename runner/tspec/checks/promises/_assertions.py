@@ -105,7 +105,7 @@ def write(script: Script, assertion: Callable[..., None], **settings: Any) -> No
     def lines(forward: list[str]) -> Iterator[str]:
         yield f"\n\ndef function({names}):\n    torch.manual_seed({case.call.seed})"
         yield indented([*forward, f"return [got for got in {leaves} if torch.is_tensor(got)]"])
-        yield "\n\nwith torch.no_grad():"
-        yield indented([called(assertion.__name__, ["function", f"[got.detach() for got in [{names}]]"], given)])
 
     script.with_backward, script.around_call = False, lines
+    asserting = called(assertion.__name__, ["function", f"[got.detach() for got in [{names}]]"], given)
+    script.after_call("\n\nwith torch.no_grad():", indented([asserting]))

@@ -30,8 +30,10 @@ def run(case: CaseContext) -> Fault | None:
     needs_reference(case)
     if case.planned.dtype != "float32" or case.call.written:
         raise not_applicable("It is tried in float32, on an op that writes to no input.")
-    if not torch.amp.is_autocast_available(case.subject.device.type):
-        raise not_applicable("The device has no autocast.")
+    try:
+        torch.autocast(case.subject.device.type)
+    except (RuntimeError, AssertionError) as error:
+        raise not_applicable("The device has no autocast.") from error
     trial = _trial(case)
     fault = judged(case, trial)
     if fault and case.faults and trial.case is not case and case.tolerance():  # the op is a stated approximation

@@ -217,5 +217,5 @@ def assert_many_rows(
 
 
 def script(script: Script) -> None:
-    way = list(_ways(script.case))[script.fault.trial]
-    write(script, way.assertion, reach=_HUGE, **way.settings)
+    for way in script.failed_trials(list(_ways(script.case))):
+        write(script, way.assertion, reach=_HUGE, **way.settings)

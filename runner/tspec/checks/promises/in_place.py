@@ -49,4 +49,5 @@ def assert_right_in_place(function: Function, tensors: list[Tensor], out: int, s
 
 
 def script(script: Script) -> None:
-    write(script, assert_right_in_place, **_pairs(script.case)[script.fault.trial])
+    for pair in script.failed_trials(_pairs(script.case)):
+        write(script, assert_right_in_place, **pair)

@@ -79,4 +79,5 @@ def assert_unread(function: Function, tensors: list[Tensor], at: int, unread: Te
 
 
 def script(script: Script) -> None:
-    write(script, assert_unread, **_unread(script.case)[script.fault.trial])
+    for each in script.failed_trials(_unread(script.case)):
+        write(script, assert_unread, **each)
