@@ -71,5 +71,6 @@ variants:
   - {name: padded, kwargs: {mode: {one_of: [0, 1, 2]}, padding_idx: 0}}
 xfail:
   - when: backend == "eager" and device == "cpu" and ("strided" in layout or "expanded" in layout)
+    kind: [values, read_outside, exception]
     reason: it ignores the stride of `indices`, which torch.embedding_bag makes contiguous before it calls this op
     strict: false
