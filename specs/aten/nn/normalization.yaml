@@ -52,6 +52,11 @@ inputs:
 variants:
   - name: affine
     inputs: {weight: {shape: [Normalized...]}, bias: {shape: [Normalized...]}, output_mask: [true, true, true]}
+    xfail:
+      - when: backend == "eager" and device == "cpu" and dtype in ("float16", "bfloat16")
+        kind: values
+        reason: it adds the gradients of the parameters in 16 bits, so 1,024 rows of 1.008 give 512 in bfloat16
+        strict: false
   - name: plain
     inputs: {weight: null, bias: null, output_mask: [true, false, false]}
 ---
