@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from tspec.backends.errors import BackendMissing, Misfit, Unsupported
-from tspec.backends.loading import Backend
+from tspec.backends.errors import Misfit, Unsupported
+from tspec.backends.loading import Backend, import_runtime
 from tspec.backends.refusals import find_refusal
 from tspec.backends.signatures import Op
 from tspec.backends.source import standalone
@@ -17,13 +16,7 @@ from tspec.spec.arguments import MODEL_FILES
 
 def file_backend(path: Path, on_export: OnExport) -> Backend:
     """Its module is named for the suffix, and defines `load`."""
-    extra = MODEL_FILES[path.suffix]
-    try:
-        with exporting(on_export), silenced():
-            module = import_module(f"tspec.backends.{path.suffix[1:]}_file")
-    except ImportError as error:
-        install = f'Install it with: pip install "torch-tspec[{extra}]"'
-        raise BackendMissing(f"{path.name} needs {extra}, which does not import: {error}. {install}") from error
+    module = import_runtime(f"{path.suffix[1:]}_file", MODEL_FILES[path.suffix], on_export)
     script = f"{standalone(module)}\n\nwrap = load\n"
     wrap = partial(LoadedFile, module.load, on_export)
     return Backend(wrap, script, keeps_layouts=False, gradients=False, own_generator=True)

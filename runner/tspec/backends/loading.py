@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from tspec.backends import examples
 from tspec.backends.errors import BackendMissing, UnknownBackend
@@ -65,16 +66,21 @@ def load_backend(name: str, on_export: OnExport) -> Backend:
         raise BackendMissing(f"The backend {name} ({target}) does not import: {error}.") from error
 
 
+def import_runtime(module: str, extra: str, on_export: OnExport) -> ModuleType:
+    """A module of this package, whose runtime that extra installs."""
+    try:
+        with exporting(on_export), silenced():
+            return import_module(f"tspec.backends.{module}")
+    except ImportError as error:
+        install = f'Install it with: pip install "torch-tspec[{extra}]"'
+        raise BackendMissing(f"The backend {extra} does not import: {error}. {install}") from error
+
+
 def _built_in(name: str, on_export: OnExport) -> Backend:
     can = BUILT_IN[name]
     if not can.wraps:
         return Backend(lambda op: op, "def wrap(op):\n    return op\n")
-    try:
-        with exporting(on_export), silenced():
-            module = import_module(f"tspec.backends.{name}")
-    except ImportError as error:
-        install = f'Install it with: pip install "torch-tspec[{name}]"'
-        raise BackendMissing(f"The backend {name} does not import: {error}. {install}") from error
+    module = import_runtime(name, name, on_export)
     wrap = partial(once_per_signature, partial(supervised_built_in, name, module.prepare, on_export))
     script = f"{standalone(module)}\n\nfrom functools import partial\n\nwrap = partial(once_per_signature, prepare)\n"
     return Backend(wrap, script, can.keeps_layouts, can.gradients, can.dynamic, can.channels_last, can.own_generator)
