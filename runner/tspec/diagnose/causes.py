@@ -70,7 +70,7 @@ def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seco
 
 def _with_remedy_for_all(spec: Spec, result: CaseResult, own: Failure, failures: Sequence[Failure]) -> CaseResult:
     """A wider tolerance settles the spec only if it covers the largest error, and not just the smallest case's."""
-    if not result.faults or not (first := result.faults[0]).widening:
+    if not result.faults or not (first := result.faults[0]).widening or first.remedy:
         return result
     alike = (failure.result for failure in failures if failure.case.variant == own.case.variant)
     needed = [fault.widening for each in alike for fault in each.faults if fault.kind in CHECKS["values"].kinds]
@@ -211,9 +211,12 @@ class _Diagnosis:
         if result.kind == "values" and (self.case.earlier or (self.case.repeat and self._passes_alone())):
             result = result._replace(kind="state")
         if self.reproduced and not self.exports:
-            result = with_layout_remedy(self.variant, self.case, result, self._passes)
+            result = with_layout_remedy(self.variant, self.case, result, self._passes_however_late)
         ids = tuple(dict.fromkeys(failure.case.id for failure in (self.failure, *explained)))
         return Cause(result.kind, ids, result, needs, self.trials.save(self.case, result), self._error_map(failed))
+
+    def _passes_however_late(self, case: Case) -> bool:
+        return case in self.passed or self.trials.run(case, fresh=self.always_fresh).status == "passed"
 
     def _passes_alone(self) -> bool:
         return self.trials.run(self.case._replace(repeat=False), fresh=True).status == "passed"
