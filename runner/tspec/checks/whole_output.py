@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tspec.calls.context import CaseContext
 from tspec.calls.reference.expectation import Expectation
+from tspec.calls.refusals import refusable_operands
 from tspec.check_list import CheckInfo
 from tspec.checks._under_auto import expected_values, failing_block, source_of, under_auto
 from tspec.results import Fault
@@ -39,12 +40,17 @@ def run(case: CaseContext) -> Fault | None:
         if judged.comparison.headroom.ulps > (_FLOAT32_ULPS if judged.actual.dtype == torch.float32 else 0)
         if label in (case.pairs or ()) and not judged.actual.is_complex() and judged.actual.dtype != torch.float64
     }
-    pairs = under_auto(case, differing) if differing else {}
+    pairs = under_auto(case, differing) if differing and _is_worth_judging(case) else {}
     for block in _sampled(case.expected) if pairs else ():
         for label, pair in block.cut(pairs).items():
             if found := (_wrong_floats if is_smooth(pair.actual) else _wrong_integers)(label, pair, block.runs):
                 return _fault(case, label, found[0], in_whole(found[1], block.outputs[label], pair, pairs[label]))
     return None
+
+
+def _is_worth_judging(case: CaseContext) -> bool:
+    """A wrong formula seldom depends on the layout, so a share of the cases that explore layouts is enough."""
+    return case.planned.repeat or not (case.planned.layouts and refusable_operands(case.call))
 
 
 def _sampled(expected: Expectation) -> list[Block]:
@@ -79,7 +85,7 @@ def _wrong_floats(label: str, pair: Pair, runs: ReferenceRuns) -> tuple[float, M
     truncated = None if model.excused.any() else telltales.truncated(model.exact, got.dtype)
     if truncated is not None and (got != truncated).double().mean() <= telltales.MOST_UNTRUNCATED:
         return 2, _miss(got, model.exact, "each is rounded toward zero, and not to the nearest")
-    if model.is_within_few_roundings(got) or not _can_be_modelled(runs) or label in runs.kinked:
+    if label in runs.kinked or model.is_plainly_rounding(got):
         return None
     errors = model.errors_of(got, model.excused)
     for limits in model.limits():

@@ -24,6 +24,7 @@ _ROUNDED_CONSTANTS = 2 / 3  # two factors that were rounded to the dtype, each b
 
 _FEW_ROUNDINGS = 2.2  # an error of this many final roundings needs no noisy run to excuse it
 _SIZE_MARGIN, _ELEMENTWISE_SIZE_MARGIN = 1.45, 2.5  # a function such as `tanh` hides the steps that a kernel may take
+_FURTHER_MARGIN = 1.25  # the more steps a reference has, the more ways there are to take them in another order
 _SIZE_SPREADS, _BIAS_SPREADS = 14, 8  # standard deviations among the samples; wide, since few samples estimate them
 _LEAST_BIAS = 0.7  # of the error's usual size; a smaller bias can come of rounding twice
 _FOR_THE_SCALE, _SAMPLES = 2, (1, 3, 6, 12)
@@ -80,12 +81,17 @@ class ErrorModel:
         self._is_normal = self._sizes >= torch.finfo(self._dtype).tiny  # smaller results may be flushed to zero
         self.excused = pair.rule.atol + pair.rule.rtol * self._sizes
 
-    def is_within_few_roundings(self, got: Tensor) -> bool:
-        """Or within about the reference's own error. Neither takes a noisy run."""
+    def is_plainly_rounding(self, got: Tensor) -> bool:
+        """Whether the error is no more than a few final roundings, the reference's own, or part of one sample's."""
         sizes = with_neighbours(self._sizes, self._share).masked_fill(~self._is_normal, math.inf)
-        unit = sizes * (self._slack * _ONE_ROUNDING)
-        most = max(_FEW_ROUNDINGS * _size(self._sizes / sizes), _size(standardised(self._own, self.exact, unit)))
-        return _size(standardised(got, self.exact, unit, self.excused)) <= most
+
+        def size_of(values: Tensor, excused: Tensor | float = 0) -> float:
+            return _size(standardised(values, self.exact, sizes * (self._slack * _ONE_ROUNDING), excused))
+
+        size = size_of(got, self.excused)
+        if size <= _FEW_ROUNDINGS * _size(self._sizes / sizes) or size <= size_of(self._own):
+            return True
+        return self._runs.opaque_kind is not None or size <= _LEAST_BIAS * size_of(self._rounded(0))
 
     def _rounded(self, sample: int) -> Tensor:
         scale = _STEP if self._is_narrow else _FLOAT32_STEP
@@ -125,7 +131,8 @@ class ErrorModel:
                 return
             yield [Limit("", _LEAST_BIAS * usual)]  # no part of so small an error can pass a limit below
             margin = _SIZE_MARGIN if self._is_mixed else _ELEMENTWISE_SIZE_MARGIN
-            most = math.hypot(margin * usual, _SIZE_SPREADS * float(sizes.std(correction=0)))
+            of_further_steps = _FURTHER_MARGIN * math.sqrt(usual**2 - least**2)
+            most = math.hypot(margin * usual, of_further_steps, _SIZE_SPREADS * float(sizes.std(correction=0)))
             limits = [Limit("its error is larger than rounding gives", most)] if self._is_narrow else []
             yield limits + [self._bias_limit(name, own, samples, usual) for name in self._shifts]
 

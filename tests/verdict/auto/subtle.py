@@ -1,0 +1,170 @@
+"""Faults that are small in each element, and kernels that round at every step. `mended` switches the faults off."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+
+mended = False
+
+
+def pick(faulty, right):
+    return right if mended else faulty
+
+
+def attention(q, k, v):
+    return torch.softmax(q @ k.mT / math.sqrt(q.shape[-1]), -1) @ v
+
+
+def exact_attention(q, k, v):
+    return attention(q.double(), k.double(), v.double()).to(q.dtype)
+
+
+def attention_with_scale_off(q, k, v):
+    return attention(q.float() * pick(1.025, 1), k.float(), v.float()).to(q.dtype)
+
+
+def online_attention(q, k, v):
+    """It keeps even the running sums in the dtype of its inputs."""
+    top, total, out = torch.full_like(q[..., :1], -math.inf), 0, 0
+    for keys, values in zip(k.split(32, -2), v.split(32, -2), strict=True):
+        scores = q * q.new_tensor(q.shape[-1] ** -0.5) @ keys.mT
+        new_top = torch.maximum(top, scores.amax(-1, keepdim=True)).detach()
+        weights, decay = (scores - new_top).exp(), (top - new_top).exp()
+        total, out, top = total * decay + weights.sum(-1, keepdim=True), out * decay + weights @ values, new_top
+    return out / total
+
+
+def rms_norm(x, w):
+    wide = x.double()
+    return (wide * torch.rsqrt(wide.square().mean(-1, keepdim=True) + 1e-5) * w).to(x.dtype)
+
+
+def stepwise_rms_norm(x, w):
+    return x / (x.square().sum(-1, keepdim=True) * x.new_tensor(1 / x.shape[-1]) + 1e-5).sqrt() * w
+
+
+def rms_norm_that_truncates(x, w):
+    wide = rms_norm(x.float(), w.float())
+    return pick((wide.view(torch.int32) & -65536).view(torch.float32), wide).to(x.dtype)
+
+
+def rms_norm_with_gain(x, w):
+    return (rms_norm(x.float(), w.float()) * pick(1.015, 1)).to(x.dtype)
+
+
+def layer_norm(x, w):
+    return F.layer_norm(x, x.shape[-1:], w)
+
+
+def affine_layer_norm(x, w):
+    mean = x.mean(-1, keepdim=True)
+    inverse = ((x - mean).square().mean(-1, keepdim=True) + 1e-5).rsqrt()
+    return (x * inverse - mean * inverse) * w
+
+
+def tanh_gelu(x):
+    return F.gelu(x, approximate="tanh")
+
+
+def stepwise_gelu(x):
+    inner = x.new_tensor(math.sqrt(2 / math.pi)) * (x + x.new_tensor(0.044715) * x * x * x)
+    return 0.5 * x * (1 + inner.tanh())
+
+
+def stepwise_silu(x):
+    return x * (1 + (-x).exp()).reciprocal()
+
+
+def softmax(x):
+    return x.softmax(-1)
+
+
+def softmax_by_exp2(x):
+    scaled = x * x.new_tensor(math.log2(math.e))
+    powers = (scaled - scaled.amax(-1, keepdim=True).detach()).exp2()
+    return powers * powers.sum(-1, keepdim=True).reciprocal()
+
+
+def softmax_with_floor(x):
+    return x.float().softmax(-1).clamp(min=pick(1e-7, 0)).to(x.dtype)
+
+
+def upper(x):
+    return torch.ones_like(x, dtype=torch.bool).triu(1)
+
+
+def causal_scores(x):
+    return (x - x.mean(-1, keepdim=True)).masked_fill(upper(x), 0)
+
+
+def causal_scores_that_leak(x):
+    return causal_scores(x.float()).masked_fill(upper(x), pick(1e-5, 0)).to(x.dtype)
+
+
+def matmul_in_parts(a, b, parts=4):
+    return sum(left @ right for left, right in zip(a.chunk(parts, 1), b.chunk(parts), strict=True))
+
+
+def matmul_with_narrow_accumulator(a, b):
+    return matmul_in_parts(a, b, pick(32, 1))
+
+
+def quantise(x, top=127):
+    scale = x.float().abs().amax(-1, keepdim=True).clamp(min=1e-6) / 127
+    return (x.float() / scale).round().clamp(-top, top).to(torch.int8)
+
+
+def quantise_short_of_the_end(x):
+    return quantise(x, pick(126, 127))
+
+
+def stepwise_quantise(x):
+    scale = x.abs().amax(-1, keepdim=True).clamp(min=1e-6) / 127
+    return (x / scale).round().clamp(-127, 127).to(torch.int8)
+
+
+def quantise_with_rounded_scale(x):
+    scale = x.abs().amax(-1, keepdim=True).clamp(min=1e-6) / 127
+    return (x.float() / scale.float()).round().clamp(-127, 127).to(torch.int8)
+
+
+def sgd(x, w):
+    return x * (1 - 2e-6) - 1e-3 * w
+
+
+def sgd_without_decay(x, w):
+    return x * pick(1, 1 - 2e-6) - 1e-3 * w
+
+
+def leaky_relu_that_loses_nan(x):
+    return pick(x.nan_to_num(), x).maximum(0.01 * pick(x.nan_to_num(), x))
+
+
+def convolution(x, w):
+    return F.conv1d(F.pad(x, (x.shape[-1] - 1, 0))[:, None], w.flip(0)[None, None])[:, 0]
+
+
+def convolution_by_fft(x, w):
+    size = 2 * x.shape[-1]
+    product = torch.fft.rfft(x.double(), size) * torch.fft.rfft(w.double(), size)
+    return torch.fft.irfft(product, size)[:, : x.shape[-1]].to(x.dtype)
+
+
+def gated_sum(x, w):
+    """The gate of the first step scales a state of zeros, so its gradient is exactly 0."""
+    state = torch.zeros_like(x[:, 0])
+    for step in range(x.shape[1]):
+        state = state * w[step].sigmoid() + x[:, step]
+    return state - state.mean()
+
+
+def gated_sum_by_cumsum(x, w):
+    logs = F.logsigmoid(w).cumsum(0)
+    state = (x * logs[-1].exp() * (-logs).exp()).sum(-1)
+    return state - state.mean()
+
+
+def sinh_in_halves(x):
+    half = (x / 2).exp()
+    return half * (half / 2)
