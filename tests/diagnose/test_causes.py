@@ -47,6 +47,9 @@ def two_faults_at_once(x):
     x[0, 0] = 77
     return y
 
+def tail_and_lost_nan(x):
+    return tail(x).nan_to_num()
+
 def raises_when_narrow(x):
     if x.shape[1] < 5:
         raise ValueError("too narrow")
@@ -84,6 +87,7 @@ SPECS = {
     "always": "where: [N % 8 == 0, N > 10 * B]",
     "crashes_when_wide": "cases: 6",
     "two_faults_at_once": "",
+    "tail_and_lost_nan": "dims: {N: 1..40}\nvalues: [normal, nan]\ncases: 24",
     "raises_when_narrow": "values: normal",
     "tail_in_large": "dims: {B: 1..1500, N: 1..1500}\ncases: 1\ntolerance: exact\nguards: {state: false}",
     "half_weight": "inputs: {weight: {shape: [], dtype: [float32, float16]}}",
@@ -120,6 +124,7 @@ def test_every_layout_that_a_bug_shows_in_is_one_cause(run):
 def test_two_bugs_are_two_causes(run):
     assert sorted(cause["kind"] for cause in run.spec("two_bugs")["causes"]) == ["exception", "values"]
     assert len(run.spec("two_wrong_values")["causes"]) == 2
+    assert len(run.spec("tail_and_lost_nan")["causes"]) == 2
 
 
 def test_shrinking_keeps_the_one_value_that_matters(run):

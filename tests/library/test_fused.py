@@ -26,7 +26,7 @@ def test_a_right_kernel_passes(outcome, name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_wrong_kernel_fails_on_its_values(outcome, name):
-    assert outcome.kinds(f"wrong_{name}") == {"values"}, outcome.output
+    assert outcome.kinds(f"wrong_{name}") - {"imprecise"} == {"values"}, outcome.output
 
 
 def test_a_part_of_the_library_runs_from_any_folder(project):

@@ -10,7 +10,7 @@ from tspec.plan.cases import check_plan
 from tspec.plan.errors import PlanError
 
 PINNED = "layout: contiguous\nvalues: normal\n"
-ORDINARY_PATTERNS = ("moderate", "negative", "ties", "large", "tiny", "shifted", "very_negative")
+ORDINARY_PATTERNS = ("moderate", "negative", "ties", "large", "tiny", "shifted", "very_negative", "nan")
 VECTOR = "inputs: {x: {shape: [N]}}\n"
 LISTED = """
 dims: {B: [1, 8], N: 3, S: {rank: 2, size: 3}, K: 4..4}
@@ -128,7 +128,7 @@ def test_a_tensor_with_a_list_of_dtypes_gets_each_in_turn():
 
 def test_a_stated_tolerance_gets_ordinary_magnitudes():
     planned = plan("inputs: {x: {shape: [9]}}\ndtype: [float16, float32]\ntolerance: {float16: 1e-2, default: auto}")
-    assert {case.patterns.get("x") for case in planned if case.dtype == "float16"} == {None, "negative", "ties"}
+    assert {case.patterns.get("x") for case in planned if case.dtype == "float16"} == {None, "negative", "ties", "nan"}
     assert "large" in {case.patterns.get("x") for case in planned if case.dtype == "float32"}
 
 

@@ -25,6 +25,7 @@ _MOST_CAUSES = 5  # of the ordinary cases, and again of each promise
 _SECONDS = 20.0  # for shrinking all of a spec's causes
 _LEAST_SECONDS = 2.0  # but each cause gets so many
 _LAYOUT_SPOT_CHECKS = 4
+_NAN_SPOT_CHECKS = 3
 _TRIALS_OF_A_SLOW_PROMISE = 2
 
 
@@ -55,6 +56,8 @@ def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seco
         failure, symptom = unexplained[0]
         diagnosis = _Diagnosis(spec, failure, symptom, trials, max(end, monotonic() + _LEAST_SECONDS))
         cause = diagnosis.cause([each for each, own in unexplained if own == symptom], reported)
+        echoes = diagnosis.echoes([each for each, own in unexplained if own.kind == symptom.kind and own != symptom])
+        cause = replace(cause, case_ids=tuple(dict.fromkeys((*cause.case_ids, *echoes))))
         causes.append(replace(cause, smallest=_with_remedy_for_all(spec, cause.smallest, failure, failures)))
         # Another fault that the smallest case still has is shown with it, and needs no cause of its own.
         shown, case_ids = {symptom, *symptoms(cause.smallest)}, set(cause.case_ids)
@@ -64,6 +67,7 @@ def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seco
             (each, own)
             for each, own in unexplained
             if not (own in shown and each.case.id in case_ids) and counts[each.case.promise] < _MOST_CAUSES
+            if not (own.kind == symptom.kind and each.case.id in echoes)
         ]
     return causes
 
@@ -177,13 +181,15 @@ class _Diagnosis:
         self.case, self.result = self.case._replace(earlier=tuple(earlier)), result
         return True
 
+    def _has_same_op(self, case: Case) -> bool:
+        return case.backend == self.case.backend and self.spec.variants[case.variant].op == self.variant.op
+
     def _explained(self, failures: Sequence[Failure]) -> list[Failure]:
         """Of the failures with this symptom, those that have all that it was found to need."""
-        own = self.failure.case
         alike = [
             failure
             for failure in failures
-            if failure.case.backend == own.backend and self.spec.variants[failure.case.variant].op == self.variant.op
+            if self._has_same_op(failure.case)
             if not self.case.layouts or failure.case.layouts
             if not self.case.probes or failure.case.probes
             if not _has_special_values(self.case) or _has_special_values(failure.case)
@@ -217,6 +223,20 @@ class _Diagnosis:
 
     def _passes_however_late(self, case: Case) -> bool:
         return case in self.passed or self.trials.run(case, fresh=self.always_fresh).status == "passed"
+
+    def echoes(self, others: Sequence[Failure]) -> list[str]:
+        """An op that gives wrong values anyway also loses a planted NaN. These are the ids of such other failures.
+
+        They count as this fault if the first few still have it once ordinary numbers take the place of the NaN.
+        """
+        if self.symptom.kind != "values" or _has_special_values(self.case) or self.is_slow:
+            return []
+        cases = [each.case for each in others if self._has_same_op(each.case) and _has_special_values(each.case)]
+        ordinary = (
+            case._replace(patterns={path: name for path, name in case.patterns.items() if PATTERNS[name].is_finite})
+            for case in cases[:_NAN_SPOT_CHECKS]
+        )
+        return [case.id for case in cases] if all(map(self._fails, ordinary)) else []
 
     def _passes_alone(self) -> bool:
         return self.trials.run(self.case._replace(repeat=False), fresh=True).status == "passed"

@@ -13,6 +13,7 @@ from tspec.nesting import leaves
 from tspec.plan.binding import Binding, Blank, bound, choice_key
 from tspec.plan.case import Case
 from tspec.plan.constraints import is_allowed
+from tspec.plan.dice import Dice
 from tspec.plan.errors import PlanError
 from tspec.plan.group import Group
 from tspec.plan.sizes import Size
@@ -72,7 +73,7 @@ def _on_exports(group: Group, budget: int | None) -> Iterator[Case]:
     if budget:
         del others[max(budget - 2 * len(hosts), 0) :]
     for turn, (host, names) in enumerate(hosts):
-        guests = [*ends, *others[turn :: len(hosts)]]
+        guests = [*ends, *(case for case in others if Dice().of(case.id).below(len(hosts)) == turn)]
         cases = [case for guest in guests if is_allowed(variant, case := _hosted(host, guest, names))]
         if _shapes_vary(variant, probes := _probes(variant, cases)):
             sizes = tuple({name: probe.dims[name] for name in names} for probe in probes)

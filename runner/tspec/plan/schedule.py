@@ -94,7 +94,7 @@ class Schedule:
             Goal(each.goal, ((each.path, layout),))
             for each in rare
             for layout in layouts
-            if each.layouts is None or layout in each.layouts
+            if (layout in each.layouts if each.layouts else layout != "expanded")  # that mostly hides a fault of shape
         ]
         # A path for 0-d tensors or for whole tiles is the likeliest to ignore an offset, so no dtype goes without it.
         urgent = [goal for goal in laid_out if goal.layouts[0][1] == "offset" and goal.shape.dim_aim != "one"]
@@ -119,7 +119,8 @@ class Schedule:
 
     def _own_share_first(self, items: list[Any]) -> list[Any]:
         """Each item belongs to one dtype. So together they try all items, though no budget is large enough alone."""
-        return sorted(self.dice.ranked(items), key=lambda item: Dice().of(item).choice(self.dtypes) != self.dtype)
+        own = set(Dice().ranked(items)[self.dtypes.index(self.dtype) :: len(self.dtypes)])
+        return sorted(self.dice.ranked(items), key=lambda item: item not in own)
 
     def export_goals(self, edges: list[ShapeGoal], *, explores_layouts: bool) -> Iterator[Goal]:
         """The shapes and layouts to export for after HIGH and LOW. There are few, since each costs a second or more."""
