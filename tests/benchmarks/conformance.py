@@ -1,46 +1,57 @@
-"""Counts core ATen's ops by how they did: python tests/benchmarks/conformance.py REPORT.json...
+"""The conformance of each backend with core ATen, whose baselines are in `conformance/`.
 
-Each report is of `tspec run tspec:aten --backend NAME`. An op's overloads and dtypes count together.
+python tests/benchmarks/conformance.py table
+python tests/benchmarks/conformance.py run BACKEND [OPTION...]    # any of `tspec run`, such as --update-baseline
 """
 
-import json
+import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
 
-import tspec.spec.loading
+from tspec.baseline import read_baseline
+from tspec.spec.loading import load_specs
 
-COLUMNS = ("passed", "partly unsupported", "failed", "unsupported", "error")
-
-
-def outcome(cases):
-    statuses = {case["status"] for case in cases}
-    is_refused = any(case["kind"] == "unsupported" for case in cases)
-    if found := next((status for status in ("failed", "error") if status in statuses), None):
-        return found
-    if statuses & {"passed", "xfailed"}:
-        return "partly unsupported" if is_refused else "passed"
-    return "unsupported"
+BASELINES = Path(__file__).parents[2] / "conformance"
+DTYPES = {"compile": "float32", "onnxruntime": "float32,int64", "executorch": "float32,int64", "xnnpack": "float32"}
+CASES = 16
+COLUMNS = ("passed", "passed, but partly unsupported", "failed", "unsupported")
 
 
-def ops_by_outcome(report, ops):
-    cases = defaultdict(list)
-    for spec in report["specs"]:
-        if spec["name"] in ops:
-            cases[ops[spec["name"]]] += spec["cases"]
-    found = {column: [] for column in COLUMNS}
-    for op, own in sorted(cases.items()):
-        found[outcome(own)].append(op)
-    return found
+def run(backend, *options):
+    fixed = ["--backend", backend, "--dtype", DTYPES[backend], "--cases", str(CASES), "--no-defaults"]
+    baseline = ["--baseline", str(BASELINES / f"{backend}.json")]
+    return subprocess.run([sys.executable, "-m", "tspec", "run", "tspec:aten", *fixed, *baseline, *options]).returncode
+
+
+def column_of(outcomes):
+    if outcomes - {"passed", "unsupported", "refused_layout"}:
+        return "failed"
+    if "passed" not in outcomes:
+        return "unsupported"
+    return "passed" if outcomes == {"passed"} else "passed, but partly unsupported"
+
+
+def ops_by_column(baseline, ops):
+    """An op's overloads and dtypes count together."""
+    outcomes = defaultdict(set)
+    for name, record in read_baseline(baseline).items():
+        if name in ops:
+            outcomes[ops[name]].update(*record.values())
+    return {column: sorted(op for op in outcomes if column_of(outcomes[op]) == column) for column in COLUMNS}
+
+
+def table():
+    specs = load_specs([Path("tspec:aten")])
+    ops = {spec.name: str(spec.variants[0].op).split(".")[3] for spec in specs if not spec.variants[0].raises}
+    found = {path.stem: ops_by_column(path, ops) for path in sorted(BASELINES.glob("*.json"))}
+    print(f"| backend | {' | '.join(COLUMNS)} |\n|{' --- |' * (len(COLUMNS) + 1)}")
+    for backend, columns in found.items():
+        print(f"| `{backend}` | {' | '.join(str(len(names)) for names in columns.values())} |")
+    for backend, columns in found.items():
+        for column in ("failed", "unsupported"):
+            print(f"\n{backend}, {column}: {', '.join(columns[column]) or 'none'}")
 
 
 if __name__ == "__main__":
-    specs = tspec.spec.loading.load_specs([Path("tspec:aten")])
-    ops = {spec.name: str(spec.variants[0].op).split(".")[3] for spec in specs if not spec.variants[0].raises}
-    reports = {path: ops_by_outcome(json.loads(Path(path).read_bytes()), ops) for path in sys.argv[1:]}
-    print(f"| report | {' | '.join(COLUMNS)} |\n|{' --- |' * (len(COLUMNS) + 1)}")
-    for path, found in reports.items():
-        print(f"| {path} | {' | '.join(str(len(found[column])) for column in COLUMNS)} |")
-    for path, found in reports.items():
-        for column in ("failed", "unsupported", "error"):
-            print(f"\n{path}, {column}: {', '.join(found[column]) or 'none'}")
+    sys.exit({"run": run, "table": table}[sys.argv[1]](*sys.argv[2:]))
