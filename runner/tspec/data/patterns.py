@@ -73,7 +73,7 @@ def _very_negative(draw: Draw) -> Tensor:
 
     The third lies below -10,000, which kernels for float16 like to take for minus infinity.
     """
-    mean = max((-117.3, -811.7, -30011.3)[draw.variation % 3], -0.8 * torch.finfo(draw.dtype).max)
+    mean = max((-117.3, -811.7, -10311.3)[draw.variation % 3], -0.8 * torch.finfo(draw.dtype).max)
     return draw.normal().mul_(3).add_(mean)
 
 

@@ -7,12 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from tspec.plan.binding import Binding
-from tspec.plan.errors import PlanError
 from tspec.spec.dtypes import DTYPES
+from tspec.spec.model import Auto
 
-# Of each input: its values, the op's buffer and a snapshot of it, the reference's copy, and an output from each.
-_COPIES = 6
-_WORKING_BYTES = 8  # for each element, while it is drawn or compared
+# Copies of each input's bytes. The least are its values, the op's buffer and an output.
+_LEAST_COPIES, _COPIES = 3, 6
+# Bytes for each element, where `auto` makes noisy runs of the whole case at once. Gradients double both figures.
+_NOISY_BYTES = 200
 
 
 def memory_limit() -> int:
@@ -22,22 +23,36 @@ def memory_limit() -> int:
     return min(limit for limit in limits if limit > 0)
 
 
-def memory_needed(binding: Binding) -> int:
+def _sizes(binding: Binding) -> tuple[int, int]:
+    """The elements and the bytes of the inputs."""
     binding.bind_all()
-    blanks = (blank for _, blank in binding.blanks.values())
-    return sum(math.prod(blank.shape or ()) * (_COPIES * DTYPES[blank.dtype].size + _WORKING_BYTES) for blank in blanks)
+    counts = [(math.prod(blank.shape or ()), DTYPES[blank.dtype].size) for _, blank in binding.blanks.values()]
+    return sum(count for count, _ in counts), sum(count * size for count, size in counts)
 
 
-def check_memory(binding: Binding) -> None:
-    needed, limit = memory_needed(binding), memory_limit()
-    if needed > limit:
-        shapes = ", ".join(f"{path} {list(blank.shape)}" for path, (_, blank) in binding.blanks.items() if blank.shape)
-        raise PlanError(
-            f"this case is too large: with the copies that a verdict needs, {shapes} would take about"
-            f" {needed / 2**30:.1f} GiB, and the memory limit is {limit / 2**30:.1f} GiB"
-        )
+def _most_needed(binding: Binding) -> int:
+    """Planning cannot know whether the reference will run in blocks, which takes little more than the copies."""
+    (elements, size), variant = _sizes(binding), binding.variant
+    is_noisy = variant.reference and any(isinstance(rule, Auto) for rule in variant.rules(binding.case.dtype))
+    return (_COPIES * size + (_NOISY_BYTES * elements if is_noisy else 0)) * (2 if variant.grad else 1)
+
+
+def memory_needed(binding: Binding) -> int:
+    """On the host, which runs no reference for a large case on a device, unless that is the op itself."""
+    reference = binding.variant.reference
+    is_on_device = binding.case.device != "cpu" and reference and (reference.target or reference.same_device)
+    return _sizes(binding)[1] if is_on_device else _most_needed(binding)
 
 
 def device_memory_needed(binding: Binding) -> int:
-    """The part of `memory_needed` that may lie on the case's accelerator."""
-    return 0 if binding.case.device == "cpu" else memory_needed(binding)
+    return 0 if binding.case.device == "cpu" else _most_needed(binding)
+
+
+def check_memory(binding: Binding) -> None:
+    """Refuses at once what cannot fit on the host. A device's allocator says so itself."""
+    needed, limit = _LEAST_COPIES * _sizes(binding)[1], memory_limit()
+    if needed > limit and binding.case.device == "cpu":
+        shapes = ", ".join(f"{path} {list(blank.shape)}" for path, (_, blank) in binding.blanks.items() if blank.shape)
+        raise MemoryError(
+            f"{shapes} would take at least {needed / 2**30:.1f} GiB, and the limit is {limit / 2**30:.1f} GiB"
+        )

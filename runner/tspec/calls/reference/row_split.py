@@ -199,7 +199,9 @@ def _keeps_rows_apart(steps: Sequence[_Step], with_fewer_rows: Sequence[_Step]) 
         takes_pooled = any(id(tensor) in pooled for tensor in step.inputs)
         if (takes_pooled or any(taken)) and not step.outputs and schema_of(step.op).returns:
             return False  # Python code gets a number, and may branch on it
-        if any(given) and (takes_pooled or _works_along_rows(step, taken) or _numbers_rows(step, taken, given)):
+        if (any(given) or step.op.is_view) and _works_along_rows(step, taken):
+            return False
+        if any(given) and (takes_pooled or _numbers_rows(step, taken, given)):
             return False
         if takes_pooled or (any(taken) and not traits_of(step.op).allocates):
             pooled.update(id(output) for output, axes in zip(step.outputs, given, strict=True) if not axes)

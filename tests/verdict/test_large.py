@@ -1,0 +1,112 @@
+"""Large cases are judged in blocks of rows and on their device, with the verdicts that they would get whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+
+from tspec.torch_internals.dispatcher import OpMode
+from tspec.verdict.rounding.reference_runs import ReferenceRuns
+
+HERE = Path(__file__).parent
+INPUTS = {"x": {"shape": [1030, 1024]}, "w": {"shape": [1024]}}
+OUT = {"inputs": INPUTS | {"out": {"shape": [1030, 1024], "role": "out"}}}
+GRAD = {"grad": True}
+TOY = {"device": "toy", "import": str(HERE.parent / "backends/toy_device.py"), "dtype": "float32"}
+STATED = {"tolerance": 1e-2}
+ACROSS_ROWS = ("zero_past_a_length", "zero_past_a_slice", "clipped_by_norm", "halved_if_large")
+
+# name: (op, reference, other keys)
+RIGHT = {
+    "gradients": ("fused_rms_norm", "rms_norm", GRAD),
+    "in_blocks": ("scaled", "scaled_in_blocks_only", GRAD),
+    "stated": ("scaled", "scaled_in_blocks_only", STATED),
+    "out_tensor": ("scaled_into", "scaled_in_blocks_only", OUT),
+    "own_reference": ("fused_rms_norm", "self", GRAD),
+    "on_device": ("scaled", "scaled_on_device_only", TOY),
+    "stated_on_device": ("scaled", "scaled_on_device_only", TOY | STATED),
+    "numpy_falls_back": ("scaled", "scaled_by_numpy", TOY),
+    "cpu_tensor_falls_back": ("scaled", "scaled_on_cpu_only", TOY),
+}
+WRONG = {
+    "last_row": ("wrong_in_the_last_row", "rms_norm", {}),
+    "last_row_on_device": ("wrong_in_the_last_row", "rms_norm", TOY),
+    "last_row_stated_on_device": ("wrong_in_the_last_row", "rms_norm", TOY | {"tolerance": 1e-4}),
+    "sum_over_rows": ("wrong_weight_gradient", "rms_norm", GRAD),
+    "fault_of_the_device": ("doubled_off_the_cpu", "also_doubled_off_the_cpu", TOY),
+    **{reference: ("scaled", reference, {}) for reference in ACROSS_ROWS},
+}
+
+
+def spec(name, op, reference, keys):
+    targets = {"op": f"large.py:{op}", "reference": reference if reference == "self" else f"large.py:{reference}"}
+    plain = {"inputs": INPUTS, "dtype": "bfloat16", "values": "normal", "layout": "contiguous", "cases": 1}
+    return {"name": name, **targets, **plain, **keys}
+
+
+@pytest.fixture(scope="module")
+def run(module_project):
+    shutil.copy(HERE / "auto/large.py", module_project.folder)
+    specs = [spec(name, *row) for name, row in (RIGHT | WRONG).items()]
+    module_project.write({"large.yaml": yaml.safe_dump_all(specs, sort_keys=False)})
+    return module_project.tspec("run", "large.yaml")
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_a_right_op_passes(run, name):
+    assert [case["status"] for case in run.cases(name)] == ["passed"], run.spec(name)["message"]
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_a_wrong_op_fails(run, name):
+    assert run.kinds(name) == {"values"}
+
+
+@pytest.mark.parametrize("name", [name for name in WRONG if name.startswith("last_row")])
+def test_one_wrong_element_is_found_wherever_it_was_screened(run, name):
+    (case,) = run.cases(name)
+    assert "1 of 1,054,720 elements is off" in case["message"] and "[1029, 1023]" in case["message"]
+
+
+def test_a_device_without_float64_leaves_the_reference_to_the_cpu(module_project, run):
+    specs = [spec("right", "fused_rms_norm", "rms_norm", TOY), spec("wrong", *WRONG["last_row_on_device"])]
+    module_project.write({"narrow.yaml": yaml.safe_dump_all(specs, sort_keys=False)})
+    outcome = module_project.tspec("run", "narrow.yaml", env={"TOY_FLOAT64": "0"})
+    assert (outcome.spec("right")["status"], outcome.kinds("wrong")) == ("passed", {"values"})
+
+
+def test_the_saved_script_fails_until_the_op_is_mended(module_project, run):
+    scripts = [run.spec(name)["repros"][0]["script"] for name in ("last_row", "sum_over_rows")]
+
+    def statuses():
+        endings = json.loads(module_project.python(HERE.parent / "execute/run_scripts.py", *scripts).stdout)
+        return [(status, "AssertionError" in output) for status, output in endings.values()]
+
+    assert statuses() == [(1, True)] * 2
+    kernels = module_project.folder / "large.py"
+    kernels.write_text((source := kernels.read_text()).replace("mended = False", "mended = True"))
+    assert statuses() == [(0, False)] * 2
+    kernels.write_text(source)
+
+
+class LargestTensor(OpMode):
+    elements = 0
+
+    def handle(self, op, args, kwargs):
+        result = op(*args, **kwargs)
+        self.elements = max(self.elements, result.numel() if torch.is_tensor(result) else 0)
+        return result
+
+
+@pytest.mark.parametrize("op", [torch.cumsum, torch.cumprod, torch.logcumsumexp])
+def test_a_noisy_run_of_a_scan_makes_nothing_larger_than_its_input(op):
+    x = torch.rand(8, 512)
+    runs = ReferenceRuns({"x": x}, lambda inputs: {"y": op(inputs["x"], -1)}, {"y": op(x, -1)}, {}, {})
+    runs.noisy(0)
+    with LargestTensor() as largest:
+        noisy = runs.noisy(1)["y"]
+    assert not torch.equal(noisy, runs.exact.values["y"])
+    assert largest.elements <= 512 * 512  # the mask that shows the decomposition to be too large
