@@ -2,7 +2,6 @@
 
 import fcntl
 import json
-import math
 import os
 from collections import defaultdict
 from pathlib import Path
@@ -73,7 +72,7 @@ def _wider(old: Count, new: Count) -> Count:
 
 def _text(records: dict[str, Record]) -> str:
     rows: list[list[Any]] = sorted(
-        [spec, *group, outcome, cases, error and ("inf" if error == math.inf else rounded_up(error)), seed]
+        [spec, *group, outcome, cases, error and ("inf" if error > 1e307 else rounded_up(error)), seed]
         for spec, record in records.items()
         for group, outcomes in record.items()
         for outcome, (cases, error, seed) in outcomes.items()

@@ -13,13 +13,17 @@ from tspec.engine.errors import CallError
 
 def read_json(path: Path, noun: str) -> Any:
     try:
-        return json.loads(content := path.read_bytes())
+        return json.loads(content := path.read_bytes(), parse_constant=_refuse)
     except OSError as error:
         raise CallError(f"Cannot read the {noun} {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         if b"\n<<<<<<< " in b"\n" + content:
             raise CallError(f"The {noun} {path} has an unresolved merge conflict.") from None
         raise CallError(f"{path} is damaged, or is not a {noun}: it is not JSON ({error}).") from None
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"it has {constant} for a number")
 
 
 def check_writable(path: Path) -> None:

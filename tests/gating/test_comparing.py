@@ -9,7 +9,8 @@ from report.samples import case, spec
 from tspec.baseline import read_baseline, update_baseline
 from tspec.engine.comparing import compare, record_of
 from tspec.engine.errors import CallError
-from tspec.results import Fault, Headroom, Report, Shard
+from tspec.report.diffing import diff
+from tspec.results import SKIPS, Fault, Headroom, Report, Shard
 
 
 def results(*outcomes, dtype="float32", seed=0):
@@ -20,7 +21,7 @@ def results(*outcomes, dtype="float32", seed=0):
             return case("op", number, dtype=dtype)
         if isinstance(outcome, float):
             return case("op", number, "failed", dtype, kind="values", headroom=Headroom(1, 2, outcome))
-        status = "skipped" if outcome in ("unsupported", "no_device", "marked", "not_run") else "failed"
+        status = "skipped" if outcome in SKIPS else "failed"
         return case("op", number, status, dtype, kind=outcome)
 
     return spec("op", [one(*each) for each in enumerate(outcomes)], seed=seed)
@@ -48,6 +49,11 @@ def verdicts(result):
         (["unsupported"], ["passed"], ["gained"], 0),
         ([], ["passed", "unsupported", "marked"], [], 0),
         (["passed", "crash"], ["passed", "not_run"], [], 0),
+        (["passed"] * 18 + [0.1] * 2, ["passed"] * 12 + [0.1] * 8, ["new"], 1),
+        (["passed"] * 18 + [0.1] * 2, ["passed"] * 15 + [0.1] * 5, ["known"], 0),
+        (["passed"] * 18 + [0.1] * 2, ["passed"] * 30 + [0.1] * 20, ["known"], 0),
+        (["passed", "crash"], ["passed", "no_memory"], ["lost"], 1),
+        (["passed", "no_memory"], ["passed", "no_memory"], [], 0),
     ],
 )
 def test_what_is_worse(then, now, expected, status):
@@ -59,6 +65,28 @@ def test_what_is_worse(then, now, expected, status):
 def test_another_seed_may_meet_a_few_cases_that_were_always_declined(declined, expected):
     now = results(*["unsupported"] * declined, *["passed"] * (4 - declined), seed=1)
     assert verdicts(compare(now, record_of(results(*["passed"] * 4)))) == expected
+
+
+def test_another_seed_may_meet_a_known_fault_more_often():
+    now = results(*["passed"] * 12, *[0.1] * 8, seed=1)
+    assert verdicts(compare(now, record_of(results(*["passed"] * 18, 0.1, 0.1)))) == ["known"]
+
+
+def test_a_refusal_that_0_1_0_counted_as_a_pass_is_still_a_refusal():
+    old = spec("op", [case("op", 0), case("op", 1, kind="refused_layout")], seed=0)
+    assert verdicts(compare(results("passed", "refused_layout"), record_of(old))) == []
+    assert verdicts(compare(old, record_of(results("passed", "passed")))) == ["lost"]
+
+
+def test_a_diff_of_runs_that_tested_nothing_is_no_pass():
+    nothing, passing = Report((results("no_device"),)), Report((results("passed"),))
+    assert "nothing was compared" in diff(nothing, nothing).problems[0]
+    assert diff(passing, nothing).exit_status == 1
+
+
+def test_the_largest_error_can_be_read_back(tmp_path):
+    update_baseline(path := tmp_path / "known.json", Report((results(1.5e308),)))
+    assert verdicts(compare(results(1.5e308), read_baseline(path)["op"])) == ["known"]
 
 
 def test_a_failure_is_known_only_in_its_own_dtype():
@@ -101,6 +129,7 @@ ROW = '["op", "", "float32", "cpu", "eager", "crash", 1, null, 0]'
         ('{"tspec_baseline": 1, "rows": [', "not JSON"),
         ('{"version": 1, "specs": []}', "is not a baseline"),
         ("[]", "is not a baseline"),
+        ('{"tspec_baseline": NaN, "rows": []}', "NaN for a number"),
         ('{"tspec_baseline": 2, "rows": []}', "Upgrade tspec"),
         ('{"tspec_baseline": 1, "rows": [["op", 1]]}', "damaged at the row"),
         (f'{{"tspec_baseline": 1, "rows": [{ROW}, {ROW}]}}', "two rows"),

@@ -80,11 +80,18 @@ def test_the_merged_shards_fail_for_what_is_worse(repo, merged):
         ("chip.py", "not JSON"),
         ("gone.json", "Cannot read"),
         ("old.json --json old.json", "is read by this command"),
+        ("--json reports/1.json reports/2.json", "is a shard's report"),
     ],
 )
 def test_a_merge_that_cannot_be_trusted_exits_with_2(repo, merged, reports, words):
     outcome = repo.tspec("merge", *reports.split())
     assert outcome.status == 2 and words in outcome.output and "Traceback" not in outcome.output
+
+
+def test_specs_that_were_only_validated_do_not_pass_the_gate(repo):
+    assert repo.run("tspec", "validate", "specs", "--json", "valid.json").status == 0
+    outcome = repo.tspec("merge", "valid.json")
+    assert outcome.status == 2 and "runs no case" in outcome.output
 
 
 def test_diff_says_what_changed_and_fails_only_if_it_is_worse(repo, merged):

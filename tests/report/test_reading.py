@@ -47,6 +47,11 @@ def holds(new, old):
     return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
 
 
+def test_a_variant_of_0_1_0_may_be_named_after_its_dtype(tmp_path):
+    (path := tmp_path / "old.json").write_text(OLD.read_text().replace("[float32-", "[float32-float32-"))
+    assert "float32" in {case.variant for spec in read_report(path).specs for case in spec.cases}
+
+
 def test_a_report_of_0_1_0_opens_whole():
     report = read_report(OLD)
     assert holds(json.loads(render(report)), json.loads(OLD.read_bytes()))

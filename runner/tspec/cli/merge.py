@@ -1,9 +1,12 @@
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from tspec.engine.errors import CallError
 from tspec.option_list import read_options
 
 
@@ -24,6 +27,8 @@ def command(
     options = read_options(given, "merge")
     destinations = Destinations(options, inputs=files)
     report = merge([(file, read_report(file)) for file in files])
+    if report.problems:
+        _spare_shards(options.reports)
     if options.records is not None:
         is_incomplete = bool(report.problems)
         specs = (
@@ -39,3 +44,15 @@ def command(
             console.timed(spec)
     console.finish(report)
     raise typer.Exit(report.exit_status)
+
+
+def _spare_shards(destinations: Mapping[str, Path]) -> None:
+    """In `merge --json reports/*.json` the option takes the first shard for its own, which is then missing."""
+    from tspec.report.reading import read_report
+
+    for format, path in destinations.items():
+        shard = None
+        with suppress(CallError):
+            shard = path.is_file() and read_report(path).shard
+        if shard:
+            raise CallError(f"--{format} takes the file to write the report to, but {path} is a shard's report.")

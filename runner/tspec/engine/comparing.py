@@ -11,7 +11,7 @@ from dataclasses import replace
 from statistics import median_low
 from typing import NamedTuple
 
-from tspec.results import WHOLE_SPEC, CaseResult, Change, Group, SpecResult, Verdict
+from tspec.results import REFUSED_LAYOUT, WHOLE_SPEC, CaseResult, Change, Group, SpecResult, Verdict
 
 
 class Count(NamedTuple):
@@ -23,7 +23,7 @@ class Count(NamedTuple):
 Record = Mapping[Group, Mapping[str, Count]]  # of one spec, by group and outcome
 Outcomes = Mapping[str, list[CaseResult]]  # the cases of one group
 
-_DECLINED = ("unsupported", "refused_layout")
+_DECLINED = ("unsupported", "refused_layout", "no_memory")
 _ABSENT = ("no_device", "no_backend", "no_package")
 UNSUPPORTED = (*_DECLINED, *_ABSENT)
 UNTESTED = ("error", "not_run", *_ABSENT)  # these say nothing about the op
@@ -33,6 +33,7 @@ _GROWTH_OF_ONE, _GROWTH_OF_MOST = 100, 10
 # Wrong values near zero have tiny errors that vary without bound, so a recorded error counts as at least this.
 _LEAST_ERRORS = {"float64": 1e-15, "complex128": 1e-15, "float16": 1e-3, "bfloat16": 1e-3}
 _LEAST_ERROR = 1e-6
+_FLAKY_CASES = 3  # a race or a stray read shows in a few more cases on some days
 
 
 def record_of(spec: SpecResult) -> Record:
@@ -120,7 +121,16 @@ def _worse(
         return now[outcome], ""
     if grown := _grown(outcome, now[outcome], then[outcome], is_whole):
         return grown, f"the error grew from {then[outcome].error:.2g} to {_largest_error(outcome, grown):.2g}"
+    if is_whole and _has_spread(outcome, then, now, seed):
+        return now[outcome], f"it spread from {then[outcome].cases:,} to {len(now[outcome]):,} cases"
     return [], ""
+
+
+def _has_spread(outcome: str, then: Mapping[str, Count], now: Outcomes, seed: int | None) -> bool:
+    """Whether a known fault more than doubled at the cost of passes. Another budget moves both counts the same way."""
+    known, passed = then[outcome], then.get("passed", Count(0))
+    displaced = min(len(now[outcome]) - known.cases, passed.cases - len(now.get("passed", ())))
+    return known.seed == seed and displaced > known.cases + _FLAKY_CASES
 
 
 def _declines_more(outcome: str, then: Mapping[str, Count], now: Outcomes, seed: int | None) -> bool:
@@ -183,7 +193,7 @@ def _outcomes(case: CaseResult) -> Sequence[str]:
         kinds = [fault.kind for fault in faults] or [case.kind]
         # These two differ only in the size of the error, which is recorded too.
         return list(dict.fromkeys("values" if kind == "imprecise" else kind for kind in kinds))
-    if case.status == "skipped":
+    if case.status == "skipped" or (case.status, case.kind) == ("passed", REFUSED_LAYOUT):  # as 0.1.0 reports it
         return (case.kind,) if case.kind in (*UNSUPPORTED, *UNTESTED) else ()
     return () if case.status == "xfailed" else (case.status,)
 

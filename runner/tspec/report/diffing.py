@@ -23,7 +23,10 @@ def diff(old: Report, new: Report) -> Report:
     if _groups(old).isdisjoint(_groups(new)):
         problem = "The reports have no spec, dtype, device and backend in common, so nothing was compared."
         new = replace(new, problems=(*new.problems, problem))
-    return replace(new, specs=tuple(specs))
+    new = replace(new, specs=tuple(specs))
+    if not (new.problems or new.has_verdict):
+        return replace(new, problems=("No case of the new report passed or failed, so nothing was compared.",))
+    return new
 
 
 def diff_lines(old: Report, new: Report) -> Iterator[str]:

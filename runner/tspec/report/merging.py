@@ -24,6 +24,11 @@ def merge(named: Sequence[Named]) -> Report:
         for spec in report.specs:
             parts[spec.name].append(spec)
     problems = [*_shard_problems(named)] or [*_repeats(named)]
+    problems += [
+        f"{path} is a report of `tspec validate`, which runs no case."
+        for path, report in named
+        if any(spec.own_status == "passed" for spec in report.specs)
+    ]
     first = reports[0]
     is_alike = all(report.rerun_options == first.rerun_options for report in reports)
     return Report(

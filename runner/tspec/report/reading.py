@@ -130,7 +130,7 @@ def _change(found: Entry) -> results.Change:
 
 def _case(found: Entry, spec_name: str) -> CaseResult:
     if (variant := found.get("variant")) is None:  # 0.1.0 has it only in the id: `NAME[VARIANT-DTYPE-DEVICE...]`
-        variant = f"-{found['id'][len(spec_name) + 1 :]}".partition(f"-{found['dtype']}-")[0][1:]
+        variant = f"-{found['id'][len(spec_name) + 1 :]}".rpartition(f"-{found['dtype']}-")[0][1:]
     case = CaseResult(*_CASE_FIELDS(found), variant=variant)  # type: ignore[misc]
     return case if case.status == "passed" else _with_evidence(case, found)
 
