@@ -102,6 +102,11 @@ def test_a_shard_does_not_call_a_fault_mended():
     assert verdicts(compare(results("passed"), record_of(results("passed", "crash")), is_shard=True)) == []
 
 
+def test_a_shard_that_declines_more_than_the_whole_run_did_has_lost_support():
+    record = record_of(results(*["passed"] * 8, "unsupported"))
+    assert verdicts(compare(results(*["unsupported"] * 3), record, is_shard=True)) == ["lost"]
+
+
 def test_an_update_replaces_only_what_ran_whole(tmp_path):
     path, other = tmp_path / "known.json", replace(results("crash"), name="other")
     update_baseline(path, Report((results("passed", 0.0123), other)))

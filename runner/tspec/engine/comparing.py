@@ -139,7 +139,7 @@ def _declines_more(outcome: str, then: Mapping[str, Count], now: Outcomes, seed:
     is_recorded = all(count.seed == seed for count in then.values())
     recorded = sum(count.cases for count in then.values()) if is_recorded else 0
     if outcome in then:
-        return cases == recorded and declined > then[outcome].cases
+        return cases <= recorded and declined > then[outcome].cases
     return cases <= recorded or declined > cases / 2
 
 
