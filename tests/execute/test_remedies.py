@@ -25,6 +25,18 @@ class ReusesUpstream(torch.autograd.Function):
 def reuses_upstream(x):
     return ReusesUpstream.apply(x)
 
+def tanh_by_sigmoid(x):
+    return 2 * torch.sigmoid(2 * x) - 1
+
+def a_little_off(x):
+    return -x * 1.0002
+
+def gram(x):
+    return x @ x.T
+
+def gram_in_ten_bits(x):
+    return gram(((x.contiguous().view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32))
+
 def wrong(x):
     return -x.flip(0)
 """
@@ -34,6 +46,9 @@ SPECS = {
     "ignores_strides": "reference: torch.neg\n" + USUAL % "",
     "needs_alignment": "reference: torch.neg\n" + USUAL % "",
     "reuses_upstream": "reference: torch.neg\ngrad: true\n" + USUAL % "",
+    "tanh_by_sigmoid": "reference: torch.tanh\n" + USUAL % "",
+    "a_little_off": "reference: torch.neg\n" + USUAL % "",
+    "gram_in_ten_bits": "reference: ops.py:gram\nvalues: [normal, moderate]\n" + USUAL % "",
     "wrong": "reference: torch.neg\n" + USUAL % "",
 }
 REMEDIES = {
@@ -41,6 +56,9 @@ REMEDIES = {
     "ignores_strides": "layout: contiguous",
     "needs_alignment": "layout: contiguous",
     "reuses_upstream": "upstream: [{role: scratch}]",
+    "tanh_by_sigmoid": "tolerance: {auto: true, atol: 3e-7}",
+    "a_little_off": "tolerance: {auto: true, atol: 4e-4, rtol: 5e-4}",
+    "gram_in_ten_bits": "allow_tf32: true",
 }
 
 
@@ -67,3 +85,18 @@ def test_the_failure_gives_its_line(failed, name):
 def test_pasting_it_passes(project):
     outcome = run(project, REMEDIES)
     assert outcome.status == 0, outcome.output
+
+
+def test_an_error_that_torchs_own_test_would_pass_is_called_imprecise(failed):
+    assert failed.kinds("tanh_by_sigmoid") == {"imprecise"}
+    assert "values" in failed.kinds("a_little_off")
+
+
+def test_a_stated_tolerance_is_told_how_wide_it_must_be(project):
+    line = run(project, {"a_little_off": "tolerance: 1e-6"}).stdout.split("settled by")[1].splitlines()[0].strip()
+    assert line.startswith("tolerance: {atol: ")
+    assert run(project, {"a_little_off": line}).status == 0
+
+
+def test_nan_alone_does_not_pass_a_wrong_op(project):
+    assert "values" in run(project, {"wrong": "values: nan"}).kinds("wrong")

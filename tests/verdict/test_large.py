@@ -14,10 +14,11 @@ from tspec.verdict.rounding.reference_runs import ReferenceRuns
 HERE = Path(__file__).parent
 INPUTS = {"x": {"shape": [1030, 1024]}, "w": {"shape": [1024]}}
 OUT = {"inputs": INPUTS | {"out": {"shape": [1030, 1024], "role": "out"}}}
+FEWER_ROWS = {"inputs": INPUTS | {"x": {"shape": [80, 1024]}}}
 GRAD = {"grad": True}
 TOY = {"device": "toy", "import": str(HERE.parent / "backends/toy_device.py"), "dtype": "float32"}
 STATED = {"tolerance": 1e-2}
-ACROSS_ROWS = ("zero_past_a_length", "zero_past_a_slice", "clipped_by_norm", "halved_if_large")
+ACROSS_ROWS = ("zero_past_a_length", "zero_past_a_slice", "clipped_by_norm", "halved_if_large", "scaled_by_length")
 
 # name: (op, reference, other keys)
 RIGHT = {
@@ -26,8 +27,10 @@ RIGHT = {
     "stated": ("scaled", "scaled_in_blocks_only", STATED),
     "out_tensor": ("scaled_into", "scaled_in_blocks_only", OUT),
     "own_reference": ("fused_rms_norm", "self", GRAD),
-    "on_device": ("scaled", "scaled_on_device_only", TOY),
-    "stated_on_device": ("scaled", "scaled_on_device_only", TOY | STATED),
+    "step_after_a_sum": ("other_rectified_sum", "rectified_sum", {}),
+    "shape_by_values": ("other_positive_ones", "positive_ones", {}),
+    "on_device": ("scaled", "scaled_in_float64_on_device_only", TOY),
+    "stated_on_device": ("scaled", "scaled_in_float64_on_device_only", TOY | STATED),
     "numpy_falls_back": ("scaled", "scaled_by_numpy", TOY),
     "cpu_tensor_falls_back": ("scaled", "scaled_on_cpu_only", TOY),
 }
@@ -37,6 +40,9 @@ WRONG = {
     "last_row_stated_on_device": ("wrong_in_the_last_row", "rms_norm", TOY | {"tolerance": 1e-4}),
     "sum_over_rows": ("wrong_weight_gradient", "rms_norm", GRAD),
     "fault_of_the_device": ("doubled_off_the_cpu", "also_doubled_off_the_cpu", TOY),
+    "late_fault_of_the_device": ("doubled_far_into_the_device", "also_doubled_far_into_the_device", TOY),
+    "fault_of_the_device_in_one_block": ("doubled_off_the_cpu", "also_doubled_off_the_cpu", TOY | FEWER_ROWS),
+    "gross_after_slight": ("slightly_off_and_then_zero", "scaled", {"dtype": "float32"}),
     **{reference: ("scaled", reference, {}) for reference in ACROSS_ROWS},
 }
 
@@ -72,10 +78,11 @@ def test_one_wrong_element_is_found_wherever_it_was_screened(run, name):
 
 
 def test_a_device_without_float64_leaves_the_reference_to_the_cpu(module_project, run):
-    specs = [spec("right", "fused_rms_norm", "rms_norm", TOY), spec("wrong", *WRONG["last_row_on_device"])]
+    specs = [spec("right", "fused_rms_norm", "rms_norm", TOY), spec("wrong", *WRONG["last_row_stated_on_device"])]
     module_project.write({"narrow.yaml": yaml.safe_dump_all(specs, sort_keys=False)})
     outcome = module_project.tspec("run", "narrow.yaml", env={"TOY_FLOAT64": "0"})
     assert (outcome.spec("right")["status"], outcome.kinds("wrong")) == ("passed", {"values"})
+    assert outcome.spec("wrong")["repros"]
 
 
 def test_the_saved_script_fails_until_the_op_is_mended(module_project, run):

@@ -1,6 +1,7 @@
 """One call's arguments, and the steps of a call that the op and the reference have in common."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -12,6 +13,7 @@ from tspec.data.arguments import Arguments, Operand
 from tspec.data.layouts import geometry
 from tspec.nesting import Position, leaves, map_leaves
 from tspec.spec.model import Output
+from tspec.verdict.preprocess import is_finite
 from tspec.verdict.rounding.precision import is_smooth
 from tspec.verdict.structure import is_comparable, label_of, labelled
 
@@ -68,11 +70,13 @@ class Call:
         """Every tensor that the op gets, in its backward pass too."""
         return [*self.operands, *self.upstream.values()]
 
-    @property
+    @cached_property
     def has_planted_nan(self) -> bool:
         """A saved regression has the values themselves, and so names the pattern for the whole spec."""
         is_named = "nan" in self.case.patterns.values() or self.variant.patterns == ("nan",)
-        return is_named and bool(self.variant.reference) and not self.variant.raises
+        if not is_named or not self.variant.reference or self.variant.raises:
+            return False
+        return not all(is_finite(operand.values) for operand in self.operands)
 
     def operands_in(self, values: Any) -> list[Operand]:
         known = self.arguments.operands

@@ -37,9 +37,10 @@ def run(case: CaseContext) -> Fault | None:
     for block in case.expected.blocks():
         for label, rows in block.outputs.items():
             whole, own = outputs.get(label), block.runs.outputs[label]
-            if case.ignores(label) or not is_comparable(whole) or not own.is_floating_point():
+            if case.ignores(label) or not own.is_floating_point() or label not in outputs:
                 continue
-            if as_tensor(whole).shape != as_tensor(case.expected.outcome.outputs[label]).shape:
+            wanted = as_tensor(case.expected.outcome.outputs[label]).shape
+            if not is_comparable(whole) or as_tensor(whole).shape != wanted:
                 raise Skip("outside_domain", f"With NaN in an input, {label} has another shape than the reference's.")
             if not (is_nan := preprocess(own).isnan()).any():
                 continue

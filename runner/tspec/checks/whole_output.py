@@ -32,7 +32,7 @@ _FLOAT32_ULPS = 4  # an output that is everywhere so near the reference's own ca
 
 
 def run(case: CaseContext) -> Fault | None:
-    if not case.expected or case.faults or case.variant.allow_tf32:  # TF32 truncates, and so has a bias of its own
+    if not case.expected or case.faults:
         return None
     differing = {
         label: (judged.actual, judged.expected)
@@ -73,6 +73,8 @@ def _can_be_modelled(runs: ReferenceRuns) -> bool:
 
 
 def _wrong_floats(label: str, pair: Pair, runs: ReferenceRuns) -> tuple[float, Miss] | None:
+    if runs.tf32 and runs.narrowest == torch.float32:  # TF32 truncates, and so has a bias of its own
+        return None
     if is_near_own_result(pair, slack := runs.slack(pair.actual)):
         return None
     if isinstance(runs, SummedRuns) and shares_at_row_scale(label, pair, runs).max() <= 1:

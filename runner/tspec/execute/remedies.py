@@ -1,5 +1,6 @@
 """Finds the line of YAML that would settle wrong values, if the op is meant to be as it is."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -13,12 +14,13 @@ from tspec.calls.reference.expectation import Expectation
 from tspec.check_list import CHECKS
 from tspec.checks._indices import with_ties_settled
 from tspec.plan.remedies import tolerance_line
-from tspec.results import Fault
+from tspec.results import Fault, Widening
 from tspec.spec.arguments import DimOf
 from tspec.spec.model import Output
 from tspec.verdict.comparison import Judged
 from tspec.verdict.rounding.allowance import Pair
 from tspec.verdict.rounding.auto import judge_auto
+from tspec.verdict.rounding.precision import is_inexact
 
 _BEYOND_FLOAT32 = 3  # times the allowance
 
@@ -27,9 +29,12 @@ def with_remedy(case: CaseContext, fault: Fault) -> Fault:
     wrong = {label: judged for label, judged in case.judged.items() if judged.comparison.miss}
     if fault.kind not in CHECKS["values"].kinds or fault.remedy or not case.expected or not wrong:
         return fault
-    for find in (_any_tie, _allowing_tf32, _auto):
+    for find in (_any_tie, _allowing_tf32):
         if remedy := find(case, case.expected, wrong):
             return fault._replace(remedy=remedy, widening=None)
+    if case.tolerance() and all(is_inexact(judged.actual) for judged in wrong.values()):
+        least = max(judged.comparison.headroom.tolerance for judged in wrong.values())
+        fault = fault._replace(widening=Widening(math.inf, least, least, math.inf))
     return fault._replace(remedy=tolerance_line(case.variant, fault.widening)) if fault.widening else fault
 
 
@@ -40,20 +45,12 @@ def _allowing_tf32(case: CaseContext, expected: Expectation, wrong: Mapping[str,
     has_product = any(origin.contracted for label, origin in runs.exact.origins.items() if label not in runs.gradients)
     # TF32 errs by a thousand times more than float32 does.
     is_large = any(judged.comparison.headroom.used > _BEYOND_FLOAT32 for judged in wrong.values())
-    return "allow_tf32: true" if has_product and is_large and _passes_auto(expected, wrong, tf32=True) else None
+    return "allow_tf32: true" if has_product and is_large and _passes_with_tf32(expected, wrong) else None
 
 
-def _auto(case: CaseContext, expected: Expectation, wrong: Mapping[str, Judged]) -> str | None:
-    """Where a stated tolerance is tighter than rounding allows."""
-    is_one_rule = not case.variant.tolerance.by_dtype and not any(rule.tolerance for rule in case.variant.outputs)
-    if not (case.detailed and case.tolerance() and is_one_rule and wrong.keys() <= (case.pairs or {}).keys()):
-        return None
-    return "tolerance: auto" if _passes_auto(expected, wrong, tf32=case.variant.allow_tf32) else None
-
-
-def _passes_auto(expected: Expectation, wrong: Mapping[str, Judged], *, tf32: bool) -> bool:
+def _passes_with_tf32(expected: Expectation, wrong: Mapping[str, Judged]) -> bool:
     pairs = {label: Pair(judged.actual, judged.expected) for label, judged in wrong.items()}
-    verdicts = (judge_auto(block.cut(pairs), replace(block.runs, tf32=tf32)) for block in expected.blocks())
+    verdicts = (judge_auto(block.cut(pairs), replace(block.runs, tf32=True)) for block in expected.blocks())
     return not any(judged.comparison.miss for verdict in verdicts for judged in verdict.values())
 
 

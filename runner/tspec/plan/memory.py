@@ -40,7 +40,8 @@ def _most_needed(binding: Binding) -> int:
 def memory_needed(binding: Binding) -> int:
     """On the host, which runs no reference for a large case on a device, unless that is the op itself."""
     reference = binding.variant.reference
-    is_on_device = binding.case.device != "cpu" and reference and (reference.target or reference.same_device)
+    may_move = reference and (reference.same_device or (reference.target and not reference.stays_on_cpu))
+    is_on_device = binding.case.device != "cpu" and may_move
     return _sizes(binding)[1] if is_on_device else _most_needed(binding)
 
 

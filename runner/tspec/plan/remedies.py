@@ -3,7 +3,7 @@
 import math
 
 from tspec.results import Widening
-from tspec.spec.model import Auto, Variant
+from tspec.spec.model import Auto, Stated, Variant
 
 _ROOM = 2  # for the cases that another seed draws
 _RELATIVE_ALONE, _MOST = 1e-4, 1e-2  # beyond the latter an error is no matter of tolerance
@@ -12,15 +12,17 @@ _RELATIVE_ALONE, _MOST = 1e-4, 1e-2  # beyond the latter an error is no matter o
 def tolerance_line(variant: Variant, widening: Widening) -> str:
     """It is empty where the error is large, or where the spec has tolerances that the line would replace."""
     rule = variant.tolerance.default
-    if not isinstance(rule, Auto) or variant.tolerance.by_dtype or any(each.tolerance for each in variant.outputs):
+    if variant.tolerance.by_dtype or any(each.tolerance for each in variant.outputs):
+        return ""
+    if not (isinstance(rule, Auto) or (isinstance(rule, Stated) and rule == Stated(rule.rtol, rule.atol))):
         return ""
     is_relative = widening.relative <= _RELATIVE_ALONE
     rtol, atol = (widening.relative, 0) if is_relative else (widening.rtol, widening.atol)
     if not max(rtol, atol) <= _MOST / _ROOM:
         return ""
-    limits = {"atol": max(rule.atol, _ROOM * atol), "rtol": max(rule.rtol, _ROOM * rtol)}
-    written = (f"{name}: {_rounded_up(limit)}" for name, limit in limits.items() if limit)
-    return f"tolerance: {{auto: true, {', '.join(written)}}}"
+    limits = {"atol": max(rule.atol or 0, _ROOM * atol), "rtol": max(rule.rtol or 0, _ROOM * rtol)}
+    written = [f"{name}: {_rounded_up(limit)}" for name, limit in limits.items() if limit]
+    return f"tolerance: {{{', '.join(['auto: true', *written] if isinstance(rule, Auto) else written)}}}"
 
 
 def _rounded_up(number: float) -> str:

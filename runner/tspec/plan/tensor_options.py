@@ -111,7 +111,8 @@ class TensorOptions:
                     wanted = PATTERNS if "all" in named else named or default_patterns(self.variant, binding.case.dtype)
                     fitting = tuple(pattern for pattern in wanted if pattern in possible)
                     self._note(path if tensor.patterns else "", () if "all" in named else named, fitting)
-                    self._patterns[key] = fitting or ("normal",)
+                    # A case with NaN shows only that it does not vanish, so ordinary values always come too.
+                    self._patterns[key] = ("normal", *fitting) if fitting in ((), ("nan",)) else fitting
                 yield path, self._patterns[key]
 
     def _note(self, path: str, named: tuple[Layout, ...], fitting: tuple[Layout, ...]) -> None:

@@ -177,7 +177,7 @@ class _CallWriter:
             return "none"
         keys: dict[str, Any] = {
             "op": self.target(stated.target) if stated.target else "self",
-            "device": "same" if stated.same_device else None,
+            "device": "same" if stated.same_device else "cpu" if stated.stays_on_cpu else None,
             "dtype": stated.dtype,
             "takes": None if stated.takes is None else list(stated.takes),
             "init": None if stated.init is None else self.init("reference", stated.init),

@@ -87,6 +87,7 @@ class Reference:
 
     target: Target | None = None
     same_device: bool = False
+    stays_on_cpu: bool = False  # with neither, it runs on the case's device where the case is large
     dtype: str | None = None
     takes: tuple[str, ...] | None = None
     init: Mapping[str, Argument] | None = None

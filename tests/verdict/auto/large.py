@@ -1,5 +1,7 @@
 """Ops for cases so large that the reference runs in blocks of rows, and references that must not be cut up."""
 
+import os
+
 import torch
 
 mended = False
@@ -55,8 +57,9 @@ def halved_if_large(x, w):
     return x * w / 2 if x.float().norm() > 500 else x * w
 
 
-def scaled_on_device_only(x, w):
-    assert x.device.type == "toy" or len(x) < 8
+def scaled_in_float64_on_device_only(x, w):
+    if x.is_cpu and x.dtype == torch.float64:
+        os._exit(1)
     return x * w
 
 
@@ -74,3 +77,37 @@ def doubled_off_the_cpu(x, w):
 
 def also_doubled_off_the_cpu(x, w):
     return doubled_off_the_cpu(x, w)
+
+
+def scaled_by_length(x, w):
+    return x * w * (1 if len(x) <= 512 else 1.25)
+
+
+def rectified_sum(x, w):
+    return (x * w).sum(0).relu()
+
+
+def other_rectified_sum(x, w):
+    return (x.float() * w.float()).sum(0).clamp(min=0).to(x.dtype)
+
+
+def positive_ones(x, w):
+    return x[x > 0]
+
+
+def other_positive_ones(x, w):
+    return x.masked_select(x > 0)
+
+
+def slightly_off_and_then_zero(x, w):
+    result = x * w * (1 + 2e-6)
+    result[-1] = 0
+    return result
+
+
+def doubled_far_into_the_device(x, w):
+    return x * w * (1 + (torch.arange(len(x), device=x.device)[:, None] > 64) * (not x.is_cpu))
+
+
+def also_doubled_far_into_the_device(x, w):
+    return doubled_far_into_the_device(x, w)

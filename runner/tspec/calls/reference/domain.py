@@ -4,6 +4,7 @@ import cmath
 from collections.abc import Callable
 from contextlib import suppress
 
+import torch
 from torch import Tensor
 
 from tspec.calls.call import Call
@@ -49,11 +50,14 @@ def expectation_in_domain(subject: Subject, call: Call) -> Expectation:
 def _on_device(subject: Subject, call: Call) -> Expectation | None:
     """A large case's reference runs where the data is, unless it is the op itself or cannot run there in float64."""
     stated = call.variant.reference
-    if subject.device.type == "cpu" or call.elements < WORTH_SCREENING or not stated or stated.same_device:
+    if subject.device.type == "cpu" or call.elements < WORTH_SCREENING or not stated:
         return None
-    if not stated.target or resolve(stated.target) is subject.target or not can_screen(subject.device):
+    if stated.same_device or stated.stays_on_cpu or not stated.target or resolve(stated.target) is subject.target:
+        return None
+    if not can_screen(subject.device):
         return None
     with suppress(Exception):  # it may use NumPy, or tensors of its own that lie on the CPU
+        torch.zeros(1, dtype=torch.float64, device=subject.device)
         expected = Expectation(ReferenceCall(subject, call, on_device=True))
         if expected.split or call.variant.tolerance.of(call.case.dtype) or expected.runs.exact.is_wide:
             return expected

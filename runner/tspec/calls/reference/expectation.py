@@ -1,7 +1,7 @@
 """What the reference says that the op should give. A large case is computed in blocks of rows, where it can be."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from weakref import WeakKeyDictionary
 
@@ -9,25 +9,78 @@ import torch
 from torch import Tensor
 
 from tspec.calls.call import Outcome
+from tspec.calls.pieces import pieces
 from tspec.calls.reference.other_dtypes import expected_outcome
 from tspec.calls.reference.reference_call import ReferenceCall, comparable
 from tspec.calls.reference.row_split import Split, find_split
 from tspec.calls.subject import Subject
 from tspec.nesting import leaves, map_leaves
+from tspec.verdict.memory_errors import lack_of_memory
+from tspec.verdict.preprocess import same_values
 from tspec.verdict.rounding.blocks import Block, Rows, SummedRuns
-from tspec.verdict.rounding.precision import is_inexact, wide_dtype
+from tspec.verdict.rounding.neighbours import finite
+from tspec.verdict.rounding.precision import is_inexact, is_smooth, wide_dtype, working_slack
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
 
 _WORTH_SPLITTING = 1 << 20  # elements of the inputs
-_splits: WeakKeyDictionary[Subject, tuple[str, Split | None]] = WeakKeyDictionary()  # the last one of each
+_ORDER_OF_SUMS = 1e-4  # how far a long sum in float32 may move when its terms come in another order
+_MOST_RUN_WHOLE = 1 << 27  # a larger case has no memory to spare for a run that only confirms another
+
+
+class UnsoundDevice(Exception):
+    """The device computes the reference otherwise than the CPU does."""
+
+
+@dataclass
+class _Known:
+    """What earlier cases with these shapes have shown of a reference."""
+
+    arguments: str
+    split: Split | None
+    is_confirmed: bool = False
+
+
+_known: WeakKeyDictionary[Subject, dict[torch.device, _Known]] = WeakKeyDictionary()
 
 
 class Expectation:
+    split: Split | None = None
+
     def __init__(self, reference: ReferenceCall) -> None:
         """Runs the reference, and raises what it does."""
         self.reference = reference
-        self.split = _split_of(reference) if reference.call.elements >= _WORTH_SPLITTING else None
-        self.outcome = self._outcome_in_blocks(self.split) if self.split else expected_outcome(reference)
+        if reference.call.elements < _WORTH_SPLITTING and not reference.is_on_trial:
+            self.outcome = expected_outcome(reference)
+            return
+        known = _known_of(reference)
+        self.split = _usable(known.split, reference)
+        try:
+            self.outcome = self._outcome_in_blocks(self.split) if self.split else expected_outcome(reference)
+        except Exception as error:  # the shape of an output may depend on the values
+            if not self.split or lack_of_memory(error):
+                raise
+            self.split, self.outcome = None, expected_outcome(reference)
+        if not known.is_confirmed and (self.split or reference.is_on_trial):
+            self._confirm(known)
+
+    def _confirm(self, known: _Known) -> None:
+        """Holds the outcome to a run of the whole case at once: on the CPU, if the device is on trial."""
+        reference = self.reference
+        try:
+            if reference.call.elements > _MOST_RUN_WHOLE and not reference.is_on_trial:
+                return
+            whole = expected_outcome(reference.on_cpu() if reference.is_on_trial else reference)
+        except Exception as error:
+            if reference.is_on_trial or not lack_of_memory(error):
+                raise
+            return
+        if _agree(comparable(self.outcome), comparable(whole), reference):
+            known.is_confirmed = not reference.call.case.patterns  # other values may be too alike to show anything
+        elif reference.is_on_trial:
+            raise UnsoundDevice
+        else:
+            known.split = self.split = None
+            self.outcome = whole
 
     @cached_property
     def runs(self) -> ReferenceRuns:
@@ -53,10 +106,10 @@ class Expectation:
         return replace(SummedRuns(**given), outputs=sums, origins=self.split.origins, blocks=blocks)
 
     def _outcome_in_blocks(self, split: Split) -> Outcome:
-        call, sample = self.reference.call, split.sample_outcome
+        call, sample = self.reference.call, split.sample
         if not call.upstream:
-            call.positions, call.gradients = split.sample.call.positions, split.sample.call.gradients
-            for index, label in enumerate(split.sample.call.upstream):
+            call.positions, call.gradients = split.positions, split.gradients
+            for index, label in enumerate(split.positions):
                 like = sample.outputs[label].new_empty(()).expand(_whole_shape(split, label))
                 call.upstream[label] = call.arguments.upstream(index, like)
         joined = _joined(split, lambda inputs, outputs: expected_outcome(self.reference.part(inputs, outputs)).outputs)
@@ -80,16 +133,37 @@ class Expectation:
         return {label: values.to(own[label].dtype) for label, values in exact.values.items()} if exact.is_wide else None
 
 
-def _split_of(reference: ReferenceCall) -> Split | None:
-    arguments = [getattr(leaf, "shape", leaf) for _, leaf in leaves((reference.args, reference.kwargs))]
-    key = repr((reference.device, arguments))
-    if _splits.get(reference.subject, ("",))[0] != key:
-        _splits[reference.subject] = key, find_split(reference)
-    split, variant = _splits[reference.subject][1], reference.call.variant
+def _known_of(reference: ReferenceCall) -> _Known:
+    arguments = repr([getattr(leaf, "shape", leaf) for _, leaf in leaves((reference.args, reference.kwargs))])
+    by_device = _known.setdefault(reference.subject, {})
+    if reference.device not in by_device or by_device[reference.device].arguments != arguments:
+        is_large = reference.call.elements >= _WORTH_SPLITTING
+        by_device[reference.device] = _Known(arguments, find_split(reference) if is_large else None)
+    return by_device[reference.device]
+
+
+def _agree(found: Mapping[str, Tensor], whole: Mapping[str, Tensor], reference: ReferenceCall) -> bool:
+    """To a few roundings. Being too strict costs only time, since the whole run then counts."""
+    inputs = list(filter(is_inexact, reference.values.values()))
+
+    def is_near(one: Tensor, other: Tensor) -> bool:
+        if not is_smooth(other):
+            return same_values(one, other)
+        slack = max(working_slack(inputs, other.dtype), working_slack([], other.dtype), _ORDER_OF_SUMS)
+        one, other = (each.to(torch.promote_types(each.dtype, torch.float32)) for each in (one, other))
+        return torch.allclose(one, other, slack, slack * float(finite(other.abs()).mean()), equal_nan=True)
+
+    if {label: each.shape for label, each in found.items()} != {label: each.shape for label, each in whole.items()}:
+        return False
+    return all(is_near(*pair) for label in whole if whole[label].numel() for pair in pieces(whole[label], found[label]))
+
+
+def _usable(split: Split | None, reference: ReferenceCall) -> Split | None:
+    variant = reference.call.variant
     if not split or split.rows_in_block == split.rows:
         return None
     # A sum of rounded parts differs from the reference's own sum, and only `auto` allows for that.
-    has_sums = any(axis is None and is_inexact(split.sample_outcome.outputs[at]) for at, axis in split.outputs.items())
+    has_sums = any(axis is None and is_inexact(split.sample.outputs[at]) for at, axis in split.outputs.items())
     is_auto = not (variant.tolerance.of(reference.call.case.dtype) or variant.outputs or variant.check)
     return split if is_auto or not has_sums else None
 
@@ -102,7 +176,7 @@ def _row_blocks(reference: ReferenceCall, outcome: Outcome, split: Split) -> Ite
 
 
 def _whole_shape(split: Split, label: str) -> list[int]:
-    sizes = enumerate(split.sample_outcome.outputs[label].shape)
+    sizes = enumerate(split.sample.outputs[label].shape)
     return [split.rows if axis == split.outputs[label] else size for axis, size in sizes]
 
 
@@ -110,7 +184,7 @@ def _joined(
     split: Split, compute: Callable[[Mapping[str, Rows], Mapping[str, Rows]], Mapping[str, Tensor]]
 ) -> dict[str, Tensor]:
     """Each output of the whole case, in the reference's own dtype, from what `compute` gives for each block."""
-    samples = split.sample_outcome.outputs
+    samples = split.sample.outputs
     labels = {id(samples[label]): label for label in reversed(list(split.outputs))}  # one tensor may have two labels
     wholes = {}
     for label in labels.values():
@@ -123,6 +197,9 @@ def _joined(
         parts = compute(inputs, outputs)
         for label, whole in wholes.items():
             part = parts[label].detach()
-            outputs[label].of(whole).copy_(part) if label in outputs else whole.add_(part)
+            place = outputs.get(label, Rows()).of(whole)
+            if place.shape != part.shape:
+                raise ValueError(f"{label} has the shape {list(part.shape)} in a block")
+            place.copy_(part) if label in outputs else place.add_(part)
     wholes = {label: whole.to(samples[label].dtype) for label, whole in wholes.items()}
     return {label: wholes[labels[id(samples[label])]] for label in split.outputs}

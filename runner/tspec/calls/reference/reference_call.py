@@ -38,6 +38,8 @@ class ReferenceCall:
         self.subject, self.call, self.stated = subject, call, call.variant.reference
         self.function = subject.reference
         self.device = subject.device if on_device or self.stated.same_device else _CPU
+        # The kernels of a device that is being ported may be wrong, in the reference as in the op.
+        self.is_on_trial = on_device and self.device.type != "cuda"
         self.args, self.kwargs = self._arguments()
         takes_all = not call.written and self.stated.takes is None
         self.operands = call.operands if takes_all else call.operands_in((self.args, self.kwargs))

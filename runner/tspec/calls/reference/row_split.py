@@ -16,18 +16,18 @@ from torch import Tensor
 from tspec.calls.call import Outcome
 from tspec.calls.reference.other_dtypes import expected_outcome
 from tspec.calls.reference.reference_call import ReferenceCall
+from tspec.nesting import Position
 from tspec.torch_internals.dispatcher import Op, OpMode, schema_of
 from tspec.verdict.memory_errors import lack_of_memory
 from tspec.verdict.rounding.blocks import Rows
 from tspec.verdict.rounding.float64 import Origin
 from tspec.verdict.rounding.operators import traits_of
-from tspec.verdict.rounding.precision import is_smooth
+from tspec.verdict.rounding.precision import is_inexact, is_smooth
 from tspec.verdict.rounding.step import even_values, tensors_in
 
 _FEWEST_ROWS, _MOST_TRIES = 8, 12
 # Elements of a block's largest tensor. On the CPU its float64 copies then stay in the cache.
 _BLOCK_ON_CPU, _BLOCK_ON_DEVICE = 1 << 18, 1 << 26
-_ESTABLISHED = ("cpu", "cuda")  # devices whose own kernels are not what is being tested
 
 
 class Split(NamedTuple):
@@ -36,18 +36,15 @@ class Split(NamedTuple):
     rows: int
     rows_in_block: int
     origins: Mapping[str, Origin]
-    sample: ReferenceCall  # on three rows
-    sample_outcome: Outcome
+    sample: Outcome  # on three rows
+    positions: dict[str, Position]  # of the outputs that gradients flow into, as a Call has them
+    gradients: dict[str, str]
 
     def blocks(self) -> Iterator[tuple[dict[str, Rows], dict[str, Rows]]]:
         """The rows of the inputs and of the outputs."""
         for start in range(0, self.rows, self.rows_in_block):
             length = min(self.rows_in_block, self.rows - start)
             yield _rows(self.inputs, start, length), _rows(self.outputs, start, length)
-
-
-class UnsoundDevice(Exception):
-    """The device computes the reference otherwise than the CPU does."""
 
 
 def _rows(axes: Mapping[str, int | None], start: int, length: int) -> dict[str, Rows]:
@@ -60,7 +57,7 @@ def find_split(reference: ReferenceCall) -> Split | None:
             if split := _tried(reference, axes):
                 return split
         except Exception as error:  # mostly that the shapes no longer fit together
-            if isinstance(error, UnsoundDevice) or lack_of_memory(error):
+            if lack_of_memory(error):
                 raise
     return None
 
@@ -107,14 +104,13 @@ def _tried(reference: ReferenceCall, axes: Mapping[str, int]) -> Split | None:
         return None
     if runs.inputs and not any(each.from_inputs for each in exact.origins.values()):
         return None  # its steps cannot be seen, as NumPy's cannot
-    if reference.device.type not in _ESTABLISHED and not _is_same_on_cpu(three, outcome, exact.values):
-        raise UnsoundDevice
     made = (zip(step.outputs, twin.outputs, strict=True) for step, twin in zip(steps, steps_of_two, strict=True))
     row = max(one.numel() - other.numel() for outputs in made for one, other in outputs)
     shared = sum(values.numel() for path, values in reference.values.items() if path not in axes)
     # Each block copies the inputs that have no rows, which must not come to cost more than its own work.
     in_block = math.ceil(max(_block_size(reference), shared // 4) / row)
-    return Split(axes, outputs, rows, min(in_block, rows), exact.origins, three, outcome)
+    backward = three.call.positions, three.call.gradients
+    return Split(axes, outputs, rows, min(in_block, rows), exact.origins, outcome, *backward)
 
 
 def _on_generic_values(part: ReferenceCall) -> ReferenceCall:
@@ -142,10 +138,6 @@ def _is_same_in_parts(
         for label, axis in outputs.items()
     }
     return _are_close(together, exact)
-
-
-def _is_same_on_cpu(three: ReferenceCall, outcome: Outcome, exact: Mapping[str, Tensor]) -> bool:
-    return _are_close(three.on_cpu().runs(outcome).exact.values, exact)
 
 
 def _are_close(found: Mapping[str, Tensor], exact: Mapping[str, Tensor]) -> bool:
@@ -204,8 +196,20 @@ def _keeps_rows_apart(steps: Sequence[_Step], with_fewer_rows: Sequence[_Step]) 
         if any(given) and (takes_pooled or _numbers_rows(step, taken, given)):
             return False
         if takes_pooled or (any(taken) and not traits_of(step.op).allocates):
-            pooled.update(id(output) for output, axes in zip(step.outputs, given, strict=True) if not axes)
+            made = [output for output, axes in zip(step.outputs, given, strict=True) if not axes]
+            if not all(_may_be_a_sum(step, output, takes_pooled=takes_pooled) for output in made):
+                return False
+            pooled.update(map(id, made))
     return True
+
+
+def _may_be_a_sum(step: _Step, output: Tensor, *, takes_pooled: bool) -> bool:
+    """On a few values a ReLU after a sum may look linear, and a maximum of integers may look like their sum."""
+    if step.op.overloadpacket is torch.ops.aten.sum:
+        return True
+    if takes_pooled:
+        return step.op.is_view or traits_of(step.op).allocates or step.op is torch.ops.aten.add.Tensor
+    return is_inexact(output)
 
 
 def _works_along_rows(step: _Step, taken: list[list[int]]) -> bool:

@@ -50,6 +50,7 @@ def read_reference(spec: Node, op: Target, backends: tuple[str, ...], scope: Sco
     return Reference(
         target,
         same_device=node.value_of("device") == "same",
+        stays_on_cpu=node.value_of("device") == "cpu",
         dtype=read_dtype(node),
         takes=takes if "takes" in node else None,
         init=read_init(node, scope),

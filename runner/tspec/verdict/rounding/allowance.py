@@ -53,6 +53,7 @@ class Allowance:
 
     def __init__(self, label: str, pair: Pair, runs: ReferenceRuns) -> None:
         actual, exact, origin = pair.actual, runs.exact.values[label], runs.exact.origins[label]
+        exact = exact if runs.exact.is_wide else exact.cpu()  # its device may have no float64
         self.dtype, self._device = actual.dtype, exact.device
         self.got, self.exact = self._wide(actual), self._wide(exact)
         self._actual, self._own_exact = actual, exact
@@ -152,7 +153,7 @@ class Allowance:
 
     def excuse(self, elements: Tensor) -> None:
         """Leaves these elements unjudged, since the reference says nothing about them."""
-        self.unsettled |= elements
+        self.unsettled |= elements.to(self._device)
         self.error = self.error.masked_fill(self.unsettled, 0)
 
     def forbid_repeats(self) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy
@@ -76,21 +77,34 @@ def _edit_rows(edit: Edit, block: Block, path: str, values: Tensor, cut: object)
 
 
 def judge_blocks(pairs: Mapping[str, Pair], blocks: Callable[[], Iterator[Block]]) -> dict[str, Judged]:
-    """It stops at the first block that fails, since showing that an element is beyond rounding takes many runs."""
     headrooms: dict[str, list[Headroom]] = {label: [] for label in pairs}
-    refuted, misses = set(), {}
-    for block in blocks():
+    refuted: set[str] = set()
+    misses: dict[str, Miss] = {}
+
+    def judge(block: Block) -> None:
         parts = block.cut(pairs)
         for label, each in judge_auto(parts, block.runs).items():
-            headrooms[label].append(each.comparison.headroom)
+            near, miss = each.comparison
             if label not in refuted and each.refutes_zeros():
                 refuted.add(label)
-            if miss := each.comparison.miss:
-                rows = block.outputs[label]
-                miss = in_whole(miss, rows, parts[label], pairs[label])
-                misses[label] = miss._replace(mask=partial(_mask, label, pairs[label], miss, rows.start, blocks))
+            if miss:
+                miss = in_whole(miss, block.outputs[label], parts[label], pairs[label])
+                if earlier := misses.get(label):
+                    miss = _together(earlier, miss, is_worse=near.used > max(each.used for each in headrooms[label]))
+                else:
+                    miss = miss._replace(mask=partial(_mask, label, pairs[label], miss, block.outputs[label], blocks))
+                misses[label] = miss
+            headrooms[label].append(near)
+
+    remaining = blocks()
+    for block in remaining:
+        judge(block)
         if misses:
-            break
+            # Showing that an element is beyond rounding takes many runs, so only the worst of the rest is judged too.
+            rest = ((_distance(pairs, each), each) for each in remaining)
+            distance, worst = max(rest, key=itemgetter(0), default=(0, block))
+            if distance > _distance(pairs, block):
+                judge(worst)
     return {
         label: Judged(
             pair.actual,
@@ -100,6 +114,23 @@ def judge_blocks(pairs: Mapping[str, Pair], blocks: Callable[[], Iterator[Block]
         )
         for label, pair in pairs.items()
     }
+
+
+def _distance(pairs: Mapping[str, Pair], block: Block) -> float:
+    """How far the block's outputs lie from the reference's own, in the least that `auto` allows."""
+
+    def of_output(label: str, pair: Pair) -> float:
+        if is_smooth(pair.actual):
+            return float(shares_at_row_scale(label, pair, block.runs).max())
+        return compare(pair.actual, pair.expected, EXACT).headroom.ulps
+
+    return max((of_output(label, pair) for label, pair in block.cut(pairs).items() if pair.actual.numel()), default=0)
+
+
+def _together(earlier: Miss, later: Miss, *, is_worse: bool) -> Miss:
+    widening = earlier.widening and later.widening and earlier.widening.merged(later.widening)
+    worst = later if is_worse else earlier
+    return worst._replace(off=earlier.off + later.off, mask=earlier.mask, widening=widening, is_partial=True)
 
 
 def in_whole(miss: Miss, rows: Rows, part: Pair, whole: Pair) -> Miss:
@@ -119,12 +150,12 @@ def in_whole(miss: Miss, rows: Rows, part: Pair, whole: Pair) -> Miss:
 
 
 def _mask(
-    label: str, pair: Pair, miss: Miss, after: int, blocks: Callable[[], Iterator[Block]]
+    label: str, pair: Pair, miss: Miss, failed: Rows, blocks: Callable[[], Iterator[Block]]
 ) -> NDArray[numpy.bool_]:
     """In the rows that went unjudged, it has the elements that are plainly far from the reference's own result."""
     marks = torch.as_tensor(miss.mask())
     for block in blocks() if miss.is_partial else ():
-        if (rows := block.outputs.get(label)) and rows.start > after:
+        if (rows := block.outputs.get(label)) and rows.start > failed.start:
             part = block.cut({label: pair})[label]
             if is_smooth(part.actual):
                 rows.of(marks).copy_(shares_at_row_scale(label, part, block.runs) > _PLAINLY_OFF)

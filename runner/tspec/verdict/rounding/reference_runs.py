@@ -164,20 +164,18 @@ class ReferenceRuns:
 
     def run_wide(self, make_mode: MakeMode, edit: Edit | None = None) -> Tensors:
         """Every run in float64 goes through this. It gives nothing where the reference raises."""
-        inputs = self._widened()
-        for path, values in inputs.items() if edit else ():
-            assert edit
-            edit(path, values, lambda whole: whole)
-        dtypes = {path: values.dtype for path, values in self.inputs.items()}
-        mode = make_mode(
-            [Input(inputs[path], own, max(slack_of(own), self.least_slack)) for path, own in dtypes.items()]
-        )
         default = torch.get_default_dtype()
-        torch.set_default_dtype(torch.float64)
         try:
+            inputs = self._widened()
+            if edit:
+                for path, values in inputs.items():
+                    edit(path, values, lambda whole: whole)
+            dtypes = ((path, values.dtype) for path, values in self.inputs.items())
+            mode = make_mode([Input(inputs[path], own, max(slack_of(own), self.least_slack)) for path, own in dtypes])
+            torch.set_default_dtype(torch.float64)
             with mode:
                 return self._same_shaped(self.run(inputs))
-        except Exception as error:  # many a reference has no float64 kernel
+        except Exception as error:  # many a reference has no float64 kernel, and some devices have no float64
             if lack_of_memory(error):
                 raise
             return {}
