@@ -120,7 +120,9 @@ def messages(spec):
 
 
 def kinds(spec):
-    return {case["kind"] for case in spec["cases"] if case["status"] in ("failed", "error")}
+    """Wrong values are `imprecise` in the cases where they are tiny."""
+    found = {case["kind"] for case in spec["cases"] if case["status"] in ("failed", "error")}
+    return {"values" if kind == "imprecise" else kind for kind in found}
 
 
 @pytest.mark.parametrize("name", PAIRS)

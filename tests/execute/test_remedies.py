@@ -56,7 +56,7 @@ REMEDIES = {
     "ignores_strides": "layout: contiguous",
     "needs_alignment": "layout: contiguous",
     "reuses_upstream": "upstream: [{role: scratch}]",
-    "tanh_by_sigmoid": "tolerance: {auto: true, atol: 3e-7}",
+    "tanh_by_sigmoid": "tolerance: {auto: true, atol: 2e-7}",
     "a_little_off": "tolerance: {auto: true, atol: 4e-4, rtol: 5e-4}",
     "gram_in_ten_bits": "allow_tf32: true",
 }

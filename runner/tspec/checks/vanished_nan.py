@@ -40,8 +40,8 @@ def run(case: CaseContext) -> Fault | None:
             if case.ignores(label) or not own.is_floating_point() or label not in outputs:
                 continue
             wanted = as_tensor(case.expected.outcome.outputs[label]).shape
-            if not is_comparable(whole) or as_tensor(whole).shape != wanted:
-                raise Skip("outside_domain", f"With NaN in an input, {label} has another shape than the reference's.")
+            if not is_comparable(whole) or as_tensor(whole).shape != wanted or as_tensor(whole).is_meta:
+                raise Skip("outside_domain", f"With NaN in an input, {label} has another form than the reference's.")
             if not (is_nan := preprocess(own).isnan()).any():
                 continue
             got = preprocess(rows.of(as_tensor(whole)))

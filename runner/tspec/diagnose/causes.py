@@ -74,7 +74,7 @@ def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seco
 
 def _with_remedy_for_all(spec: Spec, result: CaseResult, own: Failure, failures: Sequence[Failure]) -> CaseResult:
     """A wider tolerance settles the spec only if it covers the largest error, and not just the smallest case's."""
-    if not result.faults or not (first := result.faults[0]).widening or first.remedy:
+    if not result.faults or not (first := result.faults[0]).widening:
         return result
     alike = (failure.result for failure in failures if failure.case.variant == own.case.variant)
     needed = [fault.widening for each in alike for fault in each.faults if fault.kind in CHECKS["values"].kinds]

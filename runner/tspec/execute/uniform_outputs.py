@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from tspec.calls.context import CaseContext
+from tspec.calls.reference.domain import is_explored
 from tspec.results import Uniform
 from tspec.saving.spec_text import SHRUNK
 from tspec.verdict.preprocess import is_finite, preprocess, split
@@ -44,4 +45,4 @@ def _only_value(tensor: Tensor) -> str | None:
 
 def _has_finite_inputs(case: CaseContext) -> bool:
     inputs = [operand.values for operand in case.call.operands]
-    return bool(inputs) and all(values.numel() and is_finite(values) for values in inputs)
+    return is_explored(case.call) and all(values.numel() and is_finite(values) for values in inputs)

@@ -110,6 +110,8 @@ class TensorOptions:
                         named = ()  # the spec's `values` are about numbers, and leave the lengths of segments open
                     wanted = PATTERNS if "all" in named else named or default_patterns(self.variant, binding.case.dtype)
                     fitting = tuple(pattern for pattern in wanted if pattern in possible)
+                    if "all" in named:  # `special` has NaN too, and asks more of it
+                        fitting = tuple(pattern for pattern in fitting if pattern != "nan")
                     self._note(path if tensor.patterns else "", () if "all" in named else named, fitting)
                     # A case with NaN shows only that it does not vanish, so ordinary values always come too.
                     self._patterns[key] = ("normal", *fitting) if fitting in ((), ("nan",)) else fitting

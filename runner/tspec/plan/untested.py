@@ -21,11 +21,15 @@ class _Constant(NamedTuple):
 
 
 def too_few_in_the_domain(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Faults:
-    """A case that a backend does not support is in the domain, since the reference ran first."""
-    outside = [result for result in results if result.kind == "outside_domain"]
+    """A case that a backend does not support is in the domain, since the reference ran first.
+
+    One with a planted NaN does not count either way, since it compares no values.
+    """
+    counted = [result for case, result in zip(cases, results, strict=True) if "nan" not in case.patterns.values()]
+    outside = [result for result in counted if result.kind == "outside_domain"]
     if not outside or any(result.status in ("failed", "error") for result in results):
         return
-    tried = sum(result.kind not in _NEVER_TRIED for result in results)
+    tried = sum(result.kind not in _NEVER_TRIED for result in counted)
     if len(outside) == tried:
         yield "error", f"Nothing was tested: every case lies outside the op's domain. {outside[0].message}"
     elif len(outside) > _MOST_OUTSIDE * tried:

@@ -94,7 +94,7 @@ unwritten_fails_a_check:
 unwritten_true:
   wrong: unwritten
   code: |
-    def op(x): return torch.empty(x.shape, dtype=torch.bool).masked_fill_(x.isnan() == WRONG, True)
+    def op(x): return torch.empty(x.shape, dtype=torch.bool) if WRONG else ~x.isnan()
     def ref(x): return x == x
 unwritten_in_cpp:
   wrong: unwritten

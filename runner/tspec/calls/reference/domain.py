@@ -42,7 +42,7 @@ def expectation_in_domain(subject: Subject, call: Call) -> Expectation:
         raise SpecError(f"The reference{hint} raised {described(error)}") from error
     results = [expected.outcome.outputs[label] for label in expected.outcome.returned]
     inputs = (expected.reference.args, expected.reference.kwargs)
-    if _all(_is_only_nan, results) and _all(_is_finite, inputs) and _is_explored(call):
+    if _all(_is_only_nan, results) and _all(_is_finite, inputs) and is_explored(call):
         raise Skip("outside_domain", "The reference gives only NaN for these finite inputs.")
     return expected
 
@@ -91,7 +91,7 @@ def _is_finite(tensor: Tensor) -> bool:
     return bool(tensor.numel()) and is_finite(tensor)
 
 
-def _is_explored(call: Call) -> bool:
+def is_explored(call: Call) -> bool:
     """Values that a spec spells out are meant, whatever they give."""
     binding = Binding(call.variant, call.case)
     binding.bind_all()
