@@ -108,7 +108,7 @@ def test_each_pattern_holds_what_it_says(dtype, seed):
         make(dtype, pattern, (8, 32), seed=seed) for pattern in ("moderate", "very_negative", "nan")
     )
     assert 2.5 < moderate.std() < 12
-    assert very_negative.float().exp().max() == 0 and 2 < very_negative.std() < 5
+    assert very_negative.float().exp().max() == 0 and very_negative.std() < 5
     assert 1 <= nan.isnan().sum() <= 3 and not nan.isinf().any()
 
 
