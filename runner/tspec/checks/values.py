@@ -1,6 +1,7 @@
 """Each output's values are those of the reference, within the tolerance."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from tspec.calls.call import is_contiguous, written_label
 from tspec.calls.context import CaseContext
@@ -17,7 +18,7 @@ from tspec.saving.script_text import indented
 from tspec.verdict.comparison import first_fault
 from tspec.verdict.rounding.auto import allowances_of, judge_auto
 from tspec.verdict.rounding.blocks import judge_blocks
-from tspec.verdict.stated import judge_stated
+from tspec.verdict.stated import judge_stated, snr_part, with_unrounded
 from tspec.verdict.structure import PLAIN_OBJECTS
 
 INFO = CheckInfo(order=70, kinds={"values": "wrong values", "imprecise": "imprecise values"}, needs=("result", "form"))
@@ -64,6 +65,8 @@ def _judge(case: CaseContext, expected: Expectation) -> None:
             actual = with_ties_settled(actual, wanted, rule, case.call)
         if stated := case.tolerance(rule):
             case.judged[label] = judge_stated(actual, wanted, stated)
+            if (snr := snr_part(stated)) and label in expected.unrounded:
+                case.judged[label] = with_unrounded(case.judged[label], expected.unrounded[label], snr)
         else:
             unstated[label] = actual, wanted
     if auto := under_auto(case, unstated):
@@ -107,6 +110,9 @@ def _lines(script: Script, expected: Expectation) -> Iterator[str]:
             lines = tied_lines(script, got, values, rule)
         elif stated := case.tolerance(rule):
             lines = comparisons.stated(label, got, values, stated)
+            if (snr := snr_part(stated)) and label in expected.unrounded:
+                unrounded = comparisons.stated(f"{label} unrounded", f"wide({got})", expected.unrounded[label], snr)
+                lines = chain(lines, unrounded)
         elif label in auto:
             part = source_of(script, expected, label, block.outputs[label])
             lines = comparisons.within(label, part, auto[label].expected.cpu(), intervals[label])

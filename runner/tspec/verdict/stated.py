@@ -102,3 +102,16 @@ def judge_stated(actual: Tensor, expected: Tensor, tolerance: Stated = EXACT) ->
         return compare(zeros, expected, tolerance, headroom=False).miss is not None
 
     return Judged(actual, expected, compare(actual, expected, tolerance), refutes_zeros)
+
+
+def snr_part(tolerance: Stated | None) -> Stated | None:
+    limits = tuple(limit for limit in tolerance.metrics if limit[0] == "snr_db") if tolerance else ()
+    return Stated(metrics=limits) if limits else None
+
+
+def with_unrounded(judged: Judged, unrounded: Tensor, snr: Stated) -> Judged:
+    """Rounding to the op's dtype is noise too, which a reference that has been rounded alike would hide."""
+    wide = judge_stated(judged.actual.to(unrounded.dtype), unrounded, snr)
+    near, miss = judged.comparison
+    near = near._replace(used=max(near.used, wide.comparison.headroom.used))
+    return wide._replace(comparison=Comparison(near, wide.comparison.miss or miss), refutes_zeros=judged.refutes_zeros)

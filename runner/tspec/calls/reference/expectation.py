@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tspec.calls.call import Outcome
 from tspec.calls.pieces import pieces
-from tspec.calls.reference.other_dtypes import expected_outcome
+from tspec.calls.reference.other_dtypes import expected_outcome, in_stated_dtype
 from tspec.calls.reference.reference_call import ReferenceCall, comparable
 from tspec.calls.reference.row_split import Split, find_split
 from tspec.calls.subject import Subject
@@ -116,6 +116,18 @@ class Expectation:
         wholes = {id(sample.outputs[label]): tensor for label, tensor in joined.items()}
         result, outputs = map_leaves(lambda leaf: wholes.get(id(leaf), leaf), (sample.result, sample.outputs))
         return Outcome(result, outputs, sample.returned)
+
+    @cached_property
+    def unrounded(self) -> dict[str, Tensor]:
+        """The outputs that the reference's stated `dtype` makes wider than the op's, before they are cast back."""
+        if not self.reference.stated.dtype:
+            return {}
+        own, wide = comparable(self.outcome), in_stated_dtype(self.reference)
+        return {
+            label: torch.where(own[label].to(values.dtype).isfinite(), values, own[label].to(values.dtype))
+            for label, values in wide.items()
+            if label in own and is_inexact(own[label]) and values.itemsize > own[label].itemsize
+        }
 
     @cached_property
     def from_float64(self) -> dict[str, Tensor] | None:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tspec.calls.call import Outcome
 from tspec.calls.poison import ZEROS, PoisonedAllocations
-from tspec.calls.reference.reference_call import ReferenceCall
+from tspec.calls.reference.reference_call import ReferenceCall, comparable
 from tspec.nesting import map_leaves
 from tspec.verdict.memory_errors import lack_of_memory
 from tspec.verdict.rounding.precision import is_inexact
@@ -20,6 +20,12 @@ def expected_outcome(reference: ReferenceCall) -> Outcome:
         return _in_own_dtypes(reference)
     with PoisonedAllocations(ZEROS, reference.device):
         return _in_own_dtypes(reference)
+
+
+def in_stated_dtype(reference: ReferenceCall) -> dict[str, Tensor]:
+    """The outputs as the reference computes them in its `dtype`."""
+    dtypes = _floats_in(getattr(torch, str(reference.stated.dtype)), reference)
+    return comparable(reference.run(reference.copies(dtypes)))
 
 
 def _in_own_dtypes(reference: ReferenceCall) -> Outcome:
