@@ -21,7 +21,7 @@ from pathlib import Path
 
 import pytest
 
-COMMANDS_WITH_JSON = ("run", "audit", "validate", "list")
+COMMANDS_WITH_JSON = ("run", "audit", "gap", "validate", "list")
 # These change what the commands print, and a CI server may have set them.
 HIDDEN_VARIABLES = ("GITHUB_ACTIONS", "FORCE_COLOR", "COLUMNS", "PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST")
 

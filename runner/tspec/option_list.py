@@ -115,7 +115,7 @@ def _shard(text: str) -> "Shard":
     return Shard(int(found[1]), int(found[2]))
 
 
-_COMMANDS = ("run", "audit", "bench", "locate")  # those that run specs
+_COMMANDS = ("run", "audit", "bench", "gap", "locate")  # those that run specs
 _RUNS = (*_COMMANDS, "python")
 _PLANS = (*_RUNS, "list")
 _ALL = (*_PLANS, "pytest")

@@ -148,7 +148,7 @@ class CaseResult(NamedTuple):
     refutes_zeros: frozenset[str] = frozenset()  # those of them for which all zeros would have failed
     uniform: tuple[Uniform, ...] = ()  # but for outputs that its worker has already seen to vary
     error_map: ErrorMap | None = None  # made only while a failure is diagnosed
-    metrics: Mapping[str, float] | None = None  # likewise: `l1`, `mse` and `snr_db` of the output with the lowest SNR
+    metrics: Mapping[str, float] | None = None  # of the output with the lowest SNR; likewise, or under `snr_db`
     faults: tuple[Fault, ...] = ()  # each that a check found; the first gives the case its `kind`
     within: frozenset[int] = frozenset()  # the `xfail` entries, by index, whose `within` its wrong values meet
     step: int | None = None  # of a spec with `steps`: the last that ran, unless the worker died
@@ -260,6 +260,24 @@ class Timing(NamedTuple):
         return other.seconds / self.op.seconds
 
 
+class Layer(NamedTuple):
+    """How far one layer's output lies from the original's."""
+
+    name: str
+    l1: float
+    mse: float
+    snr_db: float
+
+
+class Gap(NamedTuple):
+    """What `tspec gap` measured in one case."""
+
+    case: str
+    layers: tuple[Layer, ...] = ()  # in the order of execution, with the model's results last
+    left_out: tuple[str, ...] = ()  # the original's layers that have no match
+    problem: str = ""  # why none of the inner layers has one
+
+
 @dataclass(frozen=True)
 class SpecResult:
     """`own_status` and `message` are about the spec as a whole: it does not load, or its `xfail` is stale."""
@@ -275,6 +293,7 @@ class SpecResult:
     patterns: tuple[str, ...] = ()  # the value patterns that ran
     seed: int | None = None  # None where the spec did not load
     timings: tuple[Timing, ...] = ()
+    gaps: tuple[Gap, ...] = ()
     locations: tuple[Location, ...] = ()
     caveats: tuple[str, ...] = ()  # why its passes show less than they seem to; they stand on the spec's line
     audit: tuple[Audited, ...] = ()
@@ -293,6 +312,12 @@ class SpecResult:
         found = {self.own_status, *(case.status for case in self.cases)}
         status: Status = next((status for status in STATUSES if status in found), "skipped")
         return "skipped" if status == "passed" and self.is_unfinished else status
+
+    @property
+    def lowest_snr_db(self) -> float | None:
+        """Of the cases that passed a tolerance with `snr_db`."""
+        measured = (case.metrics["snr_db"] for case in self.cases if case.metrics and case.status == "passed")
+        return min(measured, default=None)
 
     @property
     def headroom(self) -> dict[str, Headroom]:

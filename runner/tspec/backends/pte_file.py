@@ -31,14 +31,18 @@ def inputs_of(method: Any) -> list[str]:
     return found
 
 
+def taken_by(count: int, args: Any, kwargs: Any) -> list[Any]:
+    """The arguments for a method with so many inputs. The export may have fixed the scalars."""
+    given = [dense_copy(x) if isinstance(x, torch.Tensor) else x for x in tree_leaves((args, kwargs))]
+    check_on_cpu(given)
+    return given if len(given) == count else [x for x in given if isinstance(x, torch.Tensor)]
+
+
 def load(path: Path) -> Op:
     method, program = load_forward(path)
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        given = [dense_copy(x) if isinstance(x, torch.Tensor) else x for x in tree_leaves((args, kwargs))]
-        check_on_cpu(given)
-        if len(given) != (count := method.method_meta().num_inputs()):  # the export may have fixed the scalars
-            given = [x for x in given if isinstance(x, torch.Tensor)]
+        given = taken_by(count := method.method_meta().num_inputs(), args, kwargs)
         if len(given) != count:
             raise misfit(path, inputs_of(method), given)
         try:

@@ -52,6 +52,17 @@ def store_all_buffers(module: nn.Module) -> nn.Module:
     return module
 
 
+def is_quantised(module: nn.Module) -> bool:
+    """Whether it stores weights as 8-bit integers, or hides them."""
+    return hides_weights(module) or any(each.dtype in (torch.int8, torch.uint8) for each in state_of(module).values())
+
+
+def hides_weights(module: nn.Module) -> bool:
+    """Whether any are packed or in a tensor subclass, where they cannot be set as plain tensors are."""
+    stored = (each for name, each in module.state_dict().items() if not name.endswith("_extra_state"))
+    return any(type(each) is not Tensor or each.is_quantized for each in stored)
+
+
 def is_lazy(module: nn.Module) -> bool:
     return any(map(nn.parameter.is_lazy, (*module.parameters(), *module.buffers())))
 

@@ -96,7 +96,10 @@ class Subject:
             self.module = modules.build_module(self.target, self.init or {}, variant, self.dtype)
             self.is_lazy = modules.is_lazy(self.module)
             self._materialise(self.module, device)
-            self.state = modules.initial_state(self.module, variant, keep=self.keeps_parameters)
+            if (original := self._original_of(self.module)) is not None:
+                self.reference, self.keeps_parameters = original, True
+            else:
+                self.state = modules.initial_state(self.module, variant, keep=self.keeps_parameters)
             modules.load_state(self.module, self.state)
             self.module.to(device)
         self._loaded: modules.State | None = self.state
@@ -112,6 +115,18 @@ class Subject:
         if not (stated and stated.target) or modules.makes_module(self.target, self.init):
             return False
         return modules.makes_module(resolve(stated.target), self.reference_init)
+
+    def _original_of(self, module: nn.Module) -> nn.Module | None:
+        """The reference, if only the op is quantised. They can share no weights then, so each keeps its own."""
+        stated = self.variant.reference
+        if not stated or isinstance(self.variant.module.parameters, Path) or not modules.is_quantised(module):
+            return None
+        if not modules.makes_module(resolve(stated.target) if stated.target else self.target, self.reference_init):
+            return None
+        reference = self._module_reference()
+        is_alike = modules.state_of(module).keys() == modules.state_of(reference).keys()
+        can_share = modules.is_quantised(reference) or (is_alike and not modules.hides_weights(module))
+        return None if can_share else reference
 
     def _materialise(self, module: nn.Module, device: torch.device) -> None:
         if (arguments := self._arguments) is not None and modules.is_lazy(module):

@@ -14,7 +14,9 @@ def main() -> None:
         stack.callback(gc.freeze)  # spares the collection at exit
         template = None
         # Importing torch is most of a small run, so it starts before the command line is even parsed.
-        if sys.argv[1:2] in (["run"], ["audit"], ["bench"], ["locate"]) and {"-h", "--help"}.isdisjoint(sys.argv):
+        if sys.argv[1:2] in (["run"], ["audit"], ["bench"], ["gap"], ["locate"]) and {"-h", "--help"}.isdisjoint(
+            sys.argv
+        ):
             from tspec.cli.interrupts import hold_interrupts
             from tspec.engine.isolation.template import Template
 

@@ -21,6 +21,7 @@ _COMMANDS = (
     "run",
     "audit",
     "bench",
+    "gap",
     "locate",
     "merge",
     "diff",

@@ -42,6 +42,8 @@ def command(
         console.concluded(spec)
         if spec.timings and spec.status == "passed":
             console.timed(spec)
+        if spec.gaps:
+            console.measured(spec)
     console.finish(report)
     raise typer.Exit(report.exit_status)
 

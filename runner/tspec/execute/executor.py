@@ -41,7 +41,7 @@ from tspec.spec.backends import capabilities_of
 from tspec.spec.expressions import ExpressionError
 from tspec.spec.model import Spec
 from tspec.torch_internals.dispatcher import OpOverload
-from tspec.verdict.stated import measure
+from tspec.verdict.stated import measure, snr_part
 
 
 def _sharing_exports(backend: Backend) -> Backend:
@@ -180,7 +180,8 @@ class Executor:
     def _result(self, context: CaseContext, faults: list[Fault], seconds: float) -> CaseResult:
         case, judged = context.planned, context.judged.values()
         nonzero, refuted = self._evidence.of(context)
-        measured = (measure(each.actual, each.expected) for each in judged if context.detailed)
+        is_measured = context.detailed or snr_part(context.tolerance())
+        measured = (measure(each.actual, each.expected) for each in judged if is_measured)
         return CaseResult(
             case.id,
             "failed" if faults else "passed",

@@ -14,6 +14,7 @@ from rich.text import Text
 from tspec.report.audits import audit_rows, breaks_of, promises_line
 from tspec.report.escaping import inert, one_line, printable
 from tspec.report.findings import Finding, Row, findings_of
+from tspec.report.gaps import conclusions, layer_table
 from tspec.report.progress import ProgressBar, ProgressLines
 from tspec.report.summary import (
     SkipReason,
@@ -127,6 +128,16 @@ class ConsoleReporter:
             rows = [Row("", line, is_command=True) for line in table(cells, "<<".ljust(len(cells[0]), ">"))]
             self._print(self._heading("passed", title, "TIMED") + self._rows(rows), apart=True)
 
+    def measured(self, spec: SpecResult) -> None:
+        """The spec has been shown as checked. It is shown again if it could not be measured."""
+        if spec.own_status == "error":
+            self.concluded(spec)
+        for gap in spec.gaps:
+            cells = table(layer_table(gap), "><>>>") if gap.layers else []
+            rows = [*(Row("", line, is_command=True) for line in cells), *(Row("", line) for line in conclusions(gap))]
+            title = Text.assemble(("GAP", "bold"), inert(f" {one_line(gap.case)}"))
+            self._print([title, *self._rows(rows)], apart=True)
+
     def finish(self, report: Report) -> None:
         self._progress.stop()
         lines = [] if self._verbose else self._note_lines(report)
@@ -211,7 +222,8 @@ def _cases(spec: SpecResult) -> str:
     kinds = Counter(case.kind for case in spec.cases)
     text = tally(counts) if len(counts) > 1 else count(len(spec.cases), "case")
     skips = ", ".join(f"{kinds[kind]:,} {words}" for kind, words in _SKIPS_ON_THE_LINE.items() if kinds[kind])
-    return one_line("; ".join([f"{text} ({skips})" if skips else text, *spec.caveats]))
+    snr = [] if spec.lowest_snr_db is None else [f"lowest SNR {spec.lowest_snr_db:.1f} dB"]
+    return one_line("; ".join([f"{text} ({skips})" if skips else text, *snr, *spec.caveats]))
 
 
 def _headroom_rows(spec: SpecResult) -> list[Row]:

@@ -94,6 +94,7 @@ def _spec(parts: Sequence[SpecResult]) -> SpecResult:
         seed=faulty.seed if all(part.seed == faulty.seed for part in parts) else None,
         audit=_audit(each for part in parts for each in part.audit),
         timings=tuple(timing for part in parts for timing in part.timings),
+        gaps=tuple({gap.case: gap for part in parts for gap in part.gaps}.values()),
         locations=tuple(location for part in parts for location in part.locations),
         recorded_headroom=headroom,
         partial=frozenset(group for part in parts for group in part.partial),

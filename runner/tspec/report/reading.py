@@ -112,6 +112,7 @@ def _spec(found: Entry) -> SpecResult:
         found.get("seed"),
         audit=tuple(map(_audited, found.get("audit", ()))),
         timings=tuple(map(_timing, found.get("timings", ()))),
+        gaps=tuple(_gap(gap, found.get("layers", ())) for gap in found.get("gaps", ())),
         locations=tuple(map(_location, found.get("locations", ()))),
         caveats=tuple(found.get("caveats", ())),
         partial=frozenset(map(_group, found.get("partial", ()))),
@@ -132,6 +133,8 @@ def _case(found: Entry, spec_name: str) -> CaseResult:
     if (variant := found.get("variant")) is None:  # 0.1.0 has it only in the id: `NAME[VARIANT-DTYPE-DEVICE...]`
         variant = f"-{found['id'][len(spec_name) + 1 :]}".rpartition(f"-{found['dtype']}-")[0][1:]
     case = CaseResult(*_CASE_FIELDS(found), variant=variant)  # type: ignore[misc]
+    if "snr_db" in found:
+        case = case._replace(metrics={"snr_db": _figure(found["snr_db"])})
     return case if case.status == "passed" else _with_evidence(case, found)
 
 
@@ -186,6 +189,16 @@ def _timing(found: Entry) -> results.Timing:
     return results.Timing(
         found["case"], _group(found["group"]), found["passes"], found["bytes"], found["threads"], **timed
     )
+
+
+def _gap(found: Entry, layers: list[Entry]) -> results.Gap:
+    own = (_layer(layer) for layer in layers if layer["case"] == found["case"])
+    return results.Gap(found["case"], tuple(own), tuple(found["left_out"]), found["problem"])
+
+
+def _layer(found: Entry) -> results.Layer:
+    snr_db = -math.inf if found["snr_db"] is None and found["l1"] != 0 else _figure(found["snr_db"])
+    return results.Layer(found["name"], _figure(found["l1"]), _figure(found["mse"]), snr_db)
 
 
 def _location(found: Entry) -> Location:

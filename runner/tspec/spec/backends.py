@@ -5,7 +5,7 @@ import importlib.util
 from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tspec.spec.arguments import LAYOUTS
 
@@ -18,6 +18,7 @@ class Capabilities(NamedTuple):
     dynamic: bool = False  # whether one export can cover many sizes
     channels_last: bool = False  # whether it takes that layout though it keeps no other
     own_generator: bool = False  # whether it draws other random numbers than torch does
+    open_format: str = ""  # the suffix of the model that it makes, if the tensors inside that can be read
 
     @property
     def layouts(self) -> tuple[str, ...]:
@@ -30,8 +31,8 @@ _RUNTIME = EXPORTER._replace(dynamic=True, own_generator=True)
 BUILT_IN = {
     PLAIN_BACKEND: Capabilities(wraps=False),
     "compile": Capabilities(exports=True, dynamic=True),
-    "onnxruntime": _RUNTIME,
-    "executorch": _RUNTIME._replace(channels_last=True),
+    "onnxruntime": _RUNTIME._replace(open_format=".onnx"),
+    "executorch": _RUNTIME._replace(channels_last=True, open_format=".pte"),
     "xnnpack": _RUNTIME._replace(channels_last=True),
 }
 
@@ -83,5 +84,6 @@ def _read(module: ast.Module, name: str) -> Capabilities:
                 found = found._replace(dynamic=takes_examples and "dynamic_shapes" in names)
             case ast.Assign(targets, ast.Constant(value)):
                 assigned = set(map(ast.unparse, targets))
-                found = found._replace(**{key: bool(value) for key in _ATTRIBUTES if f"{name}.{key}" in assigned})
+                stated: dict[str, Any] = {key: bool(value) for key in _ATTRIBUTES if f"{name}.{key}" in assigned}
+                found = found._replace(**stated)
     return found

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jinja2
 
-from tspec.report import audits, summary, timings, wording
+from tspec.report import audits, gaps, summary, timings, wording
 from tspec.report.escaping import one_line, printable
 from tspec.report.findings import Finding, findings_of, short_path
 from tspec.results import STATUSES, Report, SpecResult, Status
@@ -49,6 +49,7 @@ def render(report: Report) -> str:
         one_line=one_line,
         short_path=short_path,
         audits=audits,
+        gaps=gaps,
         summary=summary,
         timings=timings,
         wording=wording,

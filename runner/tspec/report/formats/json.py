@@ -5,8 +5,23 @@ from typing import Any
 
 from tspec.report.escaping import json_text
 from tspec.report.findings import findings_of
+from tspec.report.gaps import entry_of
 from tspec.report.summary import change_counts, run_faults, skip_counts, skip_reasons
-from tspec.results import CaseResult, Cause, Change, Headroom, Location, Part, Report, Repro, SpecResult, Timed, Timing
+from tspec.results import (
+    CaseResult,
+    Cause,
+    Change,
+    Gap,
+    Headroom,
+    Layer,
+    Location,
+    Part,
+    Report,
+    Repro,
+    SpecResult,
+    Timed,
+    Timing,
+)
 
 FAULT_FIELDS = ("kind", "message", "worst", "remedy", "is_cause")
 TIMED_PREFIXES = {"op": "", "reference": "reference_", "compiled": "compiled_"}
@@ -42,6 +57,8 @@ def _spec(spec: SpecResult) -> dict[str, Any]:
     added = {
         "audit": [each._asdict() | {"cause": each.cause and _cause(each.cause)} for each in spec.audit],
         "timings": [*map(_timing, spec.timings)],
+        "layers": [_layer(gap, layer) for gap in spec.gaps for layer in gap.layers],
+        "gaps": [*map(_gap, spec.gaps)],
         "locations": [*map(_location, spec.locations)],
     }
     return {
@@ -88,6 +105,8 @@ def _case(case: CaseResult) -> dict[str, Any]:
         "backend": case.backend,
         "seconds": round(case.seconds, 6),
     }
+    if case.metrics and case.status == "passed":
+        written["snr_db"] = case.metrics["snr_db"] if math.isfinite(case.metrics["snr_db"]) else None
     return written if case.status == "passed" else written | _evidence(case)
 
 
@@ -131,6 +150,17 @@ def _timing(timing: Timing) -> dict[str, Any]:
         "bytes_per_second": timing.bytes_per_second,
         "threads": timing.threads,
     }
+
+
+def _layer(gap: Gap, layer: Layer) -> dict[str, Any]:
+    name, *figures = layer
+    l1, mse, snr_db = (figure if math.isfinite(figure) else None for figure in figures)
+    return {"case": gap.case, "name": name, "l1": l1, "mse": mse, "snr_db": snr_db}
+
+
+def _gap(gap: Gap) -> dict[str, Any]:
+    entry = entry_of(gap)
+    return {"case": gap.case, "enters_at": entry and entry.name, "left_out": gap.left_out, "problem": gap.problem}
 
 
 def _location(location: Location) -> dict[str, Any]:

@@ -1,0 +1,102 @@
+"""The layers of an ONNX model. `torch.onnx` names each tensor after its node, and quantisers keep those names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import onnx
+import torch
+from torch import Tensor
+from torch.fx import Node
+
+from tspec.backends.onnx_file import load
+from tspec.gap.graphs import Graph, op_name
+from tspec.gap.pairs import Model, Pair
+from tspec.torch_internals.pytrees import tree_leaves
+
+_AS_FLOATS = " as floats"
+_CLAMPS = ("aten::relu", "aten::relu6", "aten::hardtanh", "aten::clamp")
+
+
+def exported(model: Model) -> onnx.ModelProto:
+    proto: onnx.ModelProto = _export(model).model_proto
+    return proto
+
+
+def pairs(source: Path | onnx.ModelProto, tested: Model, original: Model) -> list[Pair]:
+    model = onnx.load(source) if isinstance(source, Path) else source
+    graph = Graph(_export(original, optimize=False).exported_program, original)
+    results = [output.name for output in model.graph.output]
+    readable = _readable(model, {_stem(node.name) for node in graph.values}, results)
+    tensors = _run(model, readable, tested)
+    nodes = list(graph.values)
+    # Results are often renamed, so they go by their place.
+    returned = tree_leaves(nodes[0].graph.output_node().args) if nodes else []
+    actual = dict(zip(returned, map(tensors.pop, results), strict=True)) if len(returned) == len(results) else {}
+    floats = {name: tensor for name, tensor in tensors.items() if tensor.is_floating_point()}
+    named = _names_of([node for node in nodes if node not in actual], floats)
+    actual |= {node: floats[name] for node, name in named.items()}
+    # The QOperator format drops an activation whose work the range of the integers before it does.
+    for node in (node for node, name in named.items() if readable[name].endswith(_AS_FLOATS)):
+        for user in (user for user in node.users if op_name(user) in _CLAMPS and user not in named):
+            actual.setdefault(user, floats[named[node]])
+            actual.pop(node, None)
+    return graph.pairs(actual)
+
+
+def _export(model: Model, **options: Any) -> Any:
+    args, kwargs = model.arguments()
+    assert isinstance(model.function, torch.nn.Module)
+    return torch.onnx.export(model.function, args, kwargs=kwargs, dynamo=True, verbose=False, **options)
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"_\d+$", "", name)
+
+
+def _names_of(nodes: list[Node], names: Iterable[str]) -> dict[Node, str]:
+    """A dynamic export numbers some ops otherwise. Those are matched in order, if there are equally many."""
+    ours, theirs = defaultdict(list), defaultdict(list)
+    for node in nodes:
+        ours[_stem(node.name)].append(node)
+    for name in sorted(names, key=lambda name: (len(name), name)):
+        theirs[_stem(name)].append(name)
+    found = {}
+    for stem, own in ours.items():
+        if len(own) == len(theirs[stem]):
+            found |= dict(zip(own, theirs[stem], strict=True))
+        elif set(theirs[stem]) <= {node.name for node in own}:
+            found |= {node: node.name for node in own if node.name in theirs[stem]}
+    return found
+
+
+def _readable(model: onnx.ModelProto, stems: set[str], results: list[str]) -> dict[str, str]:
+    """For each tensor of the export, the one that holds it as later layers get it: after it has been quantised."""
+    made = [name for node in model.graph.node for name in node.output]
+    stored = {each.name for each in model.graph.initializer}
+    after = {(node.op_type, node.input[0]): node.output[0] for node in model.graph.node if node.input}
+    found = {}
+    for name in made:
+        if _stem(name) in stems:
+            found[name] = after.get(("DequantizeLinear", after.get(("QuantizeLinear", name), "")), name)
+    # The QOperator format keeps some tensors only as integers.
+    for name in (name.removesuffix("_quantized") for name in made if name.endswith("_quantized")):
+        if _stem(name) in stems and {f"{name}_scale", f"{name}_zero_point"} <= stored:
+            found[name] = name + _AS_FLOATS
+            inputs = [f"{name}_quantized", f"{name}_scale", f"{name}_zero_point"]
+            model.graph.node.append(onnx.helper.make_node("DequantizeLinear", inputs, [found[name]]))
+    return found | {name: name for name in results}
+
+
+def _run(model: onnx.ModelProto, wanted: dict[str, str], tested: Model) -> dict[str, Tensor]:
+    """One run, with the wanted tensors as further outputs."""
+    declared = {output.name for output in model.graph.output}
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in sorted(set(wanted.values()) - declared))
+    names = [output.name for output in model.graph.output]
+    with TemporaryDirectory(prefix="tspec-") as folder:
+        onnx.save(model, path := Path(folder, "model.onnx"), save_as_external_data=True)
+        outputs = dict(zip(names, tree_leaves(tested._replace(function=load(path)).run()), strict=True))
+    return {name: outputs[held_by] for name, held_by in wanted.items()}

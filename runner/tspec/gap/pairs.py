@@ -1,0 +1,33 @@
+"""What every way of finding layers takes and gives."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from tspec.nesting import map_leaves
+
+
+class Pair(NamedTuple):
+    """One output of a layer. `actual` is None where the model under test has nothing that is known to match it."""
+
+    name: str
+    expected: Tensor
+    actual: Tensor | None
+
+
+class Model(NamedTuple):
+    function: Callable[..., Any]
+    args: list[Any]
+    kwargs: dict[str, Any]
+    restore: Callable[[], None] = lambda: None  # sets its state back, so that every run gives the same
+
+    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Readies the model for a call. The tensors are copies, since it may overwrite them."""
+        self.restore()
+        args, kwargs = map_leaves(lambda x: x.clone() if isinstance(x, Tensor) else x, (self.args, self.kwargs))
+        return tuple(args), kwargs
+
+    def run(self) -> Any:
+        args, kwargs = self.arguments()
+        return self.function(*args, **kwargs)
