@@ -66,14 +66,14 @@ def _gap(context: CaseContext) -> Gap:
 
 
 def _inner_layers(context: CaseContext, tested: Model, original: Model) -> list[Pair]:
-    op = context.variant.op
+    op, module = context.variant.op, context.subject.module
     file = op.file if op.is_model_file else None
     suffix = file.suffix if file else capabilities_of(context.planned.backend).open_format
-    if not (suffix and isinstance(original.function, nn.Module) and (file or context.subject.module is not None)):
+    if not (suffix and isinstance(original.function, nn.Module) and (file or module is not None)):
         return submodules.pairs(tested, original)
     with silenced():
         runtime = importlib.import_module(f"tspec.gap.{suffix[1:]}_layers")
-        source = file or runtime.exported(tested._replace(function=context.subject.module))
+        source = file if module is None else runtime.exported(tested._replace(function=module))
         found: list[Pair] = runtime.pairs(source, tested, original)
     return found
 

@@ -64,7 +64,7 @@ def _names_of(nodes: list[Node], names: Iterable[str]) -> dict[Node, str]:
         ours[_stem(node.name)].append(node)
     for name in sorted(names, key=lambda name: (len(name), name)):
         theirs[_stem(name)].append(name)
-    found = {}
+    found: dict[Node, str] = {}
     for stem, own in ours.items():
         if len(own) == len(theirs[stem]):
             found |= dict(zip(own, theirs[stem], strict=True))
