@@ -30,5 +30,7 @@ for form in quantization.QuantFormat:
     options = {"quant_format": form, "activation_type": quantization.QuantType.QUInt8, "reduce_range": True}
     quantization.quantize_static("float32.onnx", f"{form.name}.onnx", Calibration(), **options)
 onnx.save(convert_float_to_float16(model, keep_io_types=True), "float16.onnx")
+torch.onnx.export(net, (x,), "scripted.onnx", dynamo=False, input_names=["x"], dynamic_axes={"x": {0: "B"}})
+quantization.quantize_static("scripted.onnx", "scripted_int8.onnx", Calibration(), reduce_range=True)
 Path("coarse.pte").write_bytes(to_edge_transform_and_lower(torch.export.export(net, (x,))).to_executorch().buffer)
 main()

@@ -20,6 +20,8 @@ FILES = {
     "qdq": "QDQ.onnx",
     "qoperator": "QOperator.onnx",
     "float16": "float16.onnx",
+    "scripted": "scripted.onnx",
+    "scripted_int8": "scripted_int8.onnx",
     "program": "coarse.pte",
 }
 LAYERS = ["conv", "norm", "relu", "block.fc1", "block.act", "block.fc2", "block", "head", "Output 0"]

@@ -3,6 +3,7 @@
 import operator
 from collections import Counter
 from collections.abc import Mapping
+from typing import TypeVar
 
 from torch import Tensor
 from torch.export import ExportedProgram
@@ -10,6 +11,8 @@ from torch.fx import Interpreter, Node
 
 from tspec.gap.pairs import Model, Pair
 from tspec.torch_internals.pytrees import tree_leaves
+
+Match = TypeVar("Match")
 
 # These give the elements of their input, so a runtime may have no tensor of their own for them.
 _PASSING_ON = {"aten::view", "aten::view_copy", "aten::clone", "aten::alias", "dim_order_ops::_clone_dim_order"}
@@ -30,7 +33,7 @@ class Graph:
         """One for each tensor that leaves a submodule, under the path of the innermost."""
         found, seen = [], Counter[str]()
         for node in self.values:
-            if path := _module_left_by(node):
+            if path := module_left_by(node):
                 source = node
                 while source not in actual and passes_on(source) and source.all_input_nodes[0] in self.values:
                     source = source.all_input_nodes[0]
@@ -49,7 +52,18 @@ def passes_on(node: Node) -> bool:
     return op_name(node) in _PASSING_ON or (node.target is operator.getitem and node.args[1:] == (0,))
 
 
-def _module_left_by(node: Node) -> str:
+def with_folded_norms(matches: dict[Node, Match], nodes: list[Node]) -> dict[Node, Match]:
+    """A batch norm that has no match has been folded into the op before it, which then gives the norm's result."""
+    found = dict(matches)
+    for norm in (node for node in nodes if "batch_norm" in op_name(node)):
+        is_kept = any(node in matches for node in (norm, *filter(passes_on, norm.users)))
+        if not is_kept and len((source := norm.all_input_nodes[0]).users) == 1 and source in found:
+            found[norm] = found.pop(source)
+    return found
+
+
+def module_left_by(node: Node) -> str:
+    """The path of the innermost submodule that has this node among its results."""
     for call, (path, _) in reversed(node.meta.get("nn_module_stack", {}).items()):
         if any(call not in user.meta.get("nn_module_stack", {}) for user in node.users):
             return str(path)

@@ -1,7 +1,7 @@
-"""The layers of an ONNX model. `torch.onnx` names each tensor after its node, and quantisers keep those names."""
+"""The layers of an ONNX model. `torch.onnx` names a tensor after its node or module, and quantisers keep the name."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,11 +13,12 @@ from torch import Tensor
 from torch.fx import Node
 
 from tspec.backends.onnx_file import load
-from tspec.gap.graphs import Graph, op_name
+from tspec.gap.graphs import Graph, module_left_by, op_name, with_folded_norms
 from tspec.gap.pairs import Model, Pair
 from tspec.torch_internals.pytrees import tree_leaves
 
 _AS_FLOATS = " as floats"
+_SCOPED = re.compile(r"/(.+)/[^/]+_output_\d+")  # `/block/fc1/Gemm_output_0`
 _CLAMPS = ("aten::relu", "aten::relu6", "aten::hardtanh", "aten::clamp")
 
 
@@ -37,7 +38,8 @@ def pairs(source: Path | onnx.ModelProto, tested: Model, original: Model) -> lis
     returned = tree_leaves(nodes[0].graph.output_node().args) if nodes else []
     actual = dict(zip(returned, map(tensors.pop, results), strict=True)) if len(returned) == len(results) else {}
     floats = {name: tensor for name, tensor in tensors.items() if tensor.is_floating_point()}
-    named = _names_of([node for node in nodes if node not in actual], floats)
+    inner = [node for node in nodes if node not in actual]
+    named = _names_of(inner, floats) | _names_by_module(inner, floats)
     actual |= {node: floats[name] for node, name in named.items()}
     # The QOperator format drops an activation whose work the range of the integers before it does.
     for node in (node for node, name in named.items() if readable[name].endswith(_AS_FLOATS)):
@@ -73,18 +75,35 @@ def _names_of(nodes: list[Node], names: Iterable[str]) -> dict[Node, str]:
     return found
 
 
+def _names_by_module(nodes: list[Node], names: Iterable[str]) -> dict[Node, str]:
+    """For the TorchScript exporter. A module that gives one tensor has it last among those that bear its path."""
+    last = {_path_of(found[1]): name for name in names if (found := _SCOPED.fullmatch(name))}
+    leaving = Counter(map(module_left_by, nodes))
+    named = {node: last[path] for node in nodes if (path := module_left_by(node)) in last and leaving[path] == 1}
+    return with_folded_norms(named, nodes)
+
+
+def _path_of(scope: str) -> str:
+    """The scope `layer1/layer1.0/conv` is the module `layer1.0.conv`."""
+    parts = scope.split("/")
+    return ".".join(part.removeprefix(f"{outer}.") for outer, part in zip(["", *parts], parts, strict=False))
+
+
 def _readable(model: onnx.ModelProto, stems: set[str], results: list[str]) -> dict[str, str]:
     """For each tensor of the export, the one that holds it as later layers get it: after it has been quantised."""
+
+    def is_wanted(name: str) -> bool:
+        return _stem(name) in stems or bool(_SCOPED.fullmatch(name))
+
     made = [name for node in model.graph.node for name in node.output]
     stored = {each.name for each in model.graph.initializer}
     after = {(node.op_type, node.input[0]): node.output[0] for node in model.graph.node if node.input}
     found = {}
     for name in made:
-        if _stem(name) in stems:
+        if is_wanted(name):
             found[name] = after.get(("DequantizeLinear", after.get(("QuantizeLinear", name), "")), name)
-    # The QOperator format keeps some tensors only as integers.
-    for name in (name.removesuffix("_quantized") for name in made if name.endswith("_quantized")):
-        if _stem(name) in stems and {f"{name}_scale", f"{name}_zero_point"} <= stored:
+        # The QOperator format keeps some tensors only as integers.
+        elif is_wanted(name := name.removesuffix("_quantized")) and {f"{name}_scale", f"{name}_zero_point"} <= stored:
             found[name] = name + _AS_FLOATS
             inputs = [f"{name}_quantized", f"{name}_scale", f"{name}_zero_point"]
             model.graph.node.append(onnx.helper.make_node("DequantizeLinear", inputs, [found[name]]))

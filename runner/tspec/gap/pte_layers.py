@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.fx import Node
 
 from tspec.backends.pte_file import SCALAR_TYPES, taken_by
-from tspec.gap.graphs import Graph, op_name
+from tspec.gap.graphs import Graph, op_name, with_folded_norms
 from tspec.gap.pairs import Model, Pair
 
 _BATCH_NORM = "aten::_native_batch_norm_legit_no_training"
@@ -42,11 +42,10 @@ def pairs(source: Path | bytes, tested: Model, original: Model) -> list[Pair]:
     for kernel, nodes in ours.items():
         if len(nodes) == len(theirs[kernel]):
             actual |= dict(zip(nodes, theirs[kernel], strict=True))
-    # A quantiser folds a batch norm into the op before it, which then gives the batch norm's result.
-    for norm in ours[_BATCH_NORM] if len(ours[_BATCH_NORM]) != len(theirs[_BATCH_NORM]) else ():
-        if (folded := actual.pop(norm.all_input_nodes[0], None)) is not None and not theirs[_BATCH_NORM]:
-            actual[norm] = folded
-    return graph.pairs(actual)
+    if len(theirs[_BATCH_NORM]) not in (0, len(ours[_BATCH_NORM])):  # some were folded, and nothing says which
+        for norm in ours[_BATCH_NORM]:
+            actual.pop(norm.all_input_nodes[0], None)
+    return graph.pairs(with_folded_norms(actual, list(graph.values)))
 
 
 def _edge(model: Model) -> Any:
