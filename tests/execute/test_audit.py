@@ -52,6 +52,8 @@ SPECS = """
 ---
 {name: scores, op: "ops.py:scores", reference: "ops.py:plain_scores", %(x)s}
 ---
+{name: tiled, op: "ops.py:scores", reference: "ops.py:plain_scores", where: N %% 8 == 0, %(x)s}
+---
 name: picks
 op: ops.py:picks
 reference: operator.getitem
@@ -88,6 +90,7 @@ def audit(module_project):
         ("centred", "long_dims", "holds", ""),
         ("centred", "second_order", "not_applicable", "no gradients"),
         ("scores", "long_dims", "not_tried", "N = 65601 would take"),
+        ("tiled", "long_dims", "not_tried", "N = 65608 would take"),
         ("picks", "negative_indices", "breaks", "negative indices in index"),
         ("picks", "unused_values", "holds", ""),
     ],

@@ -39,11 +39,22 @@ def test_a_spec_with_nothing_open_has_one_case_for_each_promise_that_can_apply()
 
 
 def test_each_ranged_dim_goes_long_alone_where_the_rules_allow():
-    (case,) = [case for case in promised(GATHER + "promises: long_dims") if case.dtype == "float32"]
-    assert case.dims == {"B": 4, "V": 65608, "K": 2}
+    cases = promised(GATHER + "promises: long_dims")
+    assert [case.dims for case in cases] == [{"B": 4, "V": size, "K": 2} for size in (65608, 8216)]
     runs = promised("dims: {S: {rank: 0..4, size: 1..8}}\ninputs: {x: {shape: [S...]}}\npromises: long_dims")
-    assert [case.dims["S"] for case in runs] == [(65601, 2), (2, 65601)]
+    assert [case.dims["S"] for case in runs] == [(65601, 2), (2, 65601), (8209, 2), (2, 8209)]
     assert not promised("dims: {N: 1..9}\ninputs: {x: {shape: [N, N]}}\npromises: long_dims")
+
+
+def test_a_long_dim_also_meets_others_that_fill_a_tile_where_that_stays_small():
+    text = "dims: {M: 1..64, N: 1..64}\ninputs: {x: {shape: [M, N, %d]}}\npromises: {long_dims: N}"
+    sizes = [[tuple(case.dims.values()) for case in promised(text % depth)] for depth in (1, 8)]
+    assert sizes == [[(2, 65601), (2, 8209), (17, 65601)], [(2, 65601), (2, 8209)]]
+
+
+def test_an_input_that_the_op_may_overwrite_gets_special_values_too():
+    cases = promised("inputs: {logits: {shape: [8], role: scratch}}\npromises: special_values")
+    assert cases and all(case.patterns == {"logits": "special"} for case in cases)
 
 
 def test_a_promise_can_be_narrowed():

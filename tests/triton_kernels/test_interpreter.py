@@ -14,6 +14,23 @@ HERE = Path(__file__).parent
 PACKAGES = Path(sys.prefix, "triton")
 INTERPRETER = {"PYTHONPATH": str(PACKAGES), "TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""}
 EXAMPLE = HERE.parents[1] / "specs/examples/triton_kernel"
+AUDITED = """
+op: a.py:op
+reference: a.py:reference
+dims: {B: [2], N: [8]}
+inputs: {x: {shape: [B, N]}, w: {shape: [N]}}
+layout: contiguous
+grad: true
+cases: 2
+"""
+RMS_NORM = """
+import torch
+from liger_kernel.transformers.functional import liger_rms_norm
+
+def narrow(x): return x.float() if x.dtype == torch.float64 else x
+def op(x, w): return liger_rms_norm(narrow(x), narrow(w), 1e-6, in_place=False)
+def reference(x, w): return torch.rms_norm(x, w.shape, w, 1e-6)
+"""
 
 pytestmark = pytest.mark.skipif(not PACKAGES.exists(), reason="`make test` installs Triton")
 
@@ -52,6 +69,14 @@ def test_ligers_cross_entropy_fails_only_on_logits_with_gaps_in_their_rows(outco
     assert len(outcome.cases("cross_entropy", "passed")) > 8
     assert failed
     assert all(re.search("logits:(strided|transposed)", case["id"]) for case in failed)
+
+
+def test_an_audit_neither_blames_nor_waits_for_the_interpreter(project):
+    project.write({"a.yaml": AUDITED, "a.py": RMS_NORM})
+    rows = {row["promise"]: row for row in project.tspec("audit", "a.yaml", env=INTERPRETER).spec("a")["audit"]}
+    assert "breaks" not in {row["status"] for row in rows.values()}
+    assert "miscomputes" in rows["mixed_dtypes"]["message"]
+    assert "would take" in rows["huge"]["message"]
 
 
 def test_the_example_passes(project):

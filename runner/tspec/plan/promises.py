@@ -35,7 +35,9 @@ _OWN_AIMS: dict[str, tuple[Aim, ...]] = {
 _BUDGET_FOR_AN_AIM = 16  # a spec with fewer cases gets fewer shapes for each promise
 SLOW_PROMISES = ("huge", "streams", "cuda_graph")  # each gets one case, since no dtype or shape matters to it
 _LONG = 65_601  # past 65,536, and no whole number of tiles
+_MIDDLE = 8_209  # kernels are often chosen by size, so one may be wrong between the spec's range and `_LONG`
 _MOST_LONG_ELEMENTS = 1 << 25
+_WIDE, _MOST_WIDE_ELEMENTS = 17, 5 << 20  # a tiled kernel may only be chosen once the other dims fill a tile of 16
 _LONG_COMBINATIONS = 4  # so many are tried for one dim, since `where` may rule out some
 _TILE = 64
 _MOST_MIXES = 8
@@ -67,13 +69,13 @@ class _Promise(NamedTuple):
             if dealt := dealer.deal(Goal(ShapeGoal(aim, broadcast="none"), is_basic=True)):
                 yield dealt.binding.case
 
-    def tensors(self, case: Case) -> dict[str, tuple[Tensor, Blank]]:
+    def tensors(self, case: Case, roles: tuple[str, ...] = ("in", "inout")) -> dict[str, tuple[Tensor, Blank]]:
         """Those that it covers, and whose values the op reads."""
         blanks = bound(self.group.variant, case).blanks.items()
         return {
             path: (tensor, blank)
             for path, (tensor, blank) in blanks
-            if isinstance(tensor, Tensor) and tensor.role in ("in", "inout") and self.covers(path)
+            if isinstance(tensor, Tensor) and tensor.role in roles and self.covers(path)
         }
 
 
@@ -108,7 +110,7 @@ def _special_values(promise: _Promise) -> Iterator[Case]:
         for name in names:
             paths = [
                 path
-                for path, (tensor, blank) in promise.tensors(case).items()
+                for path, (tensor, blank) in promise.tensors(case, ("in", "inout", "scratch")).items()
                 if tensor.is_random and name in possible_patterns(binding, tensor, blank)
             ]
             alone = [[path] for path in paths[:_MOST_MIXES]] if number == 0 else []
@@ -147,11 +149,30 @@ def _long_dims(promise: _Promise) -> Iterator[Case]:
         if promise.covers(name) and (isinstance(sizes, range) or promise.only):
             top = max(sizes[0], sizes[-1]) if isinstance(sizes, range) else max(sizes)
             lengthen = _with_long_place if isinstance(dim, DimRun) else _with_long_dim
-            yield from lengthen(promise.group, name, max(_LONG, 2 * top + 1))
+            long = max(_LONG, 2 * top + 1)
+            if not (cases := list(lengthen(promise.group, name, long))):
+                continue
+            yield from cases
+            if promise.group.backend.exports:  # each shape costs an export
+                continue
+            if 2 * top < _MIDDLE:
+                yield from lengthen(promise.group, name, _MIDDLE)
+            if not isinstance(dim, DimRun):
+                yield from (case for case in _with_wide_others(promise.group, name, long) if case not in cases)
 
 
-def _with_long_dim(group: Group, name: str, size: int) -> Iterator[Case]:
-    variant = replace(group.variant, dims={**group.variant.dims, name: range(size, 2 * size)})
+def _with_wide_others(group: Group, name: str, size: int) -> Iterator[Case]:
+    wide = {
+        other: range(_WIDE, dim.stop)
+        for other, dim in group.variant.dims.items()
+        if isinstance(dim, range) and _WIDE in dim
+    }
+    cases = _with_long_dim(group, name, size, wide)
+    return (case for case in cases if Binding(group.variant, case).elements() <= _MOST_WIDE_ELEMENTS)
+
+
+def _with_long_dim(group: Group, name: str, size: int, others: dict[str, range] | None = None) -> Iterator[Case]:
+    variant = replace(group.variant, dims={**group.variant.dims, **(others or {}), name: range(size, 2 * size)})
     rules = split_rules(variant.where)
     for explorer in _smallest_combinations(group):
         listed = explorer.base._replace(dims={key: each for key, each in explorer.base.dims.items() if key != name})

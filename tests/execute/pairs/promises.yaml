@@ -6,6 +6,30 @@ long_dims:
   code: |
     def op(x): return x[torch.arange(len(x)) % 2**16] if WRONG else x.clone()
     def ref(x): return x.clone()
+long_dims_with_the_others_a_tile_wide:
+  wrong: long_dims
+  again: values
+  spec: {promises: {long_dims: N}, dims: {B: 1..20, N: 1..9}, dtype: int8, cases: 2, layout: contiguous}
+  code: |
+    def op(x): return x[:, : 2**15 if WRONG and len(x) >= 16 else None].sum(1)
+    def ref(x): return x.sum(1)
+long_dims_of_a_middle_size:
+  wrong: long_dims
+  again: values
+  says: The op is wrong where N = 8209
+  spec: {promises: long_dims, dims: {N: 1..9}, inputs: {x: {shape: [N]}}, dtype: int8, cases: 2, layout: contiguous}
+  code: |
+    def op(x): return x.roll(1) if WRONG and 4096 < len(x) < 16384 else x.clone()
+    def ref(x): return x.clone()
+special_values_in_a_gradient:
+  wrong: special_values
+  again: values
+  spec: {promises: special_values, grad: true}
+  code: |
+    def backward(x, g):  # NaN in place of an infinity is no fault
+        return (2 * x * g).masked_fill(x.isinf() & (WRONG or x.numel() > 4), 0 if WRONG else torch.nan)
+    def op(x): return with_backward(x, ref, backward)
+    def ref(x): return x * x
 special_values:
   wrong: special_values
   again: values
@@ -102,6 +126,12 @@ autocast_where_the_reference_narrows:
   code: |
     def op(x, w): return (x[:, :, None] * w).sum(1) * (1 + WRONG * torch.is_autocast_enabled("cpu"))
     def ref(x, w): return x @ w
+autocast_where_the_reference_narrows_unless_a_dim_is_one:
+  wrong: autocast
+  spec: {promises: autocast, cases: 48, inputs: {x: {shape: [B, N]}, w: {shape: [N, 3]}}}
+  code: |
+    def op(x, w): return x @ w * (1 + WRONG * torch.is_autocast_enabled("cpu"))
+    def ref(x, w): return torch.einsum("bn,nk->bk", x, w)
 huge_strides:
   wrong: huge
   says: has strides

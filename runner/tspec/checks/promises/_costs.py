@@ -1,11 +1,12 @@
-"""Finds what a call needs of memory, and how much is free, so that a large case is only tried where it fits."""
+"""Finds what a call needs of time and memory, so that a large case is only tried where it fits."""
 
 import os
 import re
 import weakref
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,6 +17,28 @@ from tspec.torch_internals.custom_ops import is_custom, quick_watcher
 from tspec.torch_internals.pytrees import tree_leaves
 
 _SHARE = 0.5  # of the free memory, since other workers run too
+_NOTICEABLE_SECONDS = 0.02
+
+
+class Cost(NamedTuple):
+    size: int
+    seconds: float
+    bytes: int
+
+    def seconds_beyond(self, smaller: "Cost") -> float:
+        """0 unless the time has clearly grown, since an estimate would multiply the clock's noise by thousands."""
+        return self.seconds - smaller.seconds if self.seconds > max(2 * smaller.seconds, _NOTICEABLE_SECONDS) else 0
+
+
+def growing_costs(sizes: Iterable[int], measure: Callable[[int], Cost | None]) -> Iterator[tuple[Cost, Cost]]:
+    """Each size's cost, after the one before. The caller stops at the first sign that its real size is too dear."""
+    before = None
+    for size in sizes:
+        if (now := measure(size)) and now.seconds > _NOTICEABLE_SECONDS:
+            now = measure(size)  # a kernel may be compiled anew for each size
+        if before and now:
+            yield before, now
+        before = now or before
 
 
 class Allocations:

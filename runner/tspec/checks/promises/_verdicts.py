@@ -1,5 +1,8 @@
 """How a case that tries a promise can end, short of keeping it."""
 
+import os
+import sys
+
 from tspec.calls.attempts import is_device_error
 from tspec.calls.context import CaseContext
 from tspec.calls.errors import Skip, described, first_line
@@ -34,6 +37,12 @@ def needs_reference(case: CaseContext) -> Expectation:
     if case.variant.compares_distributions:
         raise not_tried("The op is random, so no two of its calls can be compared.")
     return case.expected
+
+
+def needs_sound_bfloat16() -> None:
+    """For a fault in a case to which the promise, and not the spec, has brought that dtype."""
+    if os.getenv("TRITON_INTERPRET") == "1" and "triton" in sys.modules:
+        raise not_tried("It needs bfloat16, which Triton's interpreter miscomputes.")
 
 
 def forgive_rounding(case: CaseContext) -> None:

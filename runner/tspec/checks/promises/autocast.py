@@ -17,10 +17,16 @@ from tspec.calls.pieces import is_unchanged
 from tspec.calls.reference.reference_call import comparable
 from tspec.check_list import CheckInfo
 from tspec.checks.promises._trials import Trial, changed_case, judged, write
-from tspec.checks.promises._verdicts import forgive_rounding, needs_reference, not_applicable, not_tried
+from tspec.checks.promises._verdicts import (
+    forgive_rounding,
+    needs_reference,
+    needs_sound_bfloat16,
+    not_applicable,
+    not_tried,
+)
 from tspec.results import Fault
 from tspec.saving.script import Script
-from tspec.spec.model import Tolerance
+from tspec.spec.model import DimRun, Tolerance
 from tspec.torch_internals.pytrees import tree_flatten, tree_map_only, tree_unflatten
 
 INFO = CheckInfo(order=200, kinds={"autocast": "breaks under autocast"})
@@ -36,10 +42,24 @@ def run(case: CaseContext) -> Fault | None:
         raise not_applicable("The device has no autocast.") from error
     trial = _trial(case)
     fault = judged(case, trial)
+    if fault:
+        needs_sound_bfloat16()
+    if fault and trial.case is case and _is_thinner_than_usual(case):
+        raise not_applicable("The case is too small to show which dtype the reference gives under autocast.")
     if fault and case.faults and trial.case is not case and case.tolerance():  # the op is a stated approximation
         forgive_rounding(case)
         return fault if case.faults else None
     return fault
+
+
+def _is_thinner_than_usual(case: CaseContext) -> bool:
+    """Torch may take another path where a dim is 0 or 1: `einsum` then multiplies, which autocast leaves wide."""
+    for name, size in case.planned.dims.items():
+        dim = case.variant.dims[name]
+        sizes = dim.size if isinstance(dim, DimRun) else dim
+        if min(size if isinstance(size, tuple) else [size], default=2) < 2 and any(each > 1 for each in sizes):
+            return True
+    return False
 
 
 def _trial(case: CaseContext) -> Trial:

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ from tspec.calls.errors import Skip, first_line
 from tspec.calls.pieces import is_unchanged
 from tspec.check_list import CheckInfo
 from tspec.checks.promises._assertions import Function, asserted, op_function, reference_function, tensors_of, write
-from tspec.checks.promises._costs import Allocations, free_bytes
+from tspec.checks.promises._costs import Allocations, Cost, free_bytes, growing_costs
 from tspec.checks.promises._rows import independent_rows, is_passed
 from tspec.checks.promises._verdicts import needs_reference, not_applicable, not_tried
 from tspec.plan.phase import Phase
@@ -35,7 +36,8 @@ from tspec.saving.spec_text import SHRUNK
 INFO = CheckInfo(order=200, kinds={"huge": "breaks past 2^31 elements"})
 
 _HUGE = 2**31 + 2**20
-_FIRST_REHEARSAL, _LAST_REHEARSAL = 2**19, 2**23  # elements of the calls that show what the huge one would cost
+_REHEARSALS = [2**power for power in range(9, 24, 2)]  # elements of the calls that show what the huge one would cost
+_STEADY_BYTES = 2**19  # below so many elements, the comparison's own buffers grow too
 
 
 class _Way(NamedTuple):
@@ -103,12 +105,15 @@ def _indices_into(case: CaseContext, at: int) -> list[int]:
 def _rehearsed(case: CaseContext, way: _Way) -> bool:
     """Whether the op takes this way at modest sizes. Raises Skip if they show that the huge one costs too much."""
     tensors = (*case.attempt.tensors.values(), *case.attempt.outcome.outputs.values())
-    reach = max(_FIRST_REHEARSAL, *(2 * each.numel() for each in tensors if isinstance(each, Tensor)))
+    least = max((2 * each.numel() for each in tensors if isinstance(each, Tensor)), default=0)
+    reaches = [reach for reach in _REHEARSALS if reach >= least]
     try:
-        _, before = (_cost(case, way, reach) for _ in range(2))  # the first call may compile
-        for farther in sorted({2 * reach, max(2 * reach, _LAST_REHEARSAL)}):
-            now = _cost(case, way, farther)
-            _afford(case, *((b - a) * _HUGE / (farther - reach) for a, b in zip(before, now, strict=True)))
+        for before, now in growing_costs(
+            reaches if len(reaches) > 1 else (least, 3 * least), partial(_cost, case, way)
+        ):
+            times = _HUGE / (now.size - before.size)
+            added = now.bytes - before.bytes if before.size >= _STEADY_BYTES else 0
+            _afford(case, now.seconds_beyond(before) * times, added * times)
     except Skip:
         raise
     except Exception as error:
@@ -120,12 +125,11 @@ def _rehearsed(case: CaseContext, way: _Way) -> bool:
     return True
 
 
-def _cost(case: CaseContext, way: _Way, reach: int) -> tuple[float, int]:
-    """In seconds and bytes."""
+def _cost(case: CaseContext, way: _Way, reach: int) -> Cost:
     start, tensors = time.process_time(), tensors_of(case)
     with torch.no_grad(), (allocations := Allocations()).watcher:
         way.assertion(op_function(case), tensors, reach=reach, **way.settings)
-    return time.process_time() - start, allocations.bytes
+    return Cost(reach, time.process_time() - start, allocations.bytes)
 
 
 def _afford(case: CaseContext, seconds: float, size: float) -> None:

@@ -1,22 +1,26 @@
-"""The op is right when a ranged dim goes far past its range, beyond 65,536, with the others small."""
+"""The op is right when a ranged dim goes far past its range, beyond 65,536."""
 
+import math
 from collections.abc import Callable
 from time import process_time
 
 from tspec.calls.context import CaseContext
+from tspec.calls.errors import Skip, SpecError
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._costs import Allocations, free_bytes
+from tspec.checks.promises._costs import Allocations, Cost, free_bytes, growing_costs
 from tspec.checks.promises._other_inputs import broken_by
 from tspec.checks.promises._verdicts import forgive_rounding, not_tried
 from tspec.plan.case import Case
 from tspec.plan.constraints import is_allowed
 from tspec.plan.promises import without_promise
+from tspec.plan.sizes import Size
 from tspec.results import Fault
 from tspec.saving.script import Script
 
 INFO = CheckInfo(order=200, kinds={"long_dims": "breaks on a long dim"})
 
 _AUDIT_SECONDS = 15  # for one case, if the spec does not make the promise
+_REHEARSALS = (16, 64, 256, 1024)  # lengths
 _COPIES = 4  # of what the reference allocates, since the verdict runs it in float64 and with noise
 
 
@@ -28,24 +32,37 @@ def run(case: CaseContext) -> Fault | None:
 
 def admit(case: CaseContext, prepare: Callable[[Case], CaseContext]) -> None:
     """Measures shorter cases first, since the cost of attention, say, grows with the square of its length."""
-    shorter = [_shortened(case, times) for times in (256, 256, 64)]  # the first call may compile
-    if case.detailed or not all(is_allowed(case.variant, each) for each in shorter):
+    if case.detailed or not (names := _long_dims(case)):
         return
-    _, (less_seconds, less_bytes), (seconds, size) = (_cost(prepare(each)) for each in shorter)
-    growth = max(size / max(less_bytes, 1), 4) ** 3  # three more steps of four lead to the full length
-    seconds, size = max(seconds - less_seconds, 0) * growth * 4 / 3, int(_COPIES * size * growth)
+    full = _length(case.planned.dims[names[0]])
     most_seconds = case.variant.timeout if "long_dims" in case.variant.promises else _AUDIT_SECONDS
-    if size > free_bytes(case.subject.device) or seconds > most_seconds:
-        raise not_tried(f"{_in_words(case)} would take about {seconds:,.0f} s and {size / 2**30:,.1f} GiB.")
+    for before, now in growing_costs(_REHEARSALS, lambda length: _cost(case, prepare, names, length)):
+        step = now.size / before.size
+        power = math.log(max(now.bytes / max(before.bytes, 1), step), step) if step > 1 else 1
+        growth = (full / now.size) ** power
+        seconds, size = now.seconds_beyond(before) * growth * 4 / 3, int(_COPIES * now.bytes * growth)
+        if size > free_bytes(case.subject.device):
+            raise not_tried(f"{_in_words(case)} would take at least {size / 2**30:,.1f} GiB.")
+        if seconds > most_seconds:
+            raise not_tried(f"{_in_words(case)} would take at least {seconds:,.0f} s.")
 
 
-def _cost(case: CaseContext) -> tuple[float, int]:
-    """The seconds of the op's call, and the bytes that the reference allocates."""
-    with (allocations := Allocations()).watcher:
-        case.run_reference()
+def _cost(case: CaseContext, prepare: Callable[[Case], CaseContext], names: list[str], least: int) -> Cost | None:
+    """The seconds of the op's call and the bytes that the reference allocates, at the first length that is allowed."""
+    for length in range(least, 2 * least + 1):
+        if is_allowed(case.variant, shortened := _shortened(case.planned, names, length)):
+            break
+    else:
+        return None
+    try:
+        short = prepare(shortened)
+        with (allocations := Allocations()).watcher:
+            short.run_reference()
+    except (Skip, SpecError):  # the length may be below the spec's range
+        return None
     start = process_time()
-    case.caller.attempt(case.call)
-    return process_time() - start, allocations.bytes
+    short.caller.attempt(short.call)
+    return Cost(length, process_time() - start, allocations.bytes)
 
 
 def _long_dims(case: CaseContext) -> list[str]:
@@ -57,14 +74,15 @@ def _in_words(case: CaseContext) -> str:
     return ", ".join(f"{name} = {case.planned.dims[name]}" for name in _long_dims(case))
 
 
-def _shortened(case: CaseContext, times: int) -> Case:
-    def short(size: int) -> int:
-        return size // times if size > 1 << 16 else size
+def _length(size: Size) -> int:
+    return max(size) if isinstance(size, tuple) else size
 
-    dims = case.planned.dims.items()
-    return case.planned._replace(
-        dims={name: tuple(map(short, size)) if isinstance(size, tuple) else short(size) for name, size in dims}
-    )
+
+def _shortened(planned: Case, names: list[str], length: int) -> Case:
+    def short(size: Size) -> Size:
+        return tuple(length if each == max(size) else each for each in size) if isinstance(size, tuple) else length
+
+    return planned._replace(dims={**planned.dims, **{name: short(planned.dims[name]) for name in names}})
 
 
 def script(script: Script) -> None:

@@ -6,6 +6,7 @@ from tspec.checks.promises._other_inputs import broken_by
 from tspec.checks.promises._verdicts import not_tried
 from tspec.results import Fault
 from tspec.saving.script import Script
+from tspec.saving.script_helpers import is_near
 
 INFO = CheckInfo(order=200, kinds={"special_values": "breaks on infinities or NaN"})
 
@@ -13,7 +14,21 @@ INFO = CheckInfo(order=200, kinds={"special_values": "breaks on infinities or Na
 def run(case: CaseContext) -> Fault | None:
     if not case.expected:
         raise not_tried("Only a reference can say what these values should give.")
+    if _only_swaps_nan_and_infinity_in_gradients(case):
+        case.faults = []
     return broken_by(case, f"with infinities or NaN in {' and '.join(case.planned.patterns)}")
+
+
+def _only_swaps_nan_and_infinity_in_gradients(case: CaseContext) -> bool:
+    """Which of the two a gradient holds depends on the order of its sums, and either makes training skip the step."""
+    wrong = {label: each for label, each in case.judged.items() if each.comparison.miss}
+    if not wrong or any(fault.kind != "values" for fault in case.faults):
+        return False
+    for label, (actual, expected, *_) in wrong.items():
+        matters = actual.isfinite() | expected.isfinite()
+        if label not in case.call.gradients or matters.all() or not is_near(actual[matters], expected[matters]):
+            return False
+    return True
 
 
 def script(script: Script) -> None:
