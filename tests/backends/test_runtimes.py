@@ -78,7 +78,7 @@ def test_the_script_shows_the_fault_without_tspec(request, module_project, run, 
     (repro, *_) = request.getfixturevalue(run).spec(name)["repros"]
     outcome = module_project.python(HERE / "without_tspec.py", repro["script"])
     assert outcome.status == 1
-    assert re.search(r"AssertionError: .*wrong values", outcome.stderr), outcome.stderr
+    assert re.search(r"AssertionError: .*(wrong values|a NaN vanished)", outcome.stderr), outcome.stderr
 
 
 @pytest.mark.parametrize(

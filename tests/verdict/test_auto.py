@@ -87,3 +87,13 @@ def test_rounding_is_excused(run, name):
 @pytest.mark.parametrize("name", WRONG)
 def test_what_rounding_does_not_explain_fails(run, name):
     assert run.kinds(name) and run.kinds(name) <= {"values", "imprecise"}
+
+
+def test_a_gradient_that_no_case_can_judge_is_no_evidence(project):
+    ops = "def op(x): return x.sin()\ndef reference(x): return x.double().sin().to(x.dtype)\n"
+    huge = "{shape: [64], range: [1e4, 3e4], values: normal}"
+    spec = f"{{op: 'ops.py:op', reference: 'ops.py:reference', inputs: {{x: {huge}}}, dtype: bfloat16, grad: true}}"
+    zeroed = ops.replace("return x.sin()", "return x.detach().sin() + 0 * x")
+    project.write({"ops.py": zeroed, "sin.yaml": spec})
+    outcome = project.tspec("run", "sin.yaml", "--cases", "4")
+    assert outcome.status == 2 and "Gradient of x" in outcome.output, outcome.output

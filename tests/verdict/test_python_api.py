@@ -103,3 +103,19 @@ def test_the_rank_and_index_checks():
     valid = {(dim, at) for dim in range(-5, 5) for at in range(-5, 5) if tspec.tensor_dim_has_index(tensor, dim, at)}
     assert valid == {(dim, at) for dim, size in [(0, 2), (-3, 2), (1, 3), (-2, 3)] for at in range(-size, size)}
     assert not any(tspec.tensor_dim_has_index(torch.tensor(1), dim, 0) for dim in (0, -1))
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1, 1e300])
+def test_snr_is_the_same_at_any_scale(scale):
+    expected = torch.ones(8, dtype=torch.float64) * scale
+    tspec.assert_close(expected * 1.01, expected, {"snr_db": 39.9})
+    with pytest.raises(AssertionError, match="snr_db is 40,"):
+        tspec.assert_close(expected * 1.01, expected, {"snr_db": 40.1})
+
+
+@pytest.mark.parametrize("number", [2**64, 2**70, -(2**80)])
+def test_integers_too_large_for_any_dtype_are_not_rounded_together(number):
+    tspec.assert_close(number, number, "exact")
+    tspec.assert_close(number + 1, number, {"rtol": 1e-9})
+    with pytest.raises(AssertionError):
+        tspec.assert_close(number + 1, number, "exact")

@@ -1,7 +1,6 @@
 """One call's arguments, and the steps of a call that the op and the reference have in common."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -57,6 +56,9 @@ class Call:
         self.elements = sum(operand.values.numel() for operand in self.operands)
         # Of torch's global generator. It follows from what a saved regression holds, so that it draws the same.
         self.seed = self.variant.seed + self.elements
+        # A saved regression has the values themselves, and so names the pattern for the whole spec.
+        names_nan = "nan" in self.case.patterns.values() or self.variant.patterns == ("nan",)
+        self.has_planted_nan = names_nan and self._holds_nan()
         self.reseeds = True  # if not, the op draws on from where its last call left the generators
         self.state: dict[str, Tensor] | None = None  # the reference module's, where `before` has changed it
         self.expected_shapes: list[Any] = []  # of the items of the reference's result, if the op may return fewer
@@ -70,11 +72,8 @@ class Call:
         """Every tensor that the op gets, in its backward pass too."""
         return [*self.operands, *self.upstream.values()]
 
-    @cached_property
-    def has_planted_nan(self) -> bool:
-        """A saved regression has the values themselves, and so names the pattern for the whole spec."""
-        is_named = "nan" in self.case.patterns.values() or self.variant.patterns == ("nan",)
-        if not is_named or not self.variant.reference or self.variant.raises:
+    def _holds_nan(self) -> bool:
+        if not self.variant.reference or self.variant.raises:
             return False
         return not all(is_finite(operand.values) for operand in self.operands)
 

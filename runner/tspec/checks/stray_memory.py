@@ -58,6 +58,8 @@ def run(case: CaseContext) -> Fault | None:
 
 def _may_hide_poison(case: CaseContext) -> bool:
     """Whether only a second call, on other poison, can show that a result which passed holds none."""
+    if case.call.has_planted_nan:  # it compares no values, and the other cases see to this
+        return False
     # Among the sums of a large case some always cancel, and so seem far off though `auto` has judged them.
     most = sys.float_info.max if case.call.elements > LARGE and not case.tolerance() else _BEYOND_ROUNDING
     return bool(case.uncompared()) or any(

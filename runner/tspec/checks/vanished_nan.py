@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tspec.calls.context import CaseContext
 from tspec.calls.errors import Skip, headline
+from tspec.calls.pieces import LARGE
 from tspec.check_list import CheckInfo
 from tspec.checks._under_auto import failing_block, source_of
 from tspec.results import Fault
@@ -34,6 +35,8 @@ def run(case: CaseContext) -> Fault | None:
     if case.attempt.error:
         raise Skip("outside_domain", f"The op does not take NaN: {headline(case.attempt.error)}")
     outputs = case.attempt.outcome.outputs
+    if all(_has_same_nan(outputs.get(label), own) for label, own in case.expected.outcome.outputs.items()):
+        return None
     for block in case.expected.blocks():
         for label, rows in block.outputs.items():
             whole, own = outputs.get(label), block.runs.outputs[label]
@@ -50,6 +53,14 @@ def run(case: CaseContext) -> Fault | None:
                 index = rows.index_in_whole(map(int, numpy.unravel_index(at, got.shape)))
                 return _fault(label, as_tensor(whole), index, int(lost.sum()), float(got.reshape(-1)[at]))
     return None
+
+
+def _has_same_nan(output: object, own: object) -> bool:
+    """The quick answer for a small case."""
+    if not (isinstance(output, Tensor) and isinstance(own, Tensor) and output.is_cpu and own.is_cpu):
+        return False
+    is_plain = output.layout == own.layout == torch.strided and own.numel() <= LARGE
+    return is_plain and torch.equal(output != output, own != own)
 
 
 def _fault(label: str, output: Tensor, index: tuple[int, ...], count: int, got: float) -> Fault:

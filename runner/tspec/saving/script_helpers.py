@@ -61,6 +61,12 @@ def scale_of(value: Any) -> float:
     return float(sizes.max()) if sizes.numel() and wide(value).dtype != torch.int64 else 0
 
 
+def snr_db(got: Any, expected: Any) -> float:
+    scale = scale_of(expected) or 1  # keeps the squares within range
+    noise, signal = (distance(got, expected) / scale).norm(), (size_of(expected) / scale).norm()
+    return float(20 * (signal / noise).log10()) if noise else inf
+
+
 def ulp(value: Any, like: Any) -> Any:
     """The distance from each value to the next in the dtype of `like`."""
     if wide(like).dtype == torch.int64:

@@ -13,10 +13,7 @@ from tspec.verdict.distances import Chunk, Numbers, by_chunk, largest
 from tspec.verdict.elementwise import compare_elements
 
 _MSE_SCRIPT = "not distance({got}, expected).square().mean() > {limit!r}"
-_SNR_SCRIPT = (
-    "(distance({got}, expected) / (scale_of(expected) or 1)).norm() * 10 ** ({limit!r} / 20)"
-    " <= (size_of(expected) / (scale_of(expected) or 1)).norm()"
-)
+_SNR_SCRIPT = "snr_db({got}, expected) >= {limit!r}"
 
 
 class Sums(NamedTuple):
