@@ -19,7 +19,7 @@ from tspec.calls.targets import resolve
 from tspec.data.arguments import Arguments, seed_global_generators
 from tspec.execute.executor import Executor
 from tspec.gap import submodules
-from tspec.gap.pairs import Model, Pair
+from tspec.gap.pairs import HALVES, Model, Pair
 from tspec.plan.case import Case
 from tspec.results import Gap, Layer
 from tspec.spec.backends import PLAIN_BACKEND, capabilities_of
@@ -27,8 +27,6 @@ from tspec.spec.model import Spec
 from tspec.verdict.preprocess import as_tensor
 from tspec.verdict.stated import measure
 from tspec.verdict.structure import labelled
-
-_HALVES = ("float16", "bfloat16")
 
 
 def measure_gap(spec: Spec, case: Case) -> Gap | str:
@@ -54,7 +52,7 @@ def _gap(context: CaseContext) -> Gap:
         inner, why = _inner_layers(context, tested, original), ""
     except Exception as error:
         inner = submodules.pairs(Model(lambda: None, [], {}), original)
-        why = f"looking inside the model raised {first_line(error)}"
+        why = str(error) if isinstance(error, Unsupported) else f"looking inside it raised {first_line(error)}"
     layers, left_out = [], []
     for name, wanted, got in (*inner, *results):
         if got is None or got.shape != wanted.shape or not _is_float(got):
@@ -92,7 +90,7 @@ def _tested(context: CaseContext) -> Model:
 def _original(context: CaseContext) -> Model:
     """The reference on the same inputs, with the weights that it has before they are rounded to the case's dtype."""
     case, call = context.planned, context.call
-    arguments = Arguments(context.variant, case._replace(dtype="float32") if case.dtype in _HALVES else case, resolve)
+    arguments = Arguments(context.variant, case._replace(dtype="float32") if case.dtype in HALVES else case, resolve)
     eager = load_backend(PLAIN_BACKEND, lambda exporting: None)
     subject = Subject(arguments, eager, context.subject.device, lambda phase: None)
     reference = ReferenceCall(subject, call)
@@ -110,7 +108,7 @@ def _original(context: CaseContext) -> Model:
 
 
 def _half_precision(reference: ReferenceCall) -> Iterator[str]:
-    return (path for path, values in reference.values.items() if str(values.dtype).removeprefix("torch.") in _HALVES)
+    return (path for path, values in reference.values.items() if str(values.dtype).removeprefix("torch.") in HALVES)
 
 
 def _outputs(result: Any) -> dict[str, Tensor]:

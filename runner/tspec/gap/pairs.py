@@ -7,6 +7,8 @@ from torch import Tensor
 
 from tspec.nesting import map_leaves
 
+HALVES = ("float16", "bfloat16")
+
 
 class Pair(NamedTuple):
     """One output of a layer. `actual` is None where the model under test has nothing that is known to match it."""

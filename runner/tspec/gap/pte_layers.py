@@ -17,9 +17,10 @@ from executorch.runtime import Runtime
 from torch import Tensor
 from torch.fx import Node
 
+from tspec.backends.errors import Unsupported
 from tspec.backends.pte_file import SCALAR_TYPES, taken_by
 from tspec.gap.graphs import Graph, op_name, with_folded_norms
-from tspec.gap.pairs import Model, Pair
+from tspec.gap.pairs import HALVES, Model, Pair
 
 _BATCH_NORM = "aten::_native_batch_norm_legit_no_training"
 _DUMPED_PER_BYTE = 4  # a quantised program also has each tensor as integers, and again as floats
@@ -32,9 +33,12 @@ def exported(model: Model) -> bytes:
 
 def pairs(source: Path | bytes, tested: Model, original: Model) -> list[Pair]:
     program = source.read_bytes() if isinstance(source, Path) else source
+    plan = next(each for each in _deserialize_pte_binary(program).program.execution_plan if each.name == "forward")
+    if any(SCALAR_TYPES.get(getattr(value.val, "scalar_type", -1)) in HALVES for value in plan.values):
+        raise Unsupported("ExecuTorch cannot dump tensors of half precision")
     graph = Graph(edge := _edge(original).exported_program(), original)
     size = sum(tensor.nbytes for tensor in (*graph.values.values(), *edge.state_dict.values()))
-    theirs = _by_kernel(program, _dump(program, tested, _DUMPED_PER_BYTE * size + _SPARE_BYTES))
+    theirs = _by_kernel(plan, _dump(program, tested, _DUMPED_PER_BYTE * size + _SPARE_BYTES))
     ours = defaultdict(list)
     for node in graph.values:
         ours[op_name(node)].append(node)
@@ -74,9 +78,8 @@ def _dump(program: bytes, tested: Model, size: int) -> dict[int, Tensor]:
     return found
 
 
-def _by_kernel(program: bytes, results: dict[int, Tensor]) -> dict[str, list[Tensor]]:
+def _by_kernel(plan: Any, results: dict[int, Tensor]) -> dict[str, list[Tensor]]:
     """The floating results of each kernel in order, as later layers get them: after they have been quantised."""
-    plan = next(each for each in _deserialize_pte_binary(program).program.execution_plan if each.name == "forward")
     calls = {
         number: (plan.operators[call.op_index].name, call.args)
         for number, call in enumerate(each.instr_args for each in plan.chains[0].instructions)

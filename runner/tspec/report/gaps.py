@@ -78,4 +78,6 @@ def plot(gap: Gap) -> Plot:
     marked = [point for point, layer in zip(points, gap.layers, strict=True) if layer is entry]
     x_ticks = [(points[index].x, str(index + 1)) for index in range(0, len(points), math.ceil(last / 8))]
     y_ticks = [(tick / _TICKS, f"{low + tick * step} dB") for tick in range(_TICKS + 1)]
+    if any(layer.snr_db == math.inf for layer in gap.layers):
+        y_ticks[-1] = (1, "exact")
     return Plot("SNR", {"layer": points, "entry": marked}, x_ticks, y_ticks)
