@@ -116,6 +116,13 @@ def test_a_promise_that_went_untested_is_noted(audit):
     assert any("the promise in_place was not tested" in note for note in audit.spec("centred")["notes"])
 
 
+def test_a_part_of_the_cases_can_be_audited(project):
+    project.write({"ops.py": OPS, "ops.yaml": SPECS % USUAL})
+    outcome = project.tspec("audit", "ops.yaml", "-k", "picks and not huge")
+    statuses = {row["promise"]: row["status"] for row in outcome.spec("picks")["audit"]}
+    assert (outcome.status, statuses["negative_indices"], statuses["huge"]) == (0, "breaks", "not_tried")
+
+
 def test_each_promise_of_the_schema_has_its_check():
     assert {name: set(info.kinds) for name, info in CHECKS.items() if info.is_promise} == {
         name: {name} for name in PROMISES

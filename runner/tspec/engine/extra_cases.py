@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tspec.engine.audit import is_audited
 from tspec.engine.selection import Plan
 from tspec.plan.case import Case
 from tspec.plan.marks import matching
@@ -21,10 +22,11 @@ class ExtraCases:
 
     def __init__(self, plan: Plan) -> None:
         self.started: list[Case] = []
-        self._spec, self._selected = plan.spec, plan.cases
+        self._spec = plan.spec
+        self._selected = [case for case in plan.cases if not is_audited(plan.spec, case)]
         # Those most like the selected ones are the likeliest to answer a question about them.
         alike = {(case.variant, case.dtype) for case in plan.cases}
-        others = [*plan.unselected, *plan.in_other_shards]
+        others = [case for case in (*plan.unselected, *plan.in_other_shards) if not is_audited(plan.spec, case)]
         self.left = sorted(others, key=lambda case: (case.variant, case.dtype) not in alike)
 
     def next_round(self, results: Sequence[CaseResult]) -> list[Case]:
