@@ -35,4 +35,4 @@ def _info_of(file: Path) -> CheckInfo:
 _FOUND = {file.stem: _info_of(file) for file in sorted(Path(__file__).with_name("checks").rglob("[!_]*.py"))}
 CHECKS = dict(sorted(_FOUND.items(), key=lambda item: item[1].order))
 KINDS = {kind: heading for info in CHECKS.values() for kind, heading in info.kinds.items()}
-GUARDS = tuple(kind for info in CHECKS.values() if info.is_guard for kind in info.kinds)
+GUARDS = tuple(dict.fromkeys(kind for info in CHECKS.values() if info.is_guard for kind in info.kinds))

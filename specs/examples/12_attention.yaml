@@ -9,4 +9,3 @@ inputs:
 kwargs:
   is_causal: {one_of: [false, true]}
 layout: [contiguous, {order: [0, 2, 1, 3]}]
-xfail: {when: nan in values, kind: values, strict: false, reason: the CPU kernel gives zeros for a short row of NaN}

@@ -1,6 +1,6 @@
 name: fused.attention
 description: attention(q, k, v) is softmax(q @ k.mT / sqrt(D)) @ v, for L queries and S keys.
-op: torch_kernels.py:attention
+op: torch.nn.functional.scaled_dot_product_attention
 reference: references.py:attention
 dims: {B: 1..2, H: 1..3, L: 1..130, S: 1..130, D: [16, 64]}
 inputs:

@@ -7,24 +7,12 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, **options: bool) -> Tensor:
-    """Without a mask, torch's CPU kernel gives zeros for a row of few scores that are all NaN.
-
-    That is mended here. An `xfail` would be inherited, and hide the same fault in a kernel that extends the spec.
-    """
-    result = functional.scaled_dot_product_attention(q, k, v, mask, **options)
-    if mask is not None:
-        return result
-    first_keys = k[..., :1, :].repeat_interleave(q.shape[1] // k.shape[1], dim=1)
-    return result.masked_fill((q.isnan() | first_keys.isnan()).any(-1, keepdim=True), torch.nan)
-
-
 def attention_causal(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    return attention(q, k, v, is_causal=True)
+    return functional.scaled_dot_product_attention(q, k, v, is_causal=True)
 
 
 def attention_grouped(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    return attention(q, k, v, enable_gqa=True)
+    return functional.scaled_dot_product_attention(q, k, v, enable_gqa=True)
 
 
 def attention_window(q: Tensor, k: Tensor, v: Tensor, window: int) -> Tensor:

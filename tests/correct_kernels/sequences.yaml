@@ -9,11 +9,6 @@ inputs:
 kwargs: {is_causal: {one_of: [false, true]}}
 dtype: [float32, float16, bfloat16, float64]
 grad: true
-xfail:
-  when: '"nan" in values'
-  kind: values
-  reason: with fewer keys than a vector holds, torch takes a row of NaN scores for a masked one, and gives zeros
-  strict: false
 ---
 name: sequences.attention_formula
 op: formulas.py:attention_float
@@ -36,11 +31,6 @@ inputs:
   v: {shape: [1, G, S, D]}
 kwargs: {enable_gqa: true}
 dtype: [float32, float16, bfloat16]
-xfail:
-  when: '"nan" in values'
-  kind: values
-  reason: with fewer keys than a vector holds, torch takes a row of NaN scores for a masked one, and gives zeros
-  strict: false
 ---
 name: sequences.encoder_layer
 op: torch.nn.TransformerEncoderLayer

@@ -1,6 +1,7 @@
 """The guards find exactly what was written, at any size, and without moving a tensor off its device."""
 
 import random
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ LAYOUTS = ("contiguous", "transposed", "strided", "padded", "offset", "expanded"
 ON_A_DEVICE = """
 import torch, toy_device
 from tspec.calls.buffers import Buffer
-from tspec.calls.generators import has_drawn
+from tspec.data.global_generators import has_drawn
 from tspec.calls.pieces import changes, differ
 from tspec.calls.poison import Poison
 from tspec.checks.promises._costs import Allocations
@@ -55,7 +56,7 @@ assert has_drawn(3, values.device) and has_drawn(3, values.device)
 
 @pytest.fixture
 def tiny_pieces(monkeypatch):
-    monkeypatch.setattr(pieces, "_PIECE", 7)
+    monkeypatch.setattr(pieces, "split", partial(pieces.split, most=7))
     monkeypatch.setattr(pieces, "_SMALL", 3)
 
 

@@ -44,6 +44,7 @@ WRONG = {
     "causal_scores_that_leak": ("causal_scores", ["bfloat16"], ONE, "expected 0"),
     "quantise_short_of_the_end": ("quantise", ["bfloat16"], ONE | {"dims": {"B": "1..8", "N": 512}}, "far from"),
     "sgd_without_decay": ("sgd", ["float32"], TWO, "Output 0"),
+    "attention_that_loses_nan": ("exact_attention", ["float32"], ATTENTION | {"values": "nan"}, "a NaN vanished"),
     "leaky_relu_that_loses_nan": ("torch.nn.functional.leaky_relu", ["float32"], ONE, "a NaN vanished"),
 }
 

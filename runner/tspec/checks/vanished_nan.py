@@ -48,7 +48,11 @@ def run(case: CaseContext) -> Fault | None:
             if not (is_nan := preprocess(own).isnan()).any():
                 continue
             got = preprocess(rows.of(as_tensor(whole)))
-            if (got.isfinite() & is_nan).any() and (lost := got.isfinite() & _must_stay(label, block.runs)).any():
+            if not (got.isfinite() & is_nan).any():
+                continue
+            if _has_masked_row(label, got, is_nan, block.runs):
+                return None
+            if (lost := got.isfinite() & _must_stay(label, block.runs)).any():
                 at = int(lost.reshape(-1).nonzero()[0])
                 index = rows.index_in_whole(map(int, numpy.unravel_index(at, got.shape)))
                 return _fault(label, as_tensor(whole), index, int(lost.sum()), float(got.reshape(-1)[at]))
@@ -61,6 +65,14 @@ def _has_same_nan(output: object, own: object) -> bool:
         return False
     is_plain = output.layout == own.layout == torch.strided and own.numel() <= LARGE
     return is_plain and torch.equal(output != output, own != own)
+
+
+def _has_masked_row(label: str, got: Tensor, is_nan: Tensor, runs: ReferenceRuns) -> bool:
+    """Attention kernels give a row of zeros to a query that has no finite score, as they do to one that sees no key."""
+    if label in runs.gradients or got.dim() < 2 or got.shape[-1] < 2:
+        return False
+    is_zero_row = (is_nan & ((got == 0) | got.isnan())).all(-1) & ((got == 0).sum(-1) > 1)
+    return bool(is_zero_row.any()) and runs.exact.origins[label].contracted
 
 
 def _fault(label: str, output: Tensor, index: tuple[int, ...], count: int, got: float) -> Fault:

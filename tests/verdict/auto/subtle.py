@@ -168,3 +168,8 @@ def gated_sum_by_cumsum(x, w):
 def sinh_in_halves(x):
     half = (x / 2).exp()
     return half * (half / 2)
+
+
+def attention_that_loses_nan(q, k, v):
+    result = exact_attention(q, k, v)
+    return pick(result.nan_to_num(), result)

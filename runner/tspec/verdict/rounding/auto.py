@@ -43,10 +43,11 @@ def judge_auto(pairs: Mapping[str, Pair], runs: ReferenceRuns) -> dict[str, Judg
             if _is_choice(allowance) and has_repeats(allowance.got).any() and _never_repeats(label, runs):
                 allowance.forbid_repeats()
         wrong = {label: allowance for label, allowance in doubtful.items() if allowance.shares().max() > 1}
-        if wrong and runs.is_lost_to_rounding():
+        only_gradients = wrong.keys() <= gradients.keys()
+        if wrong and (runs.is_lost_to_rounding() or (only_gradients and runs.loses_gradients_in_float32())):
             for allowance in wrong.values():
                 allowance.excuse(allowance.shares() > 1)
-        elif wrong and wrong.keys() <= gradients.keys():
+        elif wrong and only_gradients:
             excuse_kinks(wrong, gradients, runs)
     for label, allowance in doubtful.items():
         used, near = float(allowance.shares().max()), judged[label].comparison.headroom

@@ -35,10 +35,9 @@ def note_error(tensor: Tensor, error: Tensor | None) -> None:
 class Noise:
     """Errs by as much as a step may, in each element anew. The opposite sign gives the opposite errors."""
 
-    scale = 1.0  # of the slack
-
-    def __init__(self, seed: int, sign: int, least_error: float) -> None:
+    def __init__(self, seed: int, sign: int, least_error: float, scale: float = 1) -> None:
         self.rng, self.sign, self.least_error = Random(seed), sign, least_error
+        self.scale = scale  # of the slack
         self.saw_jump = False  # whether a small error can change a result by a lot, so that few samples prove little
 
     def like(self, tensor: Tensor) -> Tensor:
@@ -101,8 +100,7 @@ class RealisticNoise(Noise):
     """Errs as rounding does. Values that round to one number get one error, so their errors do not average out."""
 
     def __init__(self, seed: int, sign: int, least_error: float, scale: float, dtype: torch.dtype) -> None:
-        super().__init__(seed, sign, least_error)
-        self.scale = scale
+        super().__init__(seed, sign, least_error, scale)
         self._bits_lost = round(math.log2(torch.finfo(dtype).eps / torch.finfo(torch.float64).eps))
 
     def like(self, tensor: Tensor) -> Tensor:

@@ -152,6 +152,24 @@ class ReferenceRuns:
         noisy = self.noisy(0) if huge else {}
         return any((noisy[label] - wide[label]).abs().max() > huge[label] / 2 for label in huge.keys() & noisy.keys())
 
+    def loses_gradients_in_float32(self) -> bool:
+        """Whether scores are so large that even float32 leaves no digit of a gradient.
+
+        A kernel that computes them again for its backward pass, as flash attention does, may then give anything.
+        """
+        exact, origins, _ = self.exact
+        if not any(origins[label].contracted for label in origins if label not in self.gradients):
+            return False
+        noise = Noise(0, 1, self._least_error, min(1, SINGLE / slack_of(self.narrowest)))
+        noisy = self.run_wide(partial(Stochastic, noise=noise, trusted=True))
+        upstream = max(float(values.abs().max()) for values in self.upstream.values() if values.numel())
+        return any(
+            # One that is nearly zero has only cancelled.
+            exact[label].abs().max() > upstream / 100 and (noisy[label] - exact[label]).norm() > exact[label].norm() / 4
+            for label in noisy.keys() & self.gradients.keys()
+            if exact[label].numel()
+        )
+
     def nudged(self, directions: Tensors) -> Tensors:
         """The exact outputs a hair's breadth away, where a function has the slope of one side of a kink."""
 
