@@ -34,3 +34,4 @@ def class_for(*folders):
 TestAten = class_for("specs/aten")
 TestRestOfLibrary = class_for("specs/examples", "specs/fused", "specs/metrics")
 TestCorrectKernels = class_for("tests/correct_kernels")
+TestSoundKernels = class_for("tests/sound_kernels")

@@ -90,7 +90,7 @@ def test_no_other_folder_names_a_private_part_of_torch():
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import | ast.ImportFrom | ast.Attribute):
                 words = ast.unparse(node).removeprefix("from ").removeprefix("import ").replace(" import ", ".")
-                parts = words.split(".")
+                parts = words.partition("(")[0].split(".")
                 if parts[0] == "torch" and any(part[:1] == "_" and part[:2] != "__" for part in parts):
                     found.append(f"{file.name}: {words}")
     assert found == []
