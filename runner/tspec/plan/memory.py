@@ -14,6 +14,7 @@ from tspec.spec.model import Auto
 _LEAST_COPIES, _COPIES = 3, 6
 # Bytes for each element, where `auto` makes noisy runs of the whole case at once. Gradients double both figures.
 _NOISY_BYTES = 200
+_WORKING_BYTES = 8  # otherwise: for what the op and the reference compute on the way
 
 
 def memory_limit() -> int:
@@ -34,7 +35,7 @@ def _most_needed(binding: Binding) -> int:
     """Planning cannot know whether the reference will run in blocks, which takes little more than the copies."""
     (elements, size), variant = _sizes(binding), binding.variant
     is_noisy = variant.reference and any(isinstance(rule, Auto) for rule in variant.rules(binding.case.dtype))
-    return (_COPIES * size + (_NOISY_BYTES * elements if is_noisy else 0)) * (2 if variant.grad else 1)
+    return (_COPIES * size + (_NOISY_BYTES if is_noisy else _WORKING_BYTES) * elements) * (2 if variant.grad else 1)
 
 
 def memory_needed(binding: Binding) -> int:

@@ -28,7 +28,9 @@ _FURTHER_MARGIN = 1.25  # the more steps a reference has, the more ways there ar
 _SIZE_SPREADS, _BIAS_SPREADS = 14, 8  # standard deviations among the samples; wide, since few samples estimate them
 _LEAST_BIAS = 0.7  # of the error's usual size; a smaller bias can come of rounding twice
 _FOR_THE_SCALE, _SAMPLES = 2, (1, 3, 6, 12)
-_FEWEST_STEPS, _MOST_INPUTS = 3, 6
+# Even a plain sum may be taken in parts that are each rounded. Torch adds up a norm's gradients so, row by row.
+_FEWEST_STEPS, _FEWEST_STEPS_OF_A_SUM = 3, 5
+_MOST_INPUTS = 6
 
 
 class Limit(NamedTuple):
@@ -121,8 +123,9 @@ class ErrorModel:
         """From more and more samples. An output may pass by any of them, and fails only by the last."""
         samples: list[Tensor] = []
         own = self.errors_of(self._own)
-        # Even a plain sum may be taken in a few parts, each of them rounded.
-        least = max(_size(own), math.sqrt(_FEWEST_STEPS) * _size(self.errors_of(self.exact.to(self._dtype))))
+        is_sum = self._is_mixed and not self._runs.exact.origins[self._label].contracted
+        steps = _FEWEST_STEPS_OF_A_SUM if is_sum else _FEWEST_STEPS
+        least = max(_size(own), math.sqrt(steps) * _size(self.errors_of(self.exact.to(self._dtype))))
         for count in _SAMPLES:
             samples += [self.errors_of(self._rounded(_FOR_THE_SCALE + at)) for at in range(len(samples), count)]
             sizes = torch.tensor([_size(sample) for sample in samples], dtype=torch.float64)
