@@ -17,7 +17,8 @@ from tspec.verdict.stated import judge_stated
 
 # An output that uses less than this share of a narrower allowance needs no wider one worked out.
 _COMFORTABLE = 0.7
-_FEWEST_SAMPLES = 3
+_FEWEST_SAMPLES = 2
+_SAMPLES_OF_INDICES = 3
 _SAMPLES_TO_REFINE = 6
 _MOST_SAMPLES = 32
 _NO_OVERFLOW = 1e100
@@ -79,7 +80,7 @@ def _is_choice(allowance: Allowance) -> bool:
 def _never_repeats(label: str, runs: ReferenceRuns) -> bool:
     """The indices of a sort or a top-k differ even where all inputs are equal. Those of each row's argmax do not."""
     on_equal_inputs = runs.edited(lambda path, values, cut: values.fill_(1))
-    results = (runs.exact.values, on_equal_inputs, *map(runs.noisy, range(_FEWEST_SAMPLES)))
+    results = (runs.exact.values, on_equal_inputs, *map(runs.noisy, range(_SAMPLES_OF_INDICES)))
     return all(label in outputs and not has_repeats(outputs[label]).any() for outputs in results)
 
 
