@@ -1,49 +1,31 @@
 """Times the specs that passed, one case at a time in one worker, so that nothing else of tspec's uses the machine."""
 
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from tspec.bench.sizes import timing_plan
-from tspec.engine.errors import EngineError
-from tspec.engine.isolation.template import Template
 from tspec.engine.options import Options
-from tspec.engine.pools import open_pool
-from tspec.engine.selection import Plan, in_shard, select_unsharded
+from tspec.engine.second_pass import second_pass
+from tspec.engine.selection import Plan
 from tspec.engine.slot import Slot
 from tspec.engine.trials import SlotTrials
 from tspec.engine.worker import Batch, went_wrong
 from tspec.plan.outcome import apply_xfail
 from tspec.results import Report, SpecResult
-from tspec.spec.loading import load_specs
 
 _MEASURE = "tspec.bench.measuring:measure"
 
 
 def time_specs(report: Report, paths: Iterable[Path], options: Options, show: Callable[[SpecResult], None]) -> Report:
-    """`report` is that of checking the same specs. After a KeyboardInterrupt it is returned with the timings so far."""
-    specs = {(spec.name, spec.path): spec for spec in report.specs}
-    if report.interrupted or report.problems:
-        return report
-    checked = select_unsharded(load_specs(paths, options.overrides.backends), options)
-    plans = filter(None, (timing_plan(plan) for plan in checked if isinstance(plan, Plan)))
-    in_process = options.jobs == 0
-    template = None if in_process else Template(tuned=False)
-    with closing(open_pool(replace(options, jobs=0 if in_process else 1), template)) as pool:
-        try:
-            for plan in in_shard(plans, options.shard):
-                assert isinstance(plan, Plan)
-                key = plan.spec.name, plan.spec.path
-                result = specs.get(key) or SpecResult(*key, plan.spec.line)
-                if result.status not in ("failed", "error"):
-                    specs[key] = _timed(result, plan, pool.slots(accelerated=False)[0])
-                    show(specs[key])
-        except KeyboardInterrupt:
-            report = replace(report, interrupted=True)
-        except EngineError as error:
-            report = replace(report, problems=(str(error),))
-    return replace(report, specs=tuple(specs.values()))
+    """`report` is that of checking the same specs."""
+
+    def time_spec(result: SpecResult, plan: Plan, slot: Slot) -> SpecResult:
+        if result.status != "failed":
+            show(result := _timed(result, plan, slot))
+        return result
+
+    return second_pass(report, paths, options, timing_plan, time_spec, is_tuned=False)
 
 
 def _timed(result: SpecResult, plan: Plan, slot: Slot) -> SpecResult:

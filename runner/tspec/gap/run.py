@@ -1,20 +1,17 @@
 """Measures the layers of each spec, passing or not, in one case for each variant, dtype, device and backend."""
 
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from tspec.bench.sizes import timing_plan
-from tspec.engine.errors import EngineError
 from tspec.engine.options import Options
-from tspec.engine.pools import open_pool
-from tspec.engine.selection import Plan, in_shard, select_unsharded
+from tspec.engine.second_pass import second_pass
+from tspec.engine.selection import Plan
 from tspec.engine.slot import Slot
 from tspec.plan.binding import Binding
 from tspec.plan.case import Case
 from tspec.results import Gap, Report, SpecResult
-from tspec.spec.loading import load_specs
 
 _MEASURE = "tspec.gap.measuring:measure_gap"
 
@@ -22,29 +19,19 @@ _MEASURE = "tspec.gap.measuring:measure_gap"
 def measure_specs(
     report: Report, paths: Iterable[Path], options: Options, show: Callable[[SpecResult], None]
 ) -> Report:
-    """`report` is that of checking the same specs. After a KeyboardInterrupt it is returned with the gaps so far."""
-    specs = {(spec.name, spec.path): spec for spec in report.specs}
-    if report.interrupted or report.problems:
-        return report
-    checked = select_unsharded(load_specs(paths, options.overrides.backends), options)
-    plans = filter(None, (timing_plan(plan) for plan in checked if isinstance(plan, Plan)))
-    with closing(open_pool(replace(options, jobs=0 if options.jobs == 0 else 1))) as pool:
-        try:
-            for plan in in_shard(map(_with_largest_cases, plans), options.shard):
-                assert isinstance(plan, Plan)
-                key = plan.spec.name, plan.spec.path
-                result = specs.get(key) or SpecResult(*key, plan.spec.line)
-                if result.status != "error":
-                    specs[key] = _measured(result, plan, pool.slots(accelerated=False)[0])
-                    show(specs[key])
-        except KeyboardInterrupt:
-            report = replace(report, interrupted=True)
-        except EngineError as error:
-            report = replace(report, problems=(str(error),))
-    return replace(report, specs=tuple(specs.values()))
+    """`report` is that of checking the same specs."""
+
+    def measure_spec(result: SpecResult, plan: Plan, slot: Slot) -> SpecResult:
+        show(result := _measured(result, plan, slot))
+        return result
+
+    return second_pass(report, paths, options, _with_largest_cases, measure_spec)
 
 
-def _with_largest_cases(plan: Plan) -> Plan:
+def _with_largest_cases(checked: Plan) -> Plan | None:
+    if not (plan := timing_plan(checked)):
+        return None
+
     def size(case: Case) -> int:
         return Binding(plan.spec.variants[case.variant], case).elements()
 

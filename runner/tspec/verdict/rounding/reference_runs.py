@@ -162,7 +162,7 @@ class ReferenceRuns:
             return False
         noise = Noise(0, 1, self._least_error, min(1, SINGLE / slack_of(self.narrowest)))
         noisy = self.run_wide(partial(Stochastic, noise=noise, trusted=True))
-        upstream = max(float(values.abs().max()) for values in self.upstream.values() if values.numel())
+        upstream = max((float(values.abs().max()) for values in self.upstream.values() if values.numel()), default=0)
         return any(
             # One that is nearly zero has only cancelled.
             exact[label].abs().max() > upstream / 100 and (noisy[label] - exact[label]).norm() > exact[label].norm() / 4
