@@ -25,7 +25,7 @@ op: torch.exp
 dims: {N: 1..64}
 inputs:
   x: {shape: [N]}
-values: all
+values: special
 backend: xnnpack
 cases: 40
 dynamic: true

@@ -55,7 +55,7 @@ def test_every_key():
     assert (spec.name, spec.line, spec.description) == ("every key", 1, "Uses each key of a spec once.")
     assert spec.variants[0] == Variant(
         op=Target("Block", file=KERNELS),
-        reference=Reference(Target("Plain", file=KERNELS), True, "float64", ("x", "N"), {"width": Computed(N)}),
+        reference=Reference(Target("Plain", file=KERNELS), True, False, "float64", ("x", "N"), {"width": Computed(N)}),
         init={"width": Computed(N), "bias": Constant(True)},
         module=Module("keep", "train"),
         dims={"B": (8,), "L": (1, 4, 5, 6), "N": range(1, 4097), "S": DimRun(range(5), (1, 8))},
