@@ -37,7 +37,7 @@ def failing_block(script: Script, expected: Expectation) -> Block:
     """The script of a large case checks only the rows in which the fault was found."""
     label, index = script.fault.place or ("", ())
     found = (block for block in expected.blocks() if label in block.outputs and block.outputs[label].holds(index))
-    return next(found, None) or Block(expected.runs, dict.fromkeys(expected.runs.outputs, Rows()), {})
+    return next(found, None) or expected.as_one_block()
 
 
 def source_of(script: Script, expected: Expectation, label: str, rows: Rows | None = None) -> str:

@@ -87,10 +87,13 @@ class Expectation:
         """Those of the whole case at once."""
         return self.reference.runs(self.outcome)
 
+    def as_one_block(self) -> Block:
+        return Block(self.runs, dict.fromkeys(self.runs.outputs, Rows()), {})
+
     def blocks(self) -> Iterator[Block]:
         """Together they give every element of every output once."""
         if not self.split:
-            yield Block(self.runs, dict.fromkeys(self.runs.outputs, Rows()), {})
+            yield self.as_one_block()
             return
         yield from _row_blocks(self.reference, self.outcome, self.split)
         if sums := {label: Rows() for label, axis in self.split.outputs.items() if axis is None}:
