@@ -92,6 +92,25 @@ class Uniform(NamedTuple):
     is_from_finite: bool = False  # whether it is NaN though the inputs are finite
 
 
+class OutputEvidence(NamedTuple):
+    """What one case showed of one output, or what several did together.
+
+    `resolution` is the smallest wrong relative factor on the output that would have failed. It is 0 for an exact
+    comparison, and infinite where even all zeros would have passed. It is None where it was not measured or has no
+    meaning, as for an expected output that is all zeros.
+    """
+
+    label: str
+    elements: int  # how many were expected
+    unjudged: tuple[tuple[str, int], ...] = ()  # how many of those were not judged, by reason, such as `no_digit`
+    resolution: float | None = None
+
+    @property
+    def judged(self) -> float:
+        """The share of the elements that were judged."""
+        return 1 - sum(number for _, number in self.unjudged) / self.elements if self.elements else 1.0
+
+
 class Group(NamedTuple):
     """The cases of a spec that a baseline speaks of together."""
 
@@ -144,8 +163,7 @@ class CaseResult(NamedTuple):
     headroom: Headroom | None = None
     printed: str = ""  # what the op wrote to stdout and stderr; kept only where the case failed or erred
     notes: tuple[str, ...] = ()  # limits of what was checked, shown once for the spec
-    nonzero: frozenset[str] = frozenset()  # the outputs that were expected not to be all zeros
-    refutes_zeros: frozenset[str] = frozenset()  # those of them for which all zeros would have failed
+    evidence: tuple[OutputEvidence, ...] = ()
     uniform: tuple[Uniform, ...] = ()  # but for outputs that its worker has already seen to vary
     error_map: ErrorMap | None = None  # made only while a failure is diagnosed
     metrics: Mapping[str, float] | None = None  # of the output with the lowest SNR; likewise, or under `snr_db`
@@ -297,6 +315,7 @@ class SpecResult:
     gaps: tuple[Gap, ...] = ()
     locations: tuple[Location, ...] = ()
     caveats: tuple[str, ...] = ()  # why its passes show less than they seem to; they stand on the spec's line
+    evidence: Mapping[str, tuple[OutputEvidence, ...]] = field(default_factory=dict)  # of each output, by dtype
     audit: tuple[Audited, ...] = ()
     promised: tuple[str, ...] = ()  # the entries of its own `promises`, as a spec writes them
     partial: frozenset[Group] = frozenset()  # the groups of which the call left out cases, other than by `--shard`

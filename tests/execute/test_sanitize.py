@@ -53,8 +53,8 @@ def outcome(module_project, path):
 
 
 def test_a_few_cases_of_a_right_op_are_sanitized(outcome):
-    assert "PASSED right: 4 cases; 2 under compute-sanitizer" in outcome.stdout
-    assert "PASSED on_cpu: 1 case; none under compute-sanitizer" in outcome.stdout
+    assert re.search("PASSED right: 4 cases;.* 2 under compute-sanitizer", outcome.stdout)
+    assert re.search("PASSED on_cpu: 1 case;.* none under compute-sanitizer", outcome.stdout)
 
 
 def test_an_invalid_read_is_reported_with_its_line(outcome):

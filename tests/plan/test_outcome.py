@@ -107,7 +107,7 @@ def test_an_output_that_is_always_nan_is_an_error_even_beside_a_number(run):
 def test_the_line_of_a_spec_says_if_its_expected_output_never_varies(run):
     assert "PASSED truly_zero: 4 cases; the expected Output 0 is constant (0) in every case" in run.stdout
     assert "PASSED empty: 4 cases; the expected Output 0 is empty in every case" in run.stdout
-    assert "PASSED varying_scalar: 4 cases\n" in run.stdout
+    assert run.spec("varying_scalar")["caveats"] == []
 
 
 def test_a_shard_gives_each_spec_the_verdict_of_the_whole_run(run, module_project):

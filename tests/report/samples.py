@@ -4,10 +4,26 @@ from dataclasses import replace
 from pathlib import Path
 
 from tspec.report.console import ConsoleReporter
-from tspec.results import Audited, CaseResult, Cause, ErrorMap, Fault, Headroom, Report, Repro, SpecResult
+from tspec.results import (
+    Audited,
+    CaseResult,
+    Cause,
+    ErrorMap,
+    Fault,
+    Headroom,
+    OutputEvidence,
+    Report,
+    Repro,
+    SpecResult,
+)
 
 FAULT = Fault("values", "Output 0: 3 of 8 elements are off (tolerance: auto)", worst="[1, 0]: got nan, expected 0.7312")
 WRONG = FAULT.text
+EVIDENCE = {
+    "float32": (OutputEvidence("Output 0", 900, (), 3.1e-6), OutputEvidence("Output 1", 100, (("no_digit", 5),))),
+    "float16": (OutputEvidence("Output 0", 50, (), float("inf")),),
+    "bfloat16": (OutputEvidence("Output 0", 1000, (("no_digit", 20), ("not_finite", 100)), 0.0078),),
+}
 HOSTILE = (
     "é漢 \x1b[31m\0\r\x9b\udc80\u202e [red]x[/] :smile: {{ 7 * 7 }} $(echo no) 'a\" & ]]> <!--"
     "</script><img src=x onerror=\"document.title='injected'\">\n::error::injected\n ##[error]injected %0A"
@@ -65,7 +81,7 @@ def mixed():
     ]
     erred = [case("gelu", n, "error", message=f"The reference raised IndexError: index {n}") for n in range(30)]
     specs = (
-        passing(notes=("the guard `unwritten` is waived",)),
+        passing(notes=("the guard `unwritten` is waived",), evidence=EVIDENCE),
         failing(),
         spec("matmul", skipped),
         spec("gelu", erred),

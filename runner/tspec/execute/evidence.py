@@ -1,5 +1,6 @@
 """Keeps a case from passing on nothing: something was compared, and an op that returns zeros would have failed."""
 
+import math
 from collections import defaultdict
 
 import torch
@@ -10,6 +11,7 @@ from tspec.calls.context import CaseContext
 from tspec.calls.errors import SpecError
 from tspec.checks.aliasing import views_of
 from tspec.checks.form import constrains
+from tspec.results import OutputEvidence
 from tspec.saving.spec_text import SHRUNK
 from tspec.verdict.preprocess import preprocess, split
 from tspec.verdict.structure import is_comparable
@@ -43,7 +45,15 @@ class Evidence:
     def __init__(self) -> None:
         self._refuted: defaultdict[tuple[int, str], Labels] = defaultdict(frozenset)
 
-    def of(self, case: CaseContext) -> tuple[Labels, Labels]:
+    def of(self, case: CaseContext) -> tuple[OutputEvidence, ...]:
+        nonzero, refuted = self._against_zeros(case)
+        resolutions = dict.fromkeys(nonzero, math.inf) | dict.fromkeys(refuted, 1.0)
+        return tuple(
+            OutputEvidence(label, judged.expected.numel(), (), resolutions.get(label))
+            for label, judged in case.judged.items()
+        )
+
+    def _against_zeros(self, case: CaseContext) -> tuple[Labels, Labels]:
         """The outputs that are expected to be nonzero, and those for which zeros would fail. One proof is enough.
 
         A gradient counts as nonzero only under `auto`, which can tell one that is zero but for rounding.

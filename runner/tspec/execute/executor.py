@@ -183,7 +183,6 @@ class Executor:
 
     def _result(self, context: CaseContext, faults: list[Fault], seconds: float) -> CaseResult:
         case, judged = context.planned, context.judged.values()
-        nonzero, refuted = self._evidence.of(context)
         is_measured = context.detailed or snr_part(context.tolerance())
         measured = (measure(each.actual, each.expected) for each in judged if is_measured)
         return CaseResult(
@@ -197,8 +196,7 @@ class Executor:
             seconds=seconds,
             headroom=reduce(Headroom.merged, (each.comparison.headroom for each in judged)) if judged else None,
             notes=tuple(dict.fromkeys(context.notes)),
-            nonzero=nonzero,
-            refutes_zeros=refuted,
+            evidence=self._evidence.of(context),
             uniform=self._uniform.of(context),
             error_map=next((fault.error_map for fault in faults if fault.error_map), None),
             metrics=min(measured, key=lambda metrics: metrics["snr_db"], default=None),

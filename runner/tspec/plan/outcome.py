@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from tspec.check_list import KINDS
 from tspec.plan.binding import Binding
 from tspec.plan.case import Case
+from tspec.plan.evidence import evidence_of, insisting_on_evidence
 from tspec.plan.marks import covering, matching
 from tspec.plan.untested import Faults, always_nan, caveats, too_few_in_the_domain
 from tspec.results import REFUSED_LAYOUT, CaseResult, Cause, SpecResult
@@ -29,9 +30,9 @@ def conclude(
     spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult], causes: Sequence[Cause], *, complete: bool
 ) -> SpecResult:
     results = _with_kinds_of(causes, apply_xfail(spec, cases, results))
-    rules = (_stale_xfails, too_few_in_the_domain, always_nan, _blind_tolerances) if complete else ()
+    rules = (_stale_xfails, too_few_in_the_domain, always_nan) if complete else ()
     faults = [fault for rule in rules for fault in rule(spec, cases, results)]
-    return SpecResult(
+    concluded = SpecResult(
         spec.name,
         spec.path,
         spec.line,
@@ -43,7 +44,9 @@ def conclude(
         patterns=_patterns_run(spec, cases, results),
         seed=spec.variants[0].seed,
         caveats=tuple(caveats(spec, cases, results)),
+        evidence=evidence_of(spec, cases, results),
     )
+    return insisting_on_evidence(concluded) if complete else concluded
 
 
 def _did_fail(result: CaseResult) -> bool:
@@ -86,29 +89,6 @@ def _stale_xfails(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResul
                 f"The xfail entry is stale: all {len(indices)} of its cases pass ({mark.reason}). Remove it, or set"
                 " `strict: false` if the fault depends on the machine.",
             )
-
-
-def _blind_tolerances(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Faults:
-    """Each output needs one case that zeros would fail, among those of one op, dtype and tolerance."""
-    if any(result.status == "failed" for result in results):
-        return
-    evidence = {
-        (case.variant, case.dtype, result.nonzero, result.refutes_zeros): None
-        for case, result in zip(cases, results, strict=True)
-        if result.status == "passed"
-    }
-    doubted: dict[object, str] = {}
-    proven: set[object] = set()
-    for index, dtype, nonzero, refuted in evidence:
-        variant = spec.variants[index]
-        row = f" of the variant {variant.name}" if variant.name else ""
-        for output in sorted(nonzero):
-            key = (variant.op, dtype, variant.tolerance.of(dtype), output)
-            doubted.setdefault(key, f"all zeros in place of {output} would pass every {dtype} case{row}")
-            if output in refuted:
-                proven.add(key)
-    if doubt := next((doubt for key, doubt in doubted.items() if key not in proven), None):
-        yield "error", f"The tolerance tests nothing: {doubt}. Tighten it, or give the op inputs with larger results."
 
 
 def _notes(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Iterator[str]:

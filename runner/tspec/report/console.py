@@ -11,6 +11,7 @@ from typing import IO, Self, cast
 from rich.console import Console
 from rich.text import Text
 
+from tspec.report import evidence
 from tspec.report.audits import audit_rows, breaks_of, promises_line
 from tspec.report.escaping import inert, one_line, printable
 from tspec.report.findings import Finding, Row, findings_of
@@ -88,10 +89,10 @@ class ConsoleReporter:
         name, findings = one_line(spec.name), findings_of(spec, self._rerun_options)
         details = [Row("note", printable(note)) for note in spec.notes if findings or self._verbose]
         if self._verbose:
-            details += _headroom_rows(spec)
+            details += _evidence_rows(spec) + _headroom_rows(spec)
         if not findings:
             status: Status = "xfailed" if (word := _word(spec)) else spec.status
-            self._print(self._heading(status, f"{name}: {_cases(spec)}", word) + self._rows(details))
+            self._print(self._heading(status, f"{name}: {_cases(spec, self._verbose)}", word) + self._rows(details))
         shown = findings if self._verbose else findings[: len(spec.causes) + _BRIEF]
         if len(findings) > len(shown):
             details.insert(0, Row("not shown", f"{count(len(findings) - len(shown), 'more message')}; -v shows them"))
@@ -217,13 +218,19 @@ def _word(spec: SpecResult) -> str:
     return "KNOWN" if any(case.change == "known" for case in spec.cases) else ""
 
 
-def _cases(spec: SpecResult) -> str:
+def _cases(spec: SpecResult, verbose: bool) -> str:
     counts = status_counts(case.status for case in spec.cases)
     kinds = Counter(case.kind for case in spec.cases)
     text = tally(counts) if len(counts) > 1 else count(len(spec.cases), "case")
     skips = ", ".join(f"{kinds[kind]:,} {words}" for kind, words in _SKIPS_ON_THE_LINE.items() if kinds[kind])
     snr = [] if spec.lowest_snr_db is None else [f"lowest SNR {spec.lowest_snr_db:.1f} dB"]
-    return one_line("; ".join([f"{text} ({skips})" if skips else text, *snr, *spec.caveats]))
+    worth = evidence.remarks(spec, verbose=verbose)
+    return one_line("; ".join([f"{text} ({skips})" if skips else text, *worth, *snr, *spec.caveats]))
+
+
+def _evidence_rows(spec: SpecResult) -> list[Row]:
+    titled = {"evidence": evidence.TITLES, **evidence.figures(spec)} if spec.evidence else {}
+    return [Row(label, f"{resolution:<20}{one_line(unjudged)}") for label, (resolution, unjudged) in titled.items()]
 
 
 def _headroom_rows(spec: SpecResult) -> list[Row]:

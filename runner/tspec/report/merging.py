@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from tspec.plan import evidence
 from tspec.report.audits import STATUS_WORDS
 from tspec.report.findings import gist
 from tspec.results import STATUSES, Audited, CaseResult, Cause, Change, Headroom, Report, SpecResult
@@ -84,7 +85,7 @@ def _spec(parts: Sequence[SpecResult]) -> SpecResult:
     for dtype, worst in (item for part in parts for item in part.headroom.items()):
         headroom[dtype] = worst.merged(headroom.get(dtype, worst))
     faulty = min(parts, key=lambda part: STATUSES.index(part.own_status) if part.own_status else len(STATUSES))
-    return replace(
+    whole = replace(
         faulty,
         cases=tuple(cases.values()),
         causes=_causes(cause for part in parts for cause in part.causes),
@@ -99,7 +100,12 @@ def _spec(parts: Sequence[SpecResult]) -> SpecResult:
         recorded_headroom=headroom,
         partial=frozenset(group for part in parts for group in part.partial),
         changes=_changes(change for part in parts for change in part.changes),
+        evidence=evidence.merged(part.evidence for part in parts),
     )
+    if whole.partial or any(case.change == "known" for case in whole.cases):
+        return whole
+    # Each shard may have judged enough, and yet all of them together too little.
+    return evidence.insisting_on_evidence(whole)
 
 
 def _severity(case: CaseResult) -> float:

@@ -115,10 +115,16 @@ def _spec(found: Entry) -> SpecResult:
         gaps=tuple(_gap(gap, found.get("layers", ())) for gap in found.get("gaps", ())),
         locations=tuple(map(_location, found.get("locations", ()))),
         caveats=tuple(found.get("caveats", ())),
+        evidence={row["dtype"]: tuple(map(_output_evidence, row["outputs"])) for row in found.get("evidence", ())},
         partial=frozenset(map(_group, found.get("partial", ()))),
         changes=tuple(map(_change, found.get("changes", ()))),
         recorded_headroom={dtype: _headroom(worst) for dtype, worst in found["headroom"].items()},
     )
+
+
+def _output_evidence(found: Entry) -> results.OutputEvidence:
+    resolution = math.inf if found["passes_zeros"] else found["resolution"]
+    return results.OutputEvidence(found["output"], found["elements"], tuple(found["unjudged"].items()), resolution)
 
 
 def _group(found: Entry) -> Group:
@@ -135,17 +141,17 @@ def _case(found: Entry, spec_name: str) -> CaseResult:
     case = CaseResult(*_CASE_FIELDS(found), variant=variant)  # type: ignore[misc]
     if "snr_db" in found:
         case = case._replace(metrics={"snr_db": _figure(found["snr_db"])})
-    return case if case.status == "passed" else _with_evidence(case, found)
+    return case if case.status == "passed" else _with_details(case, found)
 
 
 def _trial(found: Entry) -> CaseResult:
     """The result in a cause or a part, which is not one of the spec's cases."""
-    return _with_evidence(
+    return _with_details(
         CaseResult("", found.get("status", "failed"), "", "", "", found["kind"], found["message"]), found
     )
 
 
-def _with_evidence(case: CaseResult, found: Entry) -> CaseResult:
+def _with_details(case: CaseResult, found: Entry) -> CaseResult:
     faults = ({name: fault[name] for name in FAULT_FIELDS} for fault in found.get("faults", ()))
     return case._replace(
         printed=found.get("printed", ""),

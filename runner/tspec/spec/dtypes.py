@@ -53,3 +53,9 @@ def dtype_mismatch(subject: str, expected: str, actual: str) -> str:
     expected, actual = expected.removeprefix("torch."), actual.removeprefix("torch.")
     wanted, found = (DTYPES[name].scalar_type if name in DTYPES else name for name in (expected, actual))
     return f"{subject} has unexpected scalar type: expected {wanted} but was {found} ({expected}, {actual})."
+
+
+def dtype_order(dtype: str) -> tuple[int, str]:
+    """A key that sorts dtypes as reports list them. A stored report may name one that this release does not know."""
+    names = list(DTYPES)
+    return names.index(dtype) if dtype in names else len(names), dtype

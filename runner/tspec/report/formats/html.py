@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import jinja2
 
-from tspec.report import audits, gaps, summary, timings, wording
+from tspec.report import audits, evidence, gaps, summary, timings, wording
 from tspec.report.escaping import one_line, printable
 from tspec.report.findings import Finding, findings_of, short_path
 from tspec.results import STATUSES, Report, SpecResult, Status
 from tspec.spec.backends import PLAIN_BACKEND
-from tspec.spec.dtypes import DTYPES
+from tspec.spec.dtypes import dtype_order
 
 _MOST_FINDINGS = 50  # of one spec; the list of cases has the messages of the rest
-_DTYPE_ORDER = {dtype: place for place, dtype in enumerate(DTYPES)}
 
 
 class Column(NamedTuple):
@@ -49,6 +48,7 @@ def render(report: Report) -> str:
         one_line=one_line,
         short_path=short_path,
         audits=audits,
+        evidence=evidence,
         gaps=gaps,
         summary=summary,
         timings=timings,
@@ -59,7 +59,7 @@ def render(report: Report) -> str:
 
 def _column_order(column: Column) -> tuple[object, ...]:
     backend, device, dtype = column
-    return backend != PLAIN_BACKEND, backend, device != "cpu", device, _DTYPE_ORDER.get(dtype, len(DTYPES)), dtype
+    return backend != PLAIN_BACKEND, backend, device != "cpu", device, dtype_order(dtype)
 
 
 def _matrix_row(spec: SpecResult, columns: list[Column], report: Report) -> MatrixRow:

@@ -1,8 +1,10 @@
 """The JSON report, which `schemas/report.schema.json` describes."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
+from tspec.plan.evidence import overall
 from tspec.report.escaping import json_text
 from tspec.report.findings import findings_of
 from tspec.report.gaps import entry_of
@@ -15,6 +17,7 @@ from tspec.results import (
     Headroom,
     Layer,
     Location,
+    OutputEvidence,
     Part,
     Report,
     Repro,
@@ -73,6 +76,7 @@ def _spec(spec: SpecResult) -> dict[str, Any]:
         "patterns": spec.patterns,
         "seed": spec.seed,
         "headroom": {dtype: _headroom(worst) for dtype, worst in spec.headroom.items()},
+        "evidence": [_dtype_evidence(dtype, outputs) for dtype, outputs in spec.evidence.items()],
         "causes": [_cause(cause) for cause in spec.causes],
         "repros": [_repro(cause.repro) for cause in spec.causes if cause.repro],
         "partial": [group._asdict() for group in sorted(spec.partial)],
@@ -87,6 +91,24 @@ def _message(spec: SpecResult) -> str:
         return spec.message
     faults = [f"{finding.title}: {finding.message}" for finding in findings_of(spec)]
     return "\n".join(faults or (f"{skip.heading}: {skip.reason}" for skip in skip_reasons([spec])))
+
+
+def _dtype_evidence(dtype: str, outputs: Sequence[OutputEvidence]) -> dict[str, Any]:
+    """`merge` adds up the rows of the single outputs, since those of whole dtypes do not add up."""
+    each = [
+        {"output": output.label, **_evidence_figures(output), "passes_zeros": output.resolution == math.inf}
+        for output in outputs
+    ]
+    return {"dtype": dtype, **_evidence_figures(overall(outputs)), "outputs": each}
+
+
+def _evidence_figures(output: OutputEvidence) -> dict[str, Any]:
+    return {
+        "elements": output.elements,
+        "judged": output.judged,
+        "unjudged": dict(output.unjudged),
+        "resolution": None if output.resolution == math.inf else output.resolution,
+    }
 
 
 def _change(change: Change) -> dict[str, Any]:
@@ -107,10 +129,10 @@ def _case(case: CaseResult) -> dict[str, Any]:
     }
     if case.metrics and case.status == "passed":
         written["snr_db"] = case.metrics["snr_db"] if math.isfinite(case.metrics["snr_db"]) else None
-    return written if case.status == "passed" else written | _evidence(case)
+    return written if case.status == "passed" else written | _details(case)
 
 
-def _evidence(case: CaseResult) -> dict[str, Any]:
+def _details(case: CaseResult) -> dict[str, Any]:
     """The fields that are written only where they say something."""
     fields = {
         "printed": case.printed,
@@ -127,7 +149,7 @@ def _cause(cause: Cause) -> dict[str, Any]:
     return {
         "kind": cause.kind,
         "message": cause.smallest.message,
-        **_evidence(cause.smallest._replace(headroom=None)),
+        **_details(cause.smallest._replace(headroom=None)),
         "error_map": drawn and drawn._asdict() | {"rows": [row.hex() for row in drawn.rows]},
         "needs": cause.needs,
         "repro": _repro(cause.repro) if cause.repro else None,

@@ -1,0 +1,69 @@
+"""What a pass is worth, in words: the smallest error that it would have seen, and what it left unjudged."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from decimal import ROUND_CEILING, Context, Decimal
+
+from tspec.plan.evidence import overall, reasons
+from tspec.results import OutputEvidence, SpecResult
+
+TITLES = ("sees errors above", "unjudged")
+_LITTLE = 0.01  # a smaller share of unjudged elements is mentioned only with -v
+_MOST_FIGURES = 3  # of each sort on a spec's line
+
+
+def remarks(spec: SpecResult, *, verbose: bool = False) -> Iterator[str]:
+    """The clauses for the line of a spec that passed."""
+    rows = {dtype: overall(outputs) for dtype, outputs in spec.evidence.items()}
+    resolutions = {dtype: row.resolution for dtype, row in rows.items() if row.resolution is not None}
+    if inexact := {dtype: figure for dtype, figure in resolutions.items() if 0 < figure < math.inf}:
+        yield f"sees errors above {_by_dtype(inexact)}"
+    elif set(resolutions.values()) == {0}:
+        yield "exact"
+    if blind := [dtype for dtype, figure in resolutions.items() if figure == math.inf]:
+        yield f"would pass zeros in {', '.join(blind)}"
+    threshold = 0 if verbose else _LITTLE
+    doubtful = [dtype for dtype, row in rows.items() if row.judged < 1 - threshold]
+    if doubtful:
+        doubtful.sort(key=lambda dtype: rows[dtype].judged)
+        shown = [f"{_unjudged(rows[dtype])} in {dtype}" for dtype in doubtful[:_MOST_FIGURES]]
+        if len(doubtful) > len(shown):
+            shown.append("and less in others")
+        yield f"unjudged: {', '.join(shown)}"
+
+
+def figures(spec: SpecResult) -> dict[str, tuple[str, str]]:
+    """For each dtype, the cells under `TITLES`."""
+    rows = {dtype: overall(outputs) for dtype, outputs in spec.evidence.items()}
+    return {dtype: (_resolution(row.resolution), _unjudged(row)) for dtype, row in rows.items()}
+
+
+def _by_dtype(resolutions: Mapping[str, float]) -> str:
+    """Dtypes with the same figure share it. Of many figures, only the best and the worst are given."""
+    alike = defaultdict(list)
+    for dtype in sorted(resolutions, key=resolutions.__getitem__):
+        alike[_percent(resolutions[dtype])].append(dtype)
+    parts = [f"{figure} ({', '.join(dtypes)})" for figure, dtypes in alike.items()]
+    return ", ".join(parts) if len(parts) <= _MOST_FIGURES else f"{parts[0]} to {parts[-1]}"
+
+
+def _resolution(resolution: float | None) -> str:
+    if resolution is None:
+        return "not measured"
+    if resolution == math.inf:
+        return "would pass zeros"
+    return _percent(resolution) if resolution else "exact"
+
+
+def _unjudged(row: OutputEvidence) -> str:
+    if not row.unjudged:
+        return "none"
+    return f"{_percent(sum(number for _, number in row.unjudged) / row.elements)} ({reasons(row)})"
+
+
+def _percent(share: float) -> str:
+    """Rounded up, so that the figure claims no more than was shown. One digit is enough below 1%."""
+    digits = 1 if share < 0.01 else 2
+    percent = Context(prec=digits, rounding=ROUND_CEILING).create_decimal(Decimal(str(share)) * 100)
+    return f"{percent.normalize():f}%" if percent >= Decimal("1e-6") else f"{percent:.0e}%"
