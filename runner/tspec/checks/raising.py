@@ -11,6 +11,7 @@ from tspec.results import Fault
 from tspec.saving.script import Script
 from tspec.saving.script_text import indented
 from tspec.spec.model import Raises
+from tspec.verdict.exemptions import has_no_digit
 
 INFO = CheckInfo(
     order=10,
@@ -38,7 +39,7 @@ def run(case: CaseContext) -> Fault | None:
     if raises and not is_raised(error, raises.type, raises.match):
         return Fault("exception", f"The op should have raised {_wanted(raises)}, but raised {described(error)}", detail)
     is_explored = case.planned.patterns or case.planned.layouts
-    if case.expected and is_explored and case.expected.runs.is_lost_to_rounding():
+    if case.expected and is_explored and has_no_digit(case.expected.runs):
         raise Skip("outside_domain", f"The reference's result is all rounding error; the op raised {headline(error)}")
     return None if raises else Fault("exception", described(error), detail)
 

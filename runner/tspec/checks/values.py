@@ -1,10 +1,10 @@
 """Each output's values are those of the reference, within the tolerance."""
 
-import cmath
 from collections.abc import Iterator
 from itertools import chain
 
 import torch
+from torch import Tensor
 
 from tspec.calls.call import is_contiguous, written_label
 from tspec.calls.context import CaseContext
@@ -19,8 +19,21 @@ from tspec.saving.comparisons import Comparisons
 from tspec.saving.script import Script, holds
 from tspec.saving.script_text import indented
 from tspec.verdict.comparison import first_fault
-from tspec.verdict.preprocess import is_finite
-from tspec.verdict.rounding.auto import allowances_of, judge_auto
+from tspec.verdict.exemptions import is_anything, is_nearly_infinite, is_not_finite  # noqa: F401 (for saved scripts)
+from tspec.verdict.rounding.allowance import errors_from  # noqa: F401 (for saved scripts)
+from tspec.verdict.rounding.auto import has_repeats, holds_choices, judge_auto, never_repeats, widest_allowances  # noqa: F401
+from tspec.verdict.rounding.kinks import sums_over_ties  # noqa: F401 (for saved scripts)
+from tspec.verdict.rounding.whole_output import (  # noqa: F401 (for saved scripts)
+    WholeOutput,
+    bias_of_errors,
+    count_of_stray_integers,
+    count_of_zeros,
+    final_limits,
+    norm_of_errors,
+    share_equal,
+    size_of_errors,
+    standardised,
+)
 from tspec.verdict.rounding.blocks import judge_blocks
 from tspec.verdict.stated import judge_stated, snr_part, with_unrounded
 from tspec.verdict.structure import PLAIN_OBJECTS
@@ -34,7 +47,6 @@ _SELF_HINT = (
 _NO_WIDER_TYPE = "only layouts and guards were checked where the op is its own reference and has no wider type"
 _CHECK_DECIDES = "values were judged by the check alone; list `outputs` to compare some with the reference too"
 _OWN_GENERATOR = "The op is random, and this runtime has a generator of its own. Write `tolerance: distribution`."
-_BEYOND_FLOAT16 = "A product of matrices overflows float16 in the reference, and spreads NaN in the op."
 _DRAWS = "the reference draws random numbers, so it was given the op's layouts where its result depends on them"
 
 
@@ -49,8 +61,6 @@ def run(case: CaseContext) -> Fault | None:
     fault = first_fault(case.judged, case.call.gradients, with_map=case.detailed)
     if fault and case.subject.backend.own_generator and _reference_draws(case, expected):
         raise Skip("unsupported", _OWN_GENERATOR)
-    if fault and _is_beyond_float16(case, expected):
-        raise Skip("outside_domain", _BEYOND_FLOAT16)
     if fault and _draws_as_the_reference(case, expected):
         case.judged = {label: judge_stated(each.actual, each.actual) for label, each in case.judged.items()}
         case.notes.append(_DRAWS)
@@ -80,24 +90,6 @@ def _judge(case: CaseContext, expected: Expectation) -> None:
         case.judged |= judge_blocks(auto, expected.blocks) if expected.split else judge_auto(auto, expected.runs)
 
 
-def _is_beyond_float16(case: CaseContext, expected: Expectation) -> bool:
-    """Where a product overflows, a kernel's partial results do too, and its own order decides which rows get NaN."""
-    wrong = {label: (each.actual, miss) for label, each in case.judged.items() if (miss := each.comparison.miss)}
-    if any(actual.dtype != torch.float16 or cmath.isfinite(miss.got) for actual, miss in wrong.values()):
-        return False
-    only_gradients = wrong.keys() <= case.call.gradients.keys()
-    overflowing = [
-        label
-        for label, each in case.judged.items()
-        if each.expected.dtype == torch.float16 and not is_finite(each.expected)
-        if only_gradients or label not in case.call.gradients
-    ]
-    if not overflowing or not all(is_finite(operand.values) for operand in case.call.given):
-        return False
-    origins = next(expected.blocks()).runs.known_origins
-    return any(origins[label].contracted for label in overflowing)
-
-
 def _reference_draws(case: CaseContext, expected: Expectation) -> bool:
     expected.reference.run(expected.reference.copies())
     return has_drawn(case.call.seed, expected.reference.device)
@@ -115,6 +107,11 @@ def _draws_as_the_reference(case: CaseContext, expected: Expectation) -> bool:
     return drew and case.call.differing_output(on_layouts, case.attempt.outcome) is None
 
 
+def tensor_of(value: object) -> Tensor:
+    """An output on the CPU and in its own dtype. Python's floats are float64."""
+    return torch.as_tensor(value, dtype=torch.float64 if isinstance(value, float) else None).detach().cpu()
+
+
 def script(script: Script) -> None:
     if script.case.expected:
         script.after_call(*_lines(script, script.case.expected))
@@ -127,7 +124,7 @@ def _lines(script: Script, expected: Expectation) -> Iterator[str]:
         failing_block(script, expected),
     )
     auto = block.cut(under_auto(case, {label: (values, values) for label, values in compared.items()}))
-    intervals = allowances_of(auto, block.runs)
+    allowances, ties = widest_allowances(auto, block.runs)
     written = [written_label(operand.path) for operand in case.call.written]
     for label, values in compared.items():
         rule, got = case.rules.get(label), source_of(script, expected, label)
@@ -140,12 +137,20 @@ def _lines(script: Script, expected: Expectation) -> Iterator[str]:
                 lines = chain(lines, unrounded)
         elif label in auto:
             part = source_of(script, expected, label, block.outputs[label])
-            lines = comparisons.within(label, part, auto[label].expected.cpu(), intervals[label])
+            lines = comparisons.within(part, allowances[label])
+            if holds_choices(allowances[label]) and never_repeats(label, block.runs):
+                lines = chain(lines, ["assert not has_repeats(got).any(), 'an index is repeated'"])
+            if script.fault.trial and script.fault.place and script.fault.place[0] == label:
+                limits = final_limits(WholeOutput(allowances[label], auto[label], block.runs), script.fault.trial)
+                lines = chain(lines, comparisons.whole(label, part, limits))
         else:
             continue
         if label in written:  # one that the op also returns has been judged as the result
             yield f"if not any(got is {got} for got in tree_leaves(result)):"
         yield indented(lines) if label in written else "\n".join(lines)
+    for each in ties:
+        gradients = [source_of(script, expected, label, block.outputs[label]) for label in each.labels]
+        yield from comparisons.sums_over_ties(gradients, each)
     for label, output in outputs.items():
         if label not in script.ignored and isinstance(output, PLAIN_OBJECTS) and output not in (None, ()):
             yield holds(script.sources[label], f"== {output!r}")

@@ -1,7 +1,12 @@
 """A NaN in an input does not vanish: where the result depends on it, the op gives no ordinary number.
 
+A flag or a count cannot be NaN. Where the reference's shows the NaN, the op's must not be what it is without one.
+
 This is all that is asked of a case with the pattern `nan`. Kernels differ in how far a NaN spreads, and may refuse it.
 """
+
+from collections import Counter
+from typing import NamedTuple
 
 import numpy
 import torch
@@ -10,23 +15,36 @@ from torch import Tensor
 from tspec.calls.context import CaseContext
 from tspec.calls.errors import Skip, headline
 from tspec.calls.pieces import LARGE
+from tspec.calls.reference.expectation import Expectation
 from tspec.check_list import CheckInfo
 from tspec.checks._under_auto import failing_block, source_of
+from tspec.checks.values import tensor_of  # noqa: F401 (for saved scripts)
 from tspec.results import Fault
 from tspec.saving.script import Script
 from tspec.verdict.comparison import Miss, fault_of
+from tspec.verdict.exemptions import (  # noqa: F401 (for saved scripts)
+    WITH_PLANTED_NAN,
+    Exempt,
+    counted,
+    exempt_elements,
+    is_anything,
+    is_in_a_row_without_numbers,
+)
 from tspec.verdict.preprocess import as_tensor, preprocess
-from tspec.verdict.rounding.neighbours import finite
+from tspec.verdict.rounding.blocks import Rows
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
+from tspec.verdict.stand_ins import keeps_shape, without_nan
 from tspec.verdict.structure import is_comparable
 
 INFO = CheckInfo(order=72, kinds={"values": "wrong values"}, needs=())
 
-# Numbers to put in place of the NaN. The first two lie past the corners and thresholds of the usual activations.
-_STAND_INS = (-25.1327, 25.1327, 0.31831, -0.31831)
-_NUDGE = 1 + 1e-6
-_ROUNDING = 1e-13  # of float64, at the scale of the whole output
 _DETAIL = "nan"
+
+
+def vanished(got: Tensor, expected: Tensor, without_nan: Tensor) -> Tensor:
+    """The elements that should show a NaN and do not. `without_nan` is NaN for those that are no flag or count."""
+    got, expected = got.double(), expected.double()
+    return (expected.isnan() & got.isfinite()) | ((got == without_nan) & (expected != without_nan))
 
 
 def run(case: CaseContext) -> Fault | None:
@@ -35,79 +53,87 @@ def run(case: CaseContext) -> Fault | None:
     if case.attempt.error:
         raise Skip("outside_domain", f"With NaN in an input, the op raised {headline(case.attempt.error)}")
     outputs = case.attempt.outcome.outputs
-    if all(_has_same_nan(outputs.get(label), own) for label, own in case.expected.outcome.outputs.items()):
-        return None
-    for block in case.expected.blocks():
-        for label, rows in block.outputs.items():
-            whole, own = outputs.get(label), block.runs.outputs[label]
-            if case.ignores(label) or not own.is_floating_point() or label not in outputs:
-                continue
-            wanted = as_tensor(case.expected.outcome.outputs[label]).shape
-            if not is_comparable(whole) or as_tensor(whole).shape != wanted or as_tensor(whole).is_meta:
-                raise Skip("outside_domain", f"With NaN in an input, {label} has another form than the reference's.")
-            if not (is_nan := preprocess(own).isnan()).any():
-                continue
-            got = preprocess(rows.of(as_tensor(whole)))
-            if not (got.isfinite() & is_nan).any():
-                continue
-            if _has_masked_row(label, got, is_nan, block.runs):
-                return None
-            if (lost := got.isfinite() & _must_stay(label, block.runs)).any():
-                at = int(lost.reshape(-1).nonzero()[0])
-                index = rows.index_in_whole(map(int, numpy.unravel_index(at, got.shape)))
-                return _fault(label, as_tensor(whole), index, int(lost.sum()), float(got.reshape(-1)[at]))
+    for label, own in case.expected.outcome.outputs.items():
+        is_judged = label in outputs and is_comparable(own) and not case.ignores(label)
+        if is_judged and not as_tensor(own).is_complex() and not _is_plainly_right(outputs[label], own):
+            fault, unjudged = _judge(label, outputs[label], case.expected)
+
+            if fault:
+                return fault
     return None
 
 
-def _has_same_nan(output: object, own: object) -> bool:
-    """The quick answer for a small case."""
+def _is_plainly_right(output: object, own: object) -> bool:
+    """The quick answer for a small case: it has the reference's NaN or, if there are none, all of its values."""
     if not (isinstance(output, Tensor) and isinstance(own, Tensor) and output.is_cpu and own.is_cpu):
         return False
-    is_plain = output.layout == own.layout == torch.strided and own.numel() <= LARGE
-    return is_plain and torch.equal(output != output, own != own)
-
-
-def _has_masked_row(label: str, got: Tensor, is_nan: Tensor, runs: ReferenceRuns) -> bool:
-    """Attention kernels give a row of zeros to a query that has no finite score, as they do to one that sees no key."""
-    if label in runs.gradients or got.dim() < 2 or got.shape[-1] < 2:
+    if not (output.layout == own.layout == torch.strided and own.numel() <= LARGE and output.dtype == own.dtype):
         return False
-    is_zero_row = (is_nan & ((got == 0) | got.isnan())).all(-1) & ((got == 0).sum(-1) > 1)
-    return bool(is_zero_row.any()) and runs.exact.origins[label].contracted
+    is_nan = own != own
+    return torch.equal(output != output, is_nan) if is_nan.any() else torch.equal(output, own)
 
 
-def _fault(label: str, output: Tensor, index: tuple[int, ...], count: int, got: float) -> Fault:
+def _judge(label: str, output: object, expected: Expectation) -> tuple[Fault | None, Counter[str]]:
+    """Also gives how many elements each exemption left unjudged."""
+    unjudged: Counter[str] = Counter()
+    shape = as_tensor(expected.outcome.outputs[label]).shape
+    if not is_comparable(output) or as_tensor(output).shape != shape or as_tensor(output).is_meta:
+        if not keeps_shape(label, expected.runs):
+            return None, unjudged
+        message = f"{label}: a NaN vanished. With one in an input, it is not a tensor of the shape {list(shape)}"
+        return Fault("values", message, _DETAIL), unjudged
+    for block in expected.blocks():
+        if label not in block.outputs:
+            continue
+        got, own = preprocess(block.outputs[label].of(as_tensor(output))), preprocess(block.runs.outputs[label])
+        if not ((got != own) & got.isfinite()).any():
+            continue
+        lost = vanished(got, own, _without_nan(label, block.runs))
+        exempt = list(exempt_elements(WITH_PLANTED_NAN, label, block.runs)) if lost.any() else []
+        unjudged.update(counted(exempt))
+        for exemption, mask in exempt:
+            lost &= ~(mask & exemption.passes(got))
+        if lost.any():
+            return _fault(label, as_tensor(output), block.outputs[label], lost, got, own), unjudged
+    return None, unjudged
+
+
+def _without_nan(label: str, runs: ReferenceRuns) -> Tensor:
+    own = preprocess(runs.outputs[label]).double()
+    may_be_a_flag = label not in runs.gradients and bool((own % 1 == 0).all())
+    return without_nan(label, runs) if may_be_a_flag else own.new_tensor(torch.nan)
+
+
+def _fault(label: str, output: Tensor, rows: Rows, lost: Tensor, got: Tensor, own: Tensor) -> Fault:
+    count, first = int(lost.sum()), int(lost.reshape(-1).nonzero()[0])
+    index = rows.index_in_whole(map(int, numpy.unravel_index(first, got.shape)))
     at = int(numpy.ravel_multi_index(index, output.shape)) if index else 0
-    fault = fault_of(label, output, Miss(count, at, got, torch.nan, "", "", lambda: numpy.zeros(0, bool)))
+    one, other = (float(each.reshape(-1)[first]) for each in (got, own))
+    fault = fault_of(label, output, Miss(count, at, one, other, "", "", lambda: numpy.zeros(0, bool)))
     numbers = "element is an ordinary number" if count == 1 else "elements are ordinary numbers"
+    if other == other:
+        numbers = "element is as without it" if count == 1 else "elements are as without it"
     message = f"{label}: a NaN vanished. {count:,} {numbers}, where the result depends on a NaN in an input"
     return fault._replace(message=message, detail=_DETAIL)
 
 
-def _must_stay(label: str, runs: ReferenceRuns) -> Tensor:
-    """The elements that are NaN in the reference, and that follow even a small change of a number in the NaN's place.
-
-    That leaves out what is rounded to a grid on the way, since an integer has no NaN.
-    """
-
-    def with_stand_in(number: float) -> Tensor:
-        exact = runs.edited(lambda path, values, cut: values.masked_fill_(values.isnan(), number))
-        return preprocess(exact.get(label, runs.outputs[label]))
-
-    def follows(number: float) -> Tensor:
-        first, second = with_stand_in(number), with_stand_in(number * _NUDGE)
-        return finite((first - second).abs()) > _ROUNDING * finite(first.abs()).max()
-
-    is_nan = preprocess(runs.outputs[label]).isnan()
-    if label in runs.gradients:  # a slope that is constant on one side may rightly be picked by a comparison
-        return is_nan & follows(_STAND_INS[0]) & follows(_STAND_INS[1])
-    return is_nan & torch.stack([follows(number) for number in _STAND_INS]).any(0)
-
-
 def script(script: Script) -> None:
-    if (expected := script.case.expected) and script.fault.place:
-        label, block = script.fault.place[0], failing_block(script, expected)
-        script.after_call(
-            f"got = wide({source_of(script, expected, label, block.outputs[label])})",
-            f"depends_on_nan = {script.text.tensor(f'{label} depends on NaN', _must_stay(label, block.runs))}",
-            "assert not (got.isfinite() & depends_on_nan).any(), ('a NaN vanished', got)",
-        )
+    expected, text = script.case.expected, script.text
+    if not expected:
+        return
+    if not script.fault.place:
+        for label in (label for label in expected.runs.outputs if label not in script.ignored):
+            shape = tuple(expected.runs.outputs[label].shape)
+            script.after_call(f"assert tensor_of({source_of(script, expected, label)}).shape == {shape}")
+        return
+    label, block = script.fault.place[0], failing_block(script, expected)
+    script.after_call(
+        f"got = tensor_of({source_of(script, expected, label, block.outputs[label])})",
+        f"expected = {text.tensor(label, preprocess(block.runs.outputs[label]))}",
+        f"results = {text.tensor(f'{label} without NaN', _without_nan(label, block.runs))}",
+        "is_off = vanished(got, expected, without_nan=results)",
+    )
+    for exemption, mask in exempt_elements(WITH_PLANTED_NAN, label, block.runs):
+        script.after_call(f"is_exempt = {text.tensor(f'{label} {exemption.name}', mask)}  # {exemption.name}")
+        script.after_call(f"is_off &= ~(is_exempt & {exemption.passes.__name__}(got))")
+    script.after_call("assert not is_off.any(), ('a NaN vanished', got)")

@@ -1,9 +1,8 @@
-"""Keeps a case from passing on nothing: something was compared, and an op that returns zeros would have failed."""
+"""Keeps a case from passing on nothing: something was compared, and a wrong result would have failed."""
 
 import math
-from collections import defaultdict
+from collections import Counter
 
-import torch
 from torch import Tensor
 
 from tspec.calls.call import written_label
@@ -13,10 +12,9 @@ from tspec.checks.aliasing import views_of
 from tspec.checks.form import constrains
 from tspec.results import OutputEvidence
 from tspec.saving.spec_text import SHRUNK
+from tspec.verdict.comparison import Judged, Survey
 from tspec.verdict.preprocess import preprocess, split
 from tspec.verdict.structure import is_comparable
-
-Labels = frozenset[str]
 
 
 def insist_on_comparison(case: CaseContext) -> None:
@@ -41,46 +39,34 @@ def insist_on_comparison(case: CaseContext) -> None:
         case.notes.append(f"not compared: {label}, since {reason}")
 
 
-class Evidence:
+class Surveyor:
+    """Says what each case showed of each output.
+
+    To measure a resolution under `auto` takes runs of the reference that a pass does not need. So the planner marks one
+    case of each dtype for it. Any other case only tries to show that all zeros would fail, until one in its worker has.
+    """
+
     def __init__(self) -> None:
-        self._refuted: defaultdict[tuple[int, str], Labels] = defaultdict(frozenset)
+        self._proven: set[tuple[int, str, str]] = set()  # by variant, dtype and label
 
-    def of(self, case: CaseContext) -> tuple[OutputEvidence, ...]:
-        nonzero, refuted = self._against_zeros(case)
-        resolutions = dict.fromkeys(nonzero, math.inf) | dict.fromkeys(refuted, 1.0)
-        return tuple(
-            OutputEvidence(label, judged.expected.numel(), (), resolutions.get(label))
-            for label, judged in case.judged.items()
-        )
+    def evidence_of(self, case: CaseContext) -> tuple[OutputEvidence, ...]:
+        return tuple(self._of_output(case, label, judged) for label, judged in case.judged.items())
 
-    def _against_zeros(self, case: CaseContext) -> tuple[Labels, Labels]:
-        """The outputs that are expected to be nonzero, and those for which zeros would fail. One proof is enough.
-
-        A gradient counts as nonzero only under `auto`, which can tell one that is zero but for rounding.
-        """
-        if case.faults or SHRUNK in case.variant.tags:
-            return frozenset(), frozenset()
-        key = case.planned.variant, case.planned.dtype
-        refuted = self._refuted[key]
-        if refuted.issuperset(case.judged):
-            return refuted, refuted
-        unproven = {label: judged for label, judged in case.judged.items() if label not in refuted}
-        nonzero = [label for label, judged in unproven.items() if _has_nonzero(judged.expected)]
-        self._refuted[key] = refuted = refuted | {label for label in nonzero if unproven[label].refutes_zeros()}
-        real = (label for label in nonzero if label not in refuted and _is_more_than_rounding(case, label))
-        return refuted.union(real), refuted
+    def _of_output(self, case: CaseContext, label: str, judged: Judged) -> OutputEvidence:
+        planned, survey = case.planned, Survey(None)
+        key = planned.variant, planned.dtype, label
+        is_wanted = not (case.faults or case.detailed or SHRUNK in case.variant.tags)
+        if is_wanted and (planned.survey or (key not in self._proven and _has_nonzero(judged.expected))):
+            survey = judged.survey(planned.survey)
+        resolution = survey.resolution
+        if resolution is not None and resolution < math.inf:
+            self._proven.add(key)
+            resolution = resolution if planned.survey else 1.0  # The report must not depend on which worker ran what.
+        elif resolution and label in case.call.gradients and case.tolerance():
+            resolution = None  # Only `auto` can tell a gradient that is zero but for rounding.
+        unjudged = Counter(judged.unjudged) | Counter(survey.unjudged if planned.survey else {})
+        return OutputEvidence(label, judged.expected.numel(), tuple(unjudged.items()), resolution)
 
 
 def _has_nonzero(tensor: Tensor) -> bool:
     return any(preprocess(piece).any() for piece in split(tensor))
-
-
-def _is_more_than_rounding(case: CaseContext, label: str) -> bool:
-    """A gradient may be zero but for rounding, as that of a bias before a norm is. Two precisions then disagree."""
-    if label not in case.call.gradients:
-        return True
-    if case.tolerance() or not case.expected or case.judged[label].expected.dtype.to_real() == torch.float64:
-        return False
-    runs = next(block.runs for block in case.expected.blocks() if label in block.outputs)
-    exact = runs.exact.values[label]
-    return runs.exact.is_wide and bool((runs.outputs[label] - exact).abs().max() < exact.abs().max() / 4)

@@ -24,7 +24,7 @@ from tspec.data.draw import Infeasible
 from tspec.data.layouts import geometry
 from tspec.execute import blame, environment
 from tspec.execute.dynamic import ProfileFinder
-from tspec.execute.evidence import Evidence
+from tspec.execute.evidence import Surveyor
 from tspec.execute.known_errors import entries_met
 from tspec.execute.promises import run_promise_case
 from tspec.execute.refusals import is_refusal
@@ -71,7 +71,7 @@ class Executor:
         self._variant: int | None = None
         self._subject: tuple[object, Subject] | None = None
         self._profiles = ProfileFinder()
-        self._evidence = Evidence()
+        self._surveyor = Surveyor()
         self._uniform = UniformOutputs()
         warnings.simplefilter("ignore")
 
@@ -196,7 +196,7 @@ class Executor:
             seconds=seconds,
             headroom=reduce(Headroom.merged, (each.comparison.headroom for each in judged)) if judged else None,
             notes=tuple(dict.fromkeys(context.notes)),
-            evidence=self._evidence.of(context),
+            evidence=self._surveyor.evidence_of(context),
             uniform=self._uniform.of(context),
             error_map=next((fault.error_map for fault in faults if fault.error_map), None),
             metrics=min(measured, key=lambda metrics: metrics["snr_db"], default=None),

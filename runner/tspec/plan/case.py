@@ -29,6 +29,7 @@ class Case(NamedTuple):
     patterns: Mapping[str, str]  # those that are not normal
     seed: int
     repeat: bool = False  # whether the op is called several times, for the guards that need it
+    survey: bool = False  # whether it measures the smallest error that it would have found
     earlier: "tuple[Case, ...]" = ()  # calls made first and not judged
     window: Window | None = None
     coarse: bool = False  # whether random values are rounded to a few bits, to be easy to read

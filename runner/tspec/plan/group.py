@@ -144,4 +144,5 @@ class Group:
             # From the id alone, so that a case keeps its data when the budget or the rest of the spec changes.
             seed=(zlib.crc32(f"{self._seed}{inputs}".encode()) + drawn * VARIATION_STEP) % 2**32,
             repeat=is_repeated and not binding.case.promise and (self._count == 1 or binding.elements() <= _LARGE),
+            survey=self._count == 1,
         )

@@ -8,10 +8,12 @@ from torch import Tensor
 
 from tspec.nesting import map_leaves
 from tspec.saving.script_helpers import wide
-from tspec.saving.script_text import ScriptText
+from tspec.saving.script_text import ScriptText, called
 from tspec.spec.model import EXACT, Stated
-from tspec.verdict.rounding.allowance import Interval
-from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.preprocess import same_values
+from tspec.verdict.rounding.allowance import Allowance
+from tspec.verdict.rounding.kinks import Ties
+from tspec.verdict.rounding.whole_output import Limit
 from tspec.verdict.stated import METRICS
 
 _ROUNDED_UP = 1.006  # so that three digits of an allowance are not less than it
@@ -35,38 +37,46 @@ class Comparisons:
         else:
             yield from under_tolerance(got, stated)
 
-    def within(self, label: str, got: str, own: Tensor, interval: Interval) -> Iterator[str]:
-        """`own` is the reference's result, to agree with which is never a fault."""
-        centre, radius, _ = interval
-        if not is_inexact(own):
-            yield from self._integers(label, got, own, interval)
-            return
-        radius = radius.masked_fill(~centre.isfinite() & wide(own).isfinite(), math.inf)
-        narrow = centre.to(torch.complex64 if centre.is_complex() else torch.float32)
-        if ((shift := (narrow - centre).abs().nan_to_num(0, math.inf)) <= radius / 10).all():
-            centre, radius = narrow, radius + shift
+    def within(self, got: str, allowance: Allowance) -> Iterator[str]:
+        """The same test as the run's: `errors_from`, and the exemptions' own functions, on stored tensors."""
+        label, centre, radius = allowance.label, allowance.centre.cpu(), allowance.radius.cpu()
+        if allowance.is_inexact:  # Where float32 is exact enough, its numbers are easier to read.
+            narrow = centre.to(torch.complex64 if centre.is_complex() else torch.float32)
+            shift = (narrow - centre).abs().nan_to_num(0, math.inf)
+            if (shift <= radius / 10).all():
+                centre, radius = narrow, radius + shift
+        arguments, own = ["got", "expected"], allowance.also_right
+        if own is not None and not same_values(own.cpu(), allowance.exact.cpu().to(own.dtype)):
+            arguments.append(f"also_right={self.text.tensor(f'{label} of the reference', wide(own))}")
+        yield f"got = tensor_of({got})"
         yield f"expected = {self.text.tensor(label, centre)}"
         yield f"allowed = {self._allowance(label, radius * _ROUNDED_UP)}"
-        if self._is_plain(own.dtype, centre.abs() + radius):
-            yield _asserting("abs({} - expected) <= allowed", got)
-        else:
-            yield f"assert_near({got}, expected, allowed)"
+        yield f"is_off = {called('errors_from', arguments)} > allowed"
+        for exemption, mask in allowance.exempt:
+            yield f"is_exempt = {self.text.tensor(f'{label} {exemption.name}', mask.cpu())}  # {exemption.name}"
+            yield f"is_off &= ~(is_exempt & {exemption.passes.__name__}(got))"
+        yield "assert not is_off.any(), ('wrong values', got, expected)"
 
-    def _integers(self, label: str, got: str, own: Tensor, interval: Interval) -> Iterator[str]:
-        centre, radius, distinct = interval
-        agrees = centre == wide(own).double()
-        if agrees.all() and not radius.any():
-            yield from self.stated(label, got, own, EXACT)
-            return
-        yield f"got = wide({got})"
-        if distinct:
-            yield "assert got.sort().values.diff().all(), 'an index is repeated'"
-        yield f"expected = {self.text.tensor(label, torch.where(agrees, wide(own), centre.long()))}"
-        if not agrees.all():
-            yield f"also_right = {self.text.tensor(f'{label} of the reference', wide(own))}"
-            yield "got = torch.where(got == also_right, expected, got)"
-        yield f"allowed = {self._allowance(label, radius * _ROUNDED_UP)}"
-        yield "assert_near(got, expected, allowed)"
+    def sums_over_ties(self, gradients: list[str], ties: Ties) -> Iterator[str]:
+        stored = {name: self.text.tensor(f"ties {name}", getattr(ties, name)) for name in ties._fields[1:]}
+        yield f"got = {called('sums_over_ties', ['[' + ', '.join(gradients) + ']', stored['groups'], stored['signs']])}"
+        yield f"expected = {stored['expected']}"
+        yield f"allowed = {stored['allowed']}"
+        yield "assert (abs(got - expected) <= allowed).all(), ('it is no subgradient', got, expected)"
+
+    def whole(self, label: str, got: str, limits: list[Limit]) -> Iterator[str]:
+        """Limits that share a tensor share its variable."""
+        yield f"got = tensor_of({got})"
+        held: dict[str, object] = {}
+        for limit in limits:
+            for name, value in limit.given.items():
+                if held.get(name) is not value:
+                    source = self.text.tensor(f"{label} {name}", value.cpu()) if torch.is_tensor(value) else repr(value)
+                    yield f"{self.text.variable(name, ('limit', name))} = {source}"
+                    held[name] = value
+            given = {name: self.text.variable(name, ("limit", name)) for name in limit.given}
+            yield f"measured = {called(limit.statistic.__name__, ['got'], given)}"
+            yield f"assert measured <= {limit.most:.6g}, (\n    {limit.complaint!r}\n)"
 
     def _allowance(self, label: str, radius: Tensor) -> str:
         if radius.max() <= 1.05 * radius.min():

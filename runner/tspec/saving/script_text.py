@@ -29,7 +29,7 @@ _WIDTH = 110
 _SCALARS = int | float | str | bytes | None | torch.dtype | torch.memory_format | torch.layout
 _OWN_NAMES = {*STANDARD_IMPORTS, *TORCH_IMPORTS, *keyword.kwlist, *vars(builtins), "HERE", "stored", "error"}
 _OWN_NAMES |= {"op", "module", "state", "result", "results", "gradients", "earlier", "got", "expected", "allowed"}
-_OWN_NAMES |= {"name", "kept", "status", "also_right", "bands", "function", "op_checked"}
+_OWN_NAMES |= {"name", "kept", "status", "is_off", "is_exempt", "measured", "bands", "function", "op_checked"}
 
 
 class ScriptText:

@@ -26,6 +26,8 @@ class Miss(NamedTuple):
     mask: Callable[[], NDArray[numpy.bool_]]
     widening: Widening | None = None  # under `auto`: what would have to be added to it
     is_partial: bool = False  # whether later rows went unjudged, so that more may be off
+    complaint: str = ""  # what is wrong with the elements together, where each alone may pass
+    test: int = 0  # the number of the test of the whole output that found it, from 1
 
 
 class Comparison(NamedTuple):
@@ -33,11 +35,19 @@ class Comparison(NamedTuple):
     miss: Miss | None = None
 
 
+class Survey(NamedTuple):
+    """What a comparison can show, whatever the op gave."""
+
+    resolution: float | None  # as an `OutputEvidence` has it
+    unjudged: Mapping[str, int] = {}  # how many elements each exemption applies to
+
+
 class Judged(NamedTuple):
     actual: Tensor
     expected: Tensor
     comparison: Comparison
-    refutes_zeros: Callable[[], bool]  # whether an output of all zeros would have failed
+    survey: Callable[[bool], Survey]  # It may cost runs of the reference, and more if it is asked to be thorough.
+    unjudged: Mapping[str, int] = {}  # the elements of the exemptions that the verdict had to look up
 
 
 def first_fault(judged: Mapping[str, Judged], gradients: Collection[str] = (), *, with_map: bool) -> Fault | None:
@@ -58,12 +68,13 @@ def fault_of(label: str, actual: Tensor, miss: Miss, *, with_map: bool = False) 
     index = [int(at) for at in numpy.unravel_index(miss.worst, actual.shape)]
     got, expected = _told_apart(miss.got, miss.expected)
     verb = "is" if miss.off == 1 else "are"
-    message = (
-        f"{label}: {'at least ' * miss.is_partial}{miss.off:,} of {actual.numel():,} elements {verb} off ({miss.rule})"
-    )
+    count = f"at least {miss.off:,}" if miss.is_partial else f"{miss.off:,}"
+    complaint = miss.complaint or f"{count} of {actual.numel():,} elements {verb} off"
+    message = f"{label}: {complaint} ({miss.rule})"
     worst = f"{index}: got {got}, expected {expected}" + (f", allowed {miss.allowed}" if miss.allowed else "")
     error_map = _error_map(label, tuple(actual.shape), miss.mask()) if with_map else None
-    return Fault("values", message, error_map=error_map, worst=worst, place=(label, tuple(index)))
+    fault = Fault("values", message, error_map=error_map, worst=worst, place=(label, tuple(index)))
+    return fault._replace(trial=miss.test, is_statistical=miss.test > 0)
 
 
 def _told_apart(first: Any, second: Any) -> tuple[str, str]:

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy
+import torch
 from torch import Tensor
 
 from tspec.spec.model import EXACT, Stated
-from tspec.verdict.comparison import Comparison, Judged
+from tspec.verdict.comparison import Comparison, Judged, Survey
 from tspec.verdict.distances import Chunk, Numbers, by_chunk, largest
 from tspec.verdict.elementwise import compare_elements
+from tspec.verdict.preprocess import is_finite, preprocess
 
 _MSE_SCRIPT = "not distance({got}, expected).square().mean() > {limit!r}"
 _SNR_SCRIPT = "snr_db({got}, expected) >= {limit!r}"
@@ -63,11 +65,12 @@ class Metric(NamedTuple):
     measure: Callable[[Sums], float]
     script: str  # the condition with which a saved script holds `got` to the `limit`
     share: Callable[[float, float], float] = _share_of_most
+    power: int = 1  # Errors that are twice as large use 2 ** power times the share.
 
 
 METRICS = {
     "l1": Metric(lambda sums: sums.distance, "distance({got}, expected).sum() <= {limit!r}"),
-    "mse": Metric(lambda sums: sums.squared_distance / max(sums.elements, 1), _MSE_SCRIPT),
+    "mse": Metric(lambda sums: sums.squared_distance / max(sums.elements, 1), _MSE_SCRIPT, power=2),
     "snr_db": Metric(_snr_db, _SNR_SCRIPT, _share_of_least_db),
 }
 
@@ -98,11 +101,31 @@ def compare(actual: Tensor, expected: Tensor, tolerance: Stated, *, headroom: bo
 
 
 def judge_stated(actual: Tensor, expected: Tensor, tolerance: Stated = EXACT) -> Judged:
-    def refutes_zeros() -> bool:
-        zeros = expected.new_zeros(()).expand(expected.shape)
-        return compare(zeros, expected, tolerance, headroom=False).miss is not None
+    comparison = compare(actual, expected, tolerance)
+    return Judged(actual, expected, comparison, lambda is_thorough: Survey(_resolution(expected, tolerance)))
 
-    return Judged(actual, expected, compare(actual, expected, tolerance), refutes_zeros)
+
+def _resolution(expected: Tensor, tolerance: Stated) -> float | None:
+    """The smallest wrong factor that would fail. All zeros are off by a factor of 1, so it follows from how they do."""
+    if not is_finite(expected):
+        expected = preprocess(expected).nan_to_num(0, 0, 0).to(expected.dtype)
+    zeros = expected.new_zeros(()).expand(expected.shape)
+    if not compare_elements(zeros, expected, EXACT, headroom=False).miss:
+        return None
+    factors = []
+    if tolerance.rtol is not None:
+        shares = compare_elements(zeros, expected, Stated(tolerance.rtol, tolerance.atol), headroom=False).headroom
+        factors.append(1 / shares.used if shares.used else math.inf)
+    if tolerance.ulps is not None and compare_elements(zeros, expected, Stated(ulps=tolerance.ulps), headroom=False).miss:
+        is_inexact = expected.is_floating_point() or expected.is_complex()
+        step = torch.finfo(expected.dtype).eps if is_inexact else 1 / float(preprocess(expected).abs().max())
+        factors.append(min(tolerance.ulps * step, 1))
+    measured = measure(zeros, expected) if tolerance.metrics else {}
+    for name, limit in tolerance.metrics:
+        share = METRICS[name].share(measured[name], limit)
+        factors.append(share ** (-1 / METRICS[name].power) if share else math.inf)
+    least = min(factors, default=math.inf)
+    return least if least < 1 else math.inf
 
 
 def snr_part(tolerance: Stated | None) -> Stated | None:
@@ -115,4 +138,4 @@ def with_unrounded(judged: Judged, unrounded: Tensor, snr: Stated) -> Judged:
     wide = judge_stated(judged.actual.to(unrounded.dtype), unrounded, snr)
     near, miss = judged.comparison
     near = near._replace(used=max(near.used, wide.comparison.headroom.used))
-    return wide._replace(comparison=Comparison(near, wide.comparison.miss or miss), refutes_zeros=judged.refutes_zeros)
+    return wide._replace(comparison=Comparison(near, wide.comparison.miss or miss), survey=judged.survey)

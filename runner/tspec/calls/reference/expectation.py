@@ -18,8 +18,7 @@ from tspec.nesting import flattened, map_leaves
 from tspec.verdict.memory_errors import lack_of_memory
 from tspec.verdict.preprocess import same_values
 from tspec.verdict.rounding.blocks import Block, Rows, SummedRuns
-from tspec.verdict.rounding.neighbours import finite
-from tspec.verdict.rounding.precision import is_inexact, is_smooth, wide_dtype, working_slack
+from tspec.verdict.rounding.precision import finite, is_inexact, is_smooth, wide_dtype, working_slack
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
 
 _WORTH_SPLITTING = 1 << 20  # elements of the inputs

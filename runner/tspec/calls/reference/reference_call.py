@@ -14,6 +14,7 @@ from tspec.calls.call import Call, Outcome, buffer_label, written_label
 from tspec.calls.errors import SpecError
 from tspec.calls.poison import ZEROS
 from tspec.calls.subject import Subject
+from tspec.calls.watching import is_torchs_own
 from tspec.data.arguments import seed_global_generators
 from tspec.nesting import map_leaves
 from tspec.plan.phase import Phase
@@ -120,7 +121,7 @@ class ReferenceCall:
             call.gradients,
             tf32=call.variant.allow_tf32,
             # The steps of one of torch's ops are its definition. Those of a user's op are what is under test.
-            trusted=not is_own or str(call.variant.op).startswith("torch."),
+            trusted=not is_own or is_torchs_own(call.variant.op),
             # On the op's device, the reference may call the very kernels that the op does, and share their faults.
             independent=not is_own and (self.device == _CPU or self.stated.same_device),
             is_own_reference=is_own,

@@ -1,97 +1,226 @@
-"""Judges outputs under `auto`, with no more work than it takes to be sure."""
+"""Judges outputs under `auto`. Each element ends up right, wrong or unjudged.
+
+What an element may be follows from the reference alone: its allowance, the sums over ties, the limits on the whole
+output, and the exemptions. The op's result decides only how much of that has to be worked out. Each step below can only
+widen an allowance, so the steps stop as soon as no element is in doubt.
+"""
 
 import math
 from collections.abc import Mapping
+from functools import cache, partial
 
+import numpy
 import torch
 from torch import Tensor
 
 from tspec.spec.model import EXACT, Stated
-from tspec.verdict.comparison import Comparison, Judged
-from tspec.verdict.preprocess import is_finite
-from tspec.verdict.rounding.allowance import Allowance, Interval, Pair, has_repeats, tail_factor
-from tspec.verdict.rounding.kinks import broad_directions, excuse_kinks, look_at_slopes
-from tspec.verdict.rounding.neighbours import finite, neighbours_share, with_neighbours
+from tspec.verdict.comparison import Comparison, Judged, Miss, Survey
+from tspec.verdict.exemptions import counted
+from tspec.verdict.preprocess import preprocess
+from tspec.verdict.rounding.allowance import FALSE_ALARMS, Allowance, Pair, tail_factor
+from tspec.verdict.rounding.kinks import Ties, allow_for_kinks
+from tspec.verdict.rounding.neighbours import neighbours_share, with_neighbours
 from tspec.verdict.rounding.precision import is_inexact, is_smooth
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
-from tspec.verdict.stated import judge_stated
+from tspec.verdict.rounding.survey import survey
+from tspec.verdict.rounding.whole_output import Broken, WholeOutput, broken_limit, can_be_judged_whole, is_near_own_result
+from tspec.verdict.stated import compare
+from tspec.verdict.widening import widening_for
 
-# An output that uses less than this share of a narrower allowance needs no wider one worked out.
-_COMFORTABLE = 0.7
+MOST_SAMPLES = 32
+SAMPLES_TO_SEE_A_JUMP = 12
 _FEWEST_SAMPLES = 2
-_SAMPLES_OF_INDICES = 3
-_SAMPLES_TO_REFINE = 6
-_MOST_SAMPLES = 32
-_NO_OVERFLOW = 1e100
-_SAMPLES_TO_SEE_A_JUMP = 12
+_FLOAT32_ULPS = 4  # An output that is everywhere so near the reference's own cannot break a limit on the whole.
 
 
 def judge_auto(pairs: Mapping[str, Pair], runs: ReferenceRuns) -> dict[str, Judged]:
-    judged, unsure = {}, {}
-    is_checked = runs.independent or runs.is_own_reference  # whether agreeing with the expected values is enough
-    for label, pair in pairs.items():
-        judged[label] = _against_own_result(pair, runs)
-        near = judged[label].comparison.headroom
-        if (near.used <= _COMFORTABLE and is_checked) or not pair.actual.numel():
-            continue
-        if (used := _screened(label, pair, runs)) <= 1:
-            judged[label] = judged[label]._replace(comparison=Comparison(near._replace(used=used)))
-        else:
-            unsure[label] = pair
-    doubtful, gradients = _first_allowances(unsure, runs, everywhere=False), runs.gradients
-    if doubtful:
-        _sample_noise(doubtful, runs)
-        for label, allowance in doubtful.items():
-            if _is_choice(allowance) and has_repeats(allowance.got).any() and _never_repeats(label, runs):
-                allowance.forbid_repeats()
-        wrong = {label: allowance for label, allowance in doubtful.items() if allowance.shares().max() > 1}
-        only_gradients = wrong.keys() <= gradients.keys()
-        if wrong and (runs.is_lost_to_rounding() or (only_gradients and runs.loses_gradients_in_float32())):
-            for allowance in wrong.values():
-                allowance.excuse(allowance.shares() > 1)
-        elif wrong and only_gradients:
-            excuse_kinks(wrong, gradients, runs)
-    for label, allowance in doubtful.items():
-        used, near = float(allowance.shares().max()), judged[label].comparison.headroom
-        if used < near.used or near.used > 1 or not is_checked:
-            comparison = Comparison(near._replace(used=used), allowance.miss() if used > 1 else None)
-            judged[label] = judged[label]._replace(comparison=comparison, refutes_zeros=allowance.refutes_zeros)
-    return judged
+    verdict = _Verdict(pairs, runs)
+    verdict.compare_with_own_results()
+    verdict.compare_with_exact_results()
+    verdict.add_noisy_runs()
+    verdict.add_kinks()
+    verdict.add_exemptions()
+    verdict.find_wrong_elements()
+    if not verdict.has_failed:
+        verdict.check_sums_over_ties()
+    if not verdict.has_failed:
+        verdict.check_whole_outputs()
+    return verdict.judged()
 
 
-def allowances_of(pairs: Mapping[str, Pair], runs: ReferenceRuns) -> dict[str, Interval]:
-    """The exact value of each output and the error allowed around it, whatever the op gave: for a saved script."""
-    allowances, gradients = _first_allowances(pairs, runs, everywhere=True), runs.gradients
-    for sample in range(_SAMPLES_TO_SEE_A_JUMP):
-        _widen(allowances, runs, sample)
-    for directions in broad_directions(runs.inputs) if gradients else ():
-        look_at_slopes({label: allowances[label] for label in gradients if label in allowances}, runs, directions)
-    return {
-        label: allowance.interval(distinct=_is_choice(allowance) and _never_repeats(label, runs))
-        for label, allowance in allowances.items()
-    }
+class _Verdict:
+    """The state of `judge_auto`, whose steps are its public methods."""
+
+    def __init__(self, pairs: Mapping[str, Pair], runs: ReferenceRuns) -> None:
+        self._pairs, self._runs = pairs, runs
+        self._comparisons: dict[str, Comparison] = {}
+        self._allowances: dict[str, Allowance] = {}
+        self._errors: dict[str, Tensor] = {}  # of the outputs that the reference's own result did not settle
+        self._unsettled: list[str] = []
+        self._needed_noise: set[str] = set()
+        self._ties: list[Ties] = []
+
+    @property
+    def has_failed(self) -> bool:
+        return any(comparison.miss for comparison in self._comparisons.values())
+
+    def _allowance(self, label: str) -> Allowance:
+        if label not in self._allowances:
+            self._allowances[label] = Allowance(label, self._pairs[label], self._runs)
+        return self._allowances[label]
+
+    def _shares(self, label: str) -> Tensor:
+        """Each element's error as a share of what it is allowed."""
+        return (self._errors[label] / self._allowances[label].radius).nan_to_num_(0, math.inf)
+
+    def _in_doubt(self) -> list[str]:
+        return [label for label in self._errors if self._shares(label).max() > 1]
+
+    def _measure_errors(self, label: str) -> None:
+        self._errors[label] = self._allowance(label).errors_of(self._pairs[label].actual)
+
+    def compare_with_own_results(self) -> None:
+        """An output within a few roundings of an independent reference's result needs no further run. Most end here."""
+        runs = self._runs
+        for label, pair in self._pairs.items():
+            near = compare(pair.actual, pair.expected, _few_roundings(pair, runs)).headroom
+            is_enough = runs.independent or runs.is_own_reference or not pair.actual.numel()
+            if near.used > 1 or not is_enough:
+                used = _screened(label, pair, runs)
+                near = near._replace(used=used)
+                if used > 1:
+                    self._unsettled.append(label)
+            self._comparisons[label] = Comparison(near)
+
+    def compare_with_exact_results(self) -> None:
+        for label in self._unsettled:
+            self._measure_errors(label)
+            zeros = self._allowances[label].may_have_masked_zeros()
+            if zeros is not None and (zeros & (self._errors[label] > 0)).any():
+                self._allowances[label].hold_masked_zeros()
+
+    def add_noisy_runs(self) -> None:
+        """Samples until every element passes, or until more samples would hardly help."""
+        doubtful, counts = self._in_doubt(), []
+        self._needed_noise = set(doubtful)
+        elements = sum(self._errors[label].numel() for label in doubtful)
+        for sample in range(MOST_SAMPLES if doubtful else 0):
+            shares = {label: self._shares(label) for label in doubtful}
+            worst = {label: float(each.max()) for label, each in shares.items()}
+            doubtful = [label for label in doubtful if worst[label] > 1]
+            counts.append(sum(int((shares[label] > 1).count_nonzero()) for label in doubtful))
+            if not doubtful or _is_hopeless(max(worst.values()), counts, elements, self._runs.saw_jump):
+                return
+            noisy = self._runs.noisy(sample)
+            for label in noisy.keys() & doubtful:
+                self._allowances[label].add_noisy(noisy[label])
+
+    def add_kinks(self) -> None:
+        """Noisy runs break a tie of computed values, and so may have passed a gradient whose sum is wrong."""
+        suspects = self._needed_noise if self._runs.saw_jump else self._in_doubt()
+        has_wrong_result = not self._runs.gradients.keys() >= set(self._in_doubt())
+        if self._runs.gradients.keys().isdisjoint(suspects) or (has_wrong_result and not self._has_exemptions()):
+            return
+        gradients = [label for label in self._pairs if label in self._runs.gradients]
+        self._ties = allow_for_kinks({label: self._allowance(label) for label in gradients}, self._runs)
+        for label in self._errors.keys() & gradients:
+            self._measure_errors(label)
+
+    def _has_exemptions(self) -> bool:
+        self.add_exemptions()
+        return any(allowance.exempt for allowance in self._allowances.values())
+
+    def add_exemptions(self) -> None:
+        for label in self._in_doubt():
+            self._allowances[label].add_exemptions()
+            self._measure_errors(label)
+
+    def find_wrong_elements(self) -> None:
+        for label in self._errors:
+            allowance, got = self._allowances[label], self._pairs[label].actual
+            if holds_choices(allowance) and has_repeats(got).any() and never_repeats(label, self._runs):
+                is_repeated = has_repeats(got.to(allowance.exact.device)).unsqueeze(-1)
+                self._errors[label] = self._errors[label].masked_fill(is_repeated & (self._errors[label] > 0), math.inf)
+            shares = self._shares(label)
+            used = float(shares.max())
+            self._record(label, used, _wrong_elements(got, allowance, self._errors[label], shares) if used > 1 else None)
+
+    def check_sums_over_ties(self) -> None:
+        gradients = {label: pair.actual for label, pair in self._pairs.items()}
+        for ties in self._ties:
+            if any(self._allowances[label].exempt for label in ties.labels):
+                continue
+            errors = ties.errors_of(gradients)
+            for sample in range(SAMPLES_TO_SEE_A_JUMP):
+                if (errors > ties.allowed).any():
+                    ties = ties.with_noisy(self._runs.noisy(sample))
+            shares = (errors / ties.allowed).nan_to_num_(0, math.inf)
+            if shares.max() > 1:
+                label, miss = _wrong_sum(ties, int(shares.argmax()), gradients, self._allowances)
+                return self._record(label, float(shares.max()), miss)
+
+    def check_whole_outputs(self) -> None:
+        runs = self._runs
+        for label, pair in self._pairs.items():
+            least_ulps = _FLOAT32_ULPS if pair.actual.dtype == torch.float32 else 0
+            if self._comparisons[label].headroom.ulps <= least_ulps or not can_be_judged_whole(pair, runs):
+                continue
+            if is_near_own_result(pair, runs.slack(pair.actual)) and not _has_new_zeros(label, pair, runs):
+                continue
+            if runs.is_sum_over_blocks and label not in self._errors:
+                continue  # It is as near its reference as one element must be, and each run would take all the rows.
+            if not runs.exact.is_wide:
+                return
+            allowance = self._allowance(label)
+            broken = broken_limit(WholeOutput(allowance, pair, runs), pair.actual)
+            if broken and not allowance.exempt:
+                allowance.add_exemptions()
+                broken = broken_limit(WholeOutput(allowance, pair, runs), pair.actual) if allowance.exempt else broken
+            if broken:
+                return self._record(label, broken.used, _wrong_whole(pair.actual, allowance.exact, broken))
+
+    def _record(self, label: str, used: float, miss: Miss | None) -> None:
+        self._comparisons[label] = Comparison(self._comparisons[label].headroom._replace(used=used), miss)
+
+    def judged(self) -> dict[str, Judged]:
+        surveys = cache(partial(survey, self._pairs, self._runs))
+
+        def survey_of(label: str, is_thorough: bool) -> Survey:
+            return surveys(is_thorough)[label]
+
+        unjudged = {label: counted(allowance.exempt) for label, allowance in self._allowances.items()}
+        return {
+            label: Judged(
+                pair.actual, pair.expected, self._comparisons[label], partial(survey_of, label), unjudged.get(label, {})
+            )
+            for label, pair in self._pairs.items()
+        }
 
 
-def _is_choice(allowance: Allowance) -> bool:
-    """Whether it may be rows of indices, of which rounding leaves some open."""
-    is_index = allowance.dtype in (torch.int32, torch.int64) and allowance.got.dim() > 0
-    return is_index and allowance.got.shape[-1] > 1 and bool(allowance.deviation.any())
+def widest_allowances(pairs: Mapping[str, Pair], runs: ReferenceRuns) -> tuple[dict[str, Allowance], list[Ties]]:
+    """What `judge_auto` works out for an op that leaves every element in doubt. A saved script holds the op to it."""
+    allowances = {label: Allowance(label, pair, runs) for label, pair in pairs.items()}
+    samples = range(MOST_SAMPLES if runs.is_cheap else SAMPLES_TO_SEE_A_JUMP)
+    for sample in samples:
+        noisy = runs.noisy(sample)
+        for label in noisy.keys() & allowances.keys():
+            allowances[label].add_noisy(noisy[label])
+    gradients = {label: each for label, each in allowances.items() if label in runs.gradients}
+    ties = allow_for_kinks(gradients, runs) if gradients else []
+    for sample in samples:
+        ties = [each.with_noisy(runs.noisy(sample)) for each in ties]
+    for allowance in allowances.values():
+        zeros = allowance.may_have_masked_zeros()
+        if zeros is not None and zeros.any():
+            allowance.hold_masked_zeros()
+        allowance.add_exemptions()
+    return allowances, [] if any(each.exempt for each in gradients.values()) else ties
 
 
-def _never_repeats(label: str, runs: ReferenceRuns) -> bool:
-    """The indices of a sort or a top-k differ even where all inputs are equal. Those of each row's argmax do not."""
-    on_equal_inputs = runs.edited(lambda path, values, cut: values.fill_(1))
-    results = (runs.exact.values, on_equal_inputs, *map(runs.noisy, range(_SAMPLES_OF_INDICES)))
-    return all(label in outputs and not has_repeats(outputs[label]).any() for outputs in results)
-
-
-def _against_own_result(pair: Pair, runs: ReferenceRuns) -> Judged:
-    """Holds the output to a few roundings from the reference's own result, which needs no further run."""
-    actual, expected, rule, _ = pair
-    if not is_smooth(actual):
-        return judge_stated(actual, expected, EXACT)
-    few_roundings = Stated(runs.slack(actual) + rule.rtol, torch.finfo(actual.dtype).tiny + rule.atol)
-    return judge_stated(actual, expected, few_roundings)
+def _few_roundings(pair: Pair, runs: ReferenceRuns) -> Stated:
+    if not is_smooth(pair.actual):
+        return EXACT
+    return Stated(runs.slack(pair.actual) + pair.rule.rtol, torch.finfo(pair.actual.dtype).tiny + pair.rule.atol)
 
 
 def _screened(label: str, pair: Pair, runs: ReferenceRuns) -> float:
@@ -112,76 +241,107 @@ def shares_at_row_scale(label: str, pair: Pair, runs: ReferenceRuns) -> Tensor:
     tail = tail_factor(pair.elements or got.numel()) if runs.is_mixed(label) else 1
     half_ulp = sizes * (torch.finfo(pair.actual.dtype).eps / 2)
     shares = (got - own).abs().div_(half_ulp.add_(with_neighbours(sizes, share), alpha=slack * tail))
-    if not is_gradient:  # a zero may come of a mask
+    if not is_gradient:  # A zero may come of a mask.
         shares.masked_fill_((sizes == 0) & (got != 0), math.inf)
     return shares.masked_fill_(got == own, 0).nan_to_num_(math.inf, math.inf)
-
-
-def _first_allowances(pairs: Mapping[str, Pair], runs: ReferenceRuns, *, everywhere: bool) -> dict[str, Allowance]:
-    """What one exact run allows, before any noise. Unless it is wanted `everywhere`, only where the op needs it."""
-    allowances, gradients = {label: Allowance(label, pair, runs) for label, pair in pairs.items()}, runs.gradients
-    for label, allowance in allowances.items():
-        if label in gradients:
-            _allow_for_backward(label, allowance, runs)
-        elif allowance.share and ((allowance.exact == 0) & ((allowance.got != 0) | everywhere)).any():
-            allowance.hold_masked_zeros(runs, label)
-    if not all(is_finite(allowance.exact) for allowance in allowances.values()) and runs.has_finite_inputs:
-        # A textbook reference such as `log(1 + exp(x))` leaves even float64's range where a good kernel does not.
-        for label, values in runs.saturated().items():
-            if label in allowances and is_inexact(values):
-                allowance = allowances[label]
-                changed = ~torch.isclose(values.to(allowance.exact.dtype), allowance.exact, atol=1e-200)
-                allowance.excuse(changed & (values.abs() < _NO_OVERFLOW))
-                if label in gradients:  # autograd makes NaN of 0 * inf, as in the branch of a `where` not taken
-                    allowance.excuse(allowance.exact.isnan())
-    return allowances
-
-
-def _allow_for_backward(label: str, allowance: Allowance, runs: ReferenceRuns) -> None:
-    for output, upstream in runs.upstream.items():
-        if output in runs.outputs:
-            allowance.allow_for_saved_result(runs.outputs[output], upstream, runs.slack(upstream))
-    if not allowance.exact.any() and any(map(runs.is_mixed, runs.outputs)):
-        scales = (
-            _largest(runs.exact.values[other]) * max(1, _largest(runs.inputs[path]))
-            for other, path in runs.gradients.items()
-            if other in runs.outputs and path in runs.inputs
-        )
-        allowance.allow_for_cancellation(max(scales, default=0), runs.slack(runs.outputs[label]))
-
-
-def _largest(tensor: Tensor) -> float:
-    return float(finite(tensor.abs()).max()) if tensor.numel() else 0
-
-
-def _sample_noise(allowances: Mapping[str, Allowance], runs: ReferenceRuns) -> None:
-    """Samples only widen an allowance, so a pass is final at once, and a failure when more would hardly help."""
-    counts, elements = [], sum(allowance.got.numel() for allowance in allowances.values())
-    for sample in range(_MOST_SAMPLES):
-        shares = [allowance.shares() for allowance in allowances.values()]
-        worst = max(float(share.max()) for share in shares)
-        # Once all pass, more samples only make the headroom more exact, which is not worth a large case's time.
-        if worst <= (_COMFORTABLE if sample < _SAMPLES_TO_REFINE and not runs.origins else 1):
-            return
-        counts.append(sum(int((share > 1).count_nonzero()) for share in shares))
-        if _is_hopeless(worst, counts, elements, runs.saw_jump):
-            return
-        _widen(allowances, runs, sample)
 
 
 def _is_hopeless(worst: float, counts: list[int], elements: int, saw_jump: bool) -> bool:
     """`counts` has how many elements were off before each sample, and `worst` is the largest share now."""
     samples, off = len(counts) - 1, counts[-1]
     if saw_jump:
-        return samples >= _SAMPLES_TO_SEE_A_JUMP and off > 0.8 * counts[-_SAMPLES_TO_SEE_A_JUMP]
-    if samples < _FEWEST_SAMPLES or not off or (off < 4 and worst < 10 and samples < _SAMPLES_TO_SEE_A_JUMP):
+        return samples >= SAMPLES_TO_SEE_A_JUMP and off > 0.8 * counts[-SAMPLES_TO_SEE_A_JUMP]
+    if samples < _FEWEST_SAMPLES or (off < 4 and worst < 10 and samples < SAMPLES_TO_SEE_A_JUMP):
         return False
     # A right element is this far out only if every sample was that much too small, each by a chance of about
     # 1 / (4 * worst). Among many elements, it takes more samples to rule out that a few were so unlucky.
-    return samples * math.log10(4 * worst) > 7 + math.log10(elements / off)
+    return samples * math.log10(4 * worst) > math.log10(elements / off / FALSE_ALARMS)
 
 
-def _widen(allowances: Mapping[str, Allowance], runs: ReferenceRuns, sample: int) -> None:
-    for label, noisy in runs.noisy(sample).items():
-        if label in allowances:
-            allowances[label].widen(noisy)
+def _has_new_zeros(label: str, pair: Pair, runs: ReferenceRuns) -> bool:
+    """Whether a gradient has a zero that the reference's has not, which may be one among millions."""
+    if label not in runs.gradients:
+        return False
+    return bool(((pair.actual.to(pair.expected.device) == 0) & (pair.expected != 0)).any())
+
+
+def has_repeats(indices: Tensor) -> Tensor:
+    """Whether each row holds some value twice."""
+    return (indices.sort().values.diff() == 0).any(-1)
+
+
+def holds_choices(allowance: Allowance) -> bool:
+    """Whether the output may be rows of indices, of which rounding leaves some open."""
+    is_index = allowance.dtype in (torch.int32, torch.int64) and allowance.exact.dim() > 0
+    return is_index and allowance.exact.shape[-1] > 1 and bool(allowance.deviation.any())
+
+
+def never_repeats(label: str, runs: ReferenceRuns) -> bool:
+    """The indices of a sort or a top-k differ even where all inputs are equal. Those of each row's argmax do not."""
+    on_equal_inputs = runs.edited(lambda path, values, cut: values.fill_(1))
+    results = (runs.exact.values, on_equal_inputs, *map(runs.noisy, range(_FEWEST_SAMPLES)))
+    return all(label in outputs and not has_repeats(outputs[label]).any() for outputs in results)
+
+
+def _wrong_elements(actual: Tensor, allowance: Allowance, errors: Tensor, shares: Tensor) -> Miss | None:
+    """The device only finds the elements in doubt. They are preprocessed and compared on the CPU."""
+    doubtful = shares > 1
+    at = doubtful.reshape(-1).nonzero()[:, 0]
+
+    def picked(tensor: Tensor) -> Tensor:
+        # Indexing has no kernels for the rarer dtypes, so they go to the CPU whole.
+        flat = (tensor if tensor.is_floating_point() and tensor.itemsize > 1 else preprocess(tensor)).reshape(-1)
+        return preprocess(flat[at.to(flat.device)])
+
+    got, centre, allowed, errors = map(picked, (actual, allowance.centre, allowance.radius, errors))
+    if is_inexact(actual):
+        errors = torch.fmin(errors, (got - centre).abs())
+    shares = (errors / allowed).nan_to_num_(0, math.inf)
+    wrong = shares > 1
+    if not wrong.any():
+        return None
+    worst = int(torch.where(shares == shares.max(), errors, -1).argmax())
+    number = bool if actual.dtype == torch.bool else (lambda value: value) if is_inexact(actual) else int
+    return Miss(
+        int(wrong.sum()),
+        int(at[worst]),
+        number(got[worst].item()),
+        number(centre[worst].item()),
+        f"{float(allowed[worst]):.2g}",
+        "tolerance: auto",
+        lambda: doubtful.cpu().numpy(),
+        widening_for(errors[wrong], centre[wrong]) if is_inexact(actual) else None,
+    )
+
+
+def _wrong_whole(got: Tensor, exact: Tensor, broken: Broken) -> Miss:
+    """The elements that are off are those that differ from the exact result, rounded."""
+    got, exact = got.detach().cpu(), exact.cpu()
+    errors = (got.double() - exact.double()).abs().nan_to_num(0, 0, 0)
+    is_off = (got != exact.to(got.dtype)) & (errors > 0)
+    if "where" in broken.limit.given:
+        is_off &= broken.limit.given["where"].cpu() & (got == 0)
+    at = int((errors * is_off).argmax())
+    widening = widening_for(errors[is_off], exact[is_off]) if is_inexact(got) and is_off.any() else None
+    one, other = (each.reshape(-1)[at].item() for each in (got, exact))
+    miss = Miss(int(is_off.sum()), at, one, other, "", "tolerance: auto", lambda: numpy.asarray(is_off), widening)
+    return miss._replace(complaint=f"no one element is beyond rounding, but {broken.limit.complaint}", test=broken.test)
+
+
+def _wrong_sum(
+    ties: Ties, group: int, gradients: Mapping[str, Tensor], allowances: Mapping[str, Allowance]
+) -> tuple[str, Miss]:
+    """The label of the gradient that is farthest off among that group of tied elements, and what is wrong with it."""
+    sizes = [gradients[label].numel() for label in ties.labels]
+    members = dict(zip(ties.labels, (ties.groups == group).split(sizes), strict=True))
+
+    def errors_of(label: str) -> Tensor:
+        errors = preprocess(gradients[label]) - allowances[label].exact.cpu()
+        return errors.abs().nan_to_num(0, 0, 0).flatten() * members[label]
+
+    label = max(filter(lambda label: len(members[label]), ties.labels), key=lambda label: float(errors_of(label).max()))
+    errors, at = errors_of(label), int(errors_of(label).argmax())
+    got, exact = (preprocess(each).flatten()[at].item() for each in (gradients[label], allowances[label].exact))
+    miss = Miss(int(errors.count_nonzero()), at, got, exact, "", "tolerance: auto", lambda: (errors > 0).numpy())
+    complaint = "it is no subgradient: equal inputs may share a gradient in any way, but their shares have a wrong sum"
+    return label, miss._replace(complaint=complaint)

@@ -1,8 +1,9 @@
 """Judges a large case under `auto` a block of rows at a time, so that its float64 runs stay small."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -13,11 +14,12 @@ from torch import Tensor
 
 from tspec.results import Headroom
 from tspec.spec.model import EXACT
-from tspec.verdict.comparison import Comparison, Judged, Miss
+from tspec.verdict.comparison import Comparison, Judged, Miss, Survey
 from tspec.verdict.rounding.allowance import Pair
 from tspec.verdict.rounding.auto import judge_auto, shares_at_row_scale
 from tspec.verdict.rounding.precision import is_smooth
 from tspec.verdict.rounding.reference_runs import Edit, MakeMode, ReferenceRuns, Tensors
+from tspec.verdict.rounding.survey import survey
 from tspec.verdict.stated import compare
 
 _PLAINLY_OFF = 3  # times the least that `auto` allows
@@ -59,6 +61,7 @@ class Block(NamedTuple):
 class SummedRuns(ReferenceRuns):
     """For outputs that are sums over all the rows, as the gradient of a weight is."""
 
+    is_sum_over_blocks = True
     blocks: Callable[[], Iterable[Block]] = tuple
 
     def run_wide(self, make_mode: MakeMode, edit: Edit | None = None) -> Tensors:
@@ -77,16 +80,16 @@ def _edit_rows(edit: Edit, block: Block, path: str, values: Tensor, cut: object)
 
 
 def judge_blocks(pairs: Mapping[str, Pair], blocks: Callable[[], Iterator[Block]]) -> dict[str, Judged]:
+    """Each block is judged as a case of its own would be, until one fails."""
     headrooms: dict[str, list[Headroom]] = {label: [] for label in pairs}
-    refuted: set[str] = set()
+    unjudged: dict[str, Counter[str]] = {label: Counter() for label in pairs}
     misses: dict[str, Miss] = {}
 
     def judge(block: Block) -> None:
         parts = block.cut(pairs)
         for label, each in judge_auto(parts, block.runs).items():
             near, miss = each.comparison
-            if label not in refuted and each.refutes_zeros():
-                refuted.add(label)
+            unjudged[label].update(each.unjudged)
             if miss:
                 miss = in_whole(miss, block.outputs[label], parts[label], pairs[label])
                 if earlier := misses.get(label):
@@ -100,20 +103,45 @@ def judge_blocks(pairs: Mapping[str, Pair], blocks: Callable[[], Iterator[Block]
     for block in remaining:
         judge(block)
         if misses:
-            # Showing that an element is beyond rounding takes many runs, so only the worst of the rest is judged too.
-            rest = ((_distance(pairs, each), each) for each in remaining)
-            distance, worst = max(rest, key=itemgetter(0), default=(0, block))
-            if distance > _distance(pairs, block):
-                judge(worst)
+            break
+    if misses and all(map(_is_slight, misses.values())):
+        # A slight error must not stand for a gross one in later rows, so the worst of the rest is judged too.
+        rest = ((_distance(pairs, each), each) for each in remaining)
+        distance, worst = max(rest, key=itemgetter(0), default=(0, block))
+        if distance > _distance(pairs, block):
+            judge(worst)
+    surveys = cache(partial(_survey_of_first_rows, pairs, blocks))
+
+    def survey_of(label: str, is_thorough: bool) -> Survey:
+        return surveys(is_thorough)[label]
+
     return {
         label: Judged(
             pair.actual,
             pair.expected,
             Comparison(reduce(Headroom.merged, headrooms[label], Headroom(0, 0, 0)), misses.get(label)),
-            partial(refuted.__contains__, label),
+            partial(survey_of, label),
+            unjudged[label],
         )
         for label, pair in pairs.items()
     }
+
+
+def _is_slight(miss: Miss) -> bool:
+    """Whether it could be called `imprecise`, or be settled by a wider tolerance."""
+    return bool(miss.widening and (miss.widening.beyond_torchs <= 1 or miss.widening.relative < 1))
+
+
+def _survey_of_first_rows(
+    pairs: Mapping[str, Pair], blocks: Callable[[], Iterator[Block]], is_thorough: bool
+) -> dict[str, Survey]:
+    """The first block stands for the case. Its part of a sum over all the rows stands for that sum."""
+    block = next(blocks())
+    parts = block.cut(pairs)
+    for label in pairs.keys() - parts.keys():
+        part = block.runs.exact.values[label].to(pairs[label].expected.dtype)
+        parts[label] = Pair(part, part, pairs[label].rule)
+    return survey(parts, block.runs, is_thorough)
 
 
 def _distance(pairs: Mapping[str, Pair], block: Block) -> float:

@@ -15,6 +15,8 @@ from tspec.verdict.rounding.precision import SINGLE, slack_of, wide_dtype
 from tspec.verdict.rounding.step import WIDE, Step, StepKind, tensors_in
 
 _LARGEST, _SMALLEST, _ASIDE = 1e300, 1e-300, 1e-6
+_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+_ELEMENTS_OF_A_STEP = 10_000  # The Python around one step takes about as long as arithmetic on so many elements.
 
 
 class Origin(NamedTuple):
@@ -25,6 +27,10 @@ class Origin(NamedTuple):
     mixed: bool = False
     rounded: bool = False
     contracted: bool = False  # whether a product of matrices or a convolution made them
+    stepped: bool = False  # whether they were rounded to whole numbers on the way
+    unreduced: bool = False  # whether they are more than statistics, such as a row's mean, and constants
+    unseen: bool = False  # whether code outside torch, such as a Triton kernel, wrote some of them
+    decay: float = 0.0  # the sum of the logarithms, in size, of the gates below 1 that a recurrence put on them
 
 
 class Input(NamedTuple):
@@ -46,7 +52,8 @@ class Float64(OpMode):
     def __init__(self, inputs: Sequence[Input]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         for given in inputs:
-            notes_on(given.widened)["origin"] = Origin(given.slack, from_inputs=True)
+            notes_on(given.widened)["origin"] = Origin(given.slack, from_inputs=True, unreduced=True)
+        self.work = 0  # how costly the run has been, in elements
         self.dtypes = [given.dtype for given in inputs]
         # A cast to anything narrower, as in fake quantisation, is part of what the reference means.
         self.widened = {torch.float32, torch.complex64, *(own for own in self.dtypes if own.itemsize > 1)} - {*WIDE}
@@ -65,7 +72,8 @@ class Float64(OpMode):
 
         def widen(leaf: Any) -> Any:
             if isinstance(leaf, Tensor):
-                origins.append(origin_of(leaf))
+                is_written = traits.mutates and (leaf is args[0] or leaf is kwargs.get("out"))
+                origins.append(origin_of(leaf)._replace(unseen=False) if is_written else origin_of(leaf))
                 if leaf.dtype in self.widened and not (traits.mutates and leaf is args[0]):
                     origins.append(Origin(slack_of(leaf.dtype)))
                     leaf = leaf.to(wide_dtype(leaf.dtype))
@@ -81,18 +89,27 @@ class Float64(OpMode):
             step = _promoted(step)
         origin = Origin(*map(max, zip(*origins, strict=True)))
         result, origin = (self._take_seeded if traits.seeded else self.take)(step, traits, origin)
-        for output in step.outputs(result):
+        outputs = step.outputs(result)
+        self.work += _ELEMENTS_OF_A_STEP + sum(map(Tensor.numel, outputs))
+        if traits.is_factory:
+            # Unset memory that is read before any step has written it was written by a kernel that torch cannot see.
+            is_unset = traits.leaves_unset and outputs[0].numel() > 0
+            origin = origin._replace(from_inputs=False, unseen=is_unset)
+        for output in outputs:
             notes_on(output)["origin"] = origin
         return result
 
     def take(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
-        may_contract = not (origin.contracted or traits.pointwise) and sum(each.dim() > 1 for each in step.operands) > 1
+        """Runs the step, and gives its result with what that has been through."""
+        may_contract = not origin.contracted and takes_matrices(step, traits)
         if may_contract or not (origin.mixed or (traits.pointwise and origin.rounded)):
             kind = kind_of(step, traits)
             if kind == StepKind.MIXING:
                 origin = origin._replace(mixed=True, rounded=True, contracted=origin.contracted or may_contract)
             elif kind.rounds:
                 origin = origin._replace(rounded=True)
+        if step.function is torch.ops.aten.mul.Tensor and origin.rounded and len(step.operands) == 2:
+            origin = origin._replace(decay=max(origin.decay, _decay_of_product(*step.operands)))
         return step.run(), origin
 
     def _take_seeded(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
@@ -134,6 +151,43 @@ class Saturating(Float64):
                 output.copy_(torch.where(moved.isinf(), output.clamp(-_LARGEST, _LARGEST), output))
                 output.masked_fill_((output == 0) & (moved == 0), _SMALLEST)
         return result, origin
+
+
+class Tracing(Float64):
+    """Looks for two things that few cases ask about, and that would slow every run."""
+
+    has_softmax = False  # whether a product of matrices becomes weights that sum to 1, as in attention
+    casts_nan = False  # to an integer
+
+    def take(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
+        result, new_origin = super().take(step, traits, origin)
+        # Torch's fused attention shows nothing of its inside, and is the one op that takes three batches of matrices.
+        is_fused = takes_matrices(step, traits) and sum(operand.dim() == 4 for operand in step.operands) >= 3
+        outputs = [output for output in tensors_in(result) if output.dtype == torch.float64 and output.numel()]
+        self.has_softmax |= is_fused or (origin.contracted and any(map(_sums_to_one, outputs)))
+        if traits.allocates and step.kwargs.get("dtype") in _INTEGERS:
+            self.casts_nan |= any(bool(operand.isnan().any()) for operand in step.operands)
+        return result, new_origin
+
+
+def _sums_to_one(values: Tensor) -> bool:
+    return values.dim() > 0 and bool(((values.sum(-1) - 1).abs() < _ASIDE).any())
+
+
+def takes_matrices(step: Step, traits: Traits) -> bool:
+    """Whether the step, if it mixes elements at all, is a product of matrices or a convolution."""
+    return not traits.pointwise and sum(operand.dim() > 1 for operand in step.operands) > 1
+
+
+def _decay_of_product(first: Tensor, second: Tensor) -> float:
+    """The decay of a state times a gate, or 0 where neither factor is a gate: a computed value in (0, 1]."""
+    for state, gate in ((first, second), (second, first)):
+        origin = origin_of(gate)
+        if origin.rounded and origin.from_inputs and not origin.decay and gate.numel() and not gate.is_complex():
+            least, most = map(float, gate.aminmax())
+            if least > 0 and most <= 1:
+                return origin_of(state).decay - float(gate.log().mean())
+    return 0
 
 
 def _promoted(step: Step) -> Step:

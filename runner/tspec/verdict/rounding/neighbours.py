@@ -5,11 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from tspec.verdict.rounding.precision import SINGLE
-
-
-def finite(sizes: Tensor) -> Tensor:
-    return sizes.nan_to_num(0, 0, 0)
+from tspec.verdict.rounding.precision import SINGLE, finite
 
 
 def neighbours_share(values: Tensor, *, is_mixed: bool, is_gradient: bool, slack: float) -> float:

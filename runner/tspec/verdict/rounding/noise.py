@@ -1,9 +1,13 @@
-"""Disturbs one step of a computation, as the rounding in a real kernel might."""
+"""Disturbs one step of a computation, as the rounding in a real kernel might.
+
+This is stochastic arithmetic, in the form of Monte Carlo arithmetic: a step runs in float64, and its operands and its
+result are moved by random relative errors. A `Kernel` says how large they are, and where they enter.
+"""
 
 import math
 from collections.abc import Sequence
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,6 +18,23 @@ from tspec.verdict.rounding.step import WIDE, Step, StepKind, even_values
 
 _FLOAT32_MAX = torch.finfo(torch.float32).max
 _LONGEST_BIASED_SUM = 8192
+
+
+class Kernel(NamedTuple):
+    """A kind of kernel that computes what the reference does. Each noisy run is one kernel of some kind."""
+
+    scale: float  # the largest error of one step, as a share of the slack
+    rounds_alike: bool = False  # whether equal values get equal errors, which then do not average out
+    is_careful: bool = False  # whether it keeps statistics in float32, and rounds no value twice
+
+
+# Each element is held to this one, which errs by as much as any step may.
+WORST = Kernel(1)
+# An output as a whole is held to these. One real rounding errs by up to a third of a 16-bit type's slack.
+STEPWISE = Kernel(1 / 4, rounds_alike=True)
+STEPWISE_IN_FLOAT32 = Kernel(1 / 2, rounds_alike=True)
+CAREFUL = Kernel(1 / 4, is_careful=True)
+NEARLY_EXACT = Kernel(1 / 16, rounds_alike=True)
 
 
 def known_error(tensor: Tensor) -> Tensor | None:
@@ -34,25 +55,35 @@ def note_error(tensor: Tensor, error: Tensor | None) -> None:
 
 
 class Noise:
-    """Errs by as much as a step may, in each element anew. The opposite sign gives the opposite errors."""
+    """The errors of one run. The same seed with the opposite sign gives the opposite errors."""
 
-    def __init__(self, seed: int, sign: int, least_error: float, scale: float = 1) -> None:
-        self.rng, self.sign, self.least_error = Random(seed), sign, least_error
-        self.scale = scale  # of the slack
+    def __init__(self, kernel: Kernel, seed: int, sign: int, least_error: float, dtype: torch.dtype) -> None:
+        """`least_error` is what a step may lose to underflow, and `dtype` is the one in which the kernel rounds."""
+        self.kernel, self.rng, self.sign, self.least_error = kernel, Random(seed), sign, least_error
         self.saw_jump = False  # whether a small error can change a result by a lot, so that few samples prove little
+        self._bits_lost = round(math.log2(torch.finfo(dtype).eps / torch.finfo(torch.float64).eps))
 
     def like(self, tensor: Tensor) -> Tensor:
-        """Even in [-1, 1]."""
-        return even_values(tensor, self.rng)
+        """A random number in [-1, 1] for each element."""
+        if not (self.kernel.rounds_alike and tensor.dtype == torch.float64):
+            return even_values(tensor, self.rng)
+        # A hash of the bits that the dtype keeps gives one error to all the values that round to one number.
+        first, second = (self.rng.getrandbits(62) | 1 for _ in range(2))
+        hashed = (tensor.resolve_neg().view(torch.int64) >> self._bits_lost).add_(second).mul_(first)
+        return hashed.bitwise_xor_(hashed >> 29).mul_(second).double().mul_(2.0**-63)
 
     def _add_own_error(self, shift: Tensor, output: Tensor, size: Tensor, rounding: float, drift: float) -> Tensor:
         """`drift` is the part that comes of adding like terms, which round the same way every time."""
-        return torch.addcmul(shift, size, self.like(output), value=(rounding + drift) * self.sign)
+        if not self.kernel.rounds_alike:
+            return torch.addcmul(shift, size, self.like(output), value=(rounding + drift) * self.sign)
+        shift = torch.addcmul(shift, size, self.like(output), value=rounding * self.sign)
+        return shift.add_(size, alpha=drift * self.rng.uniform(-1, 1))
 
-    def disturb(self, step: Step, kind: StepKind, slack: float, *, two_sided: bool, rounds: bool = True) -> Any:
+    def disturb(self, step: Step, kind: StepKind, slack: float, *, rounds: bool = True, is_wide: bool = False) -> Any:
         """Takes the step, then moves its outputs as errors in its operands and its own rounding would.
 
-        Unless it `rounds`, only the inputs among its operands err, and a float32 sum.
+        Unless it `rounds`, only the inputs among its operands err, and a float32 sum. The result of a step that
+        `is_wide` is kept in float32.
         """
         originals = [operand.clone() for operand in step.operands] if step.mutates else step.operands
         result = step.run()
@@ -62,14 +93,19 @@ class Noise:
         unit = FLOAT32_UNIT * min(1, slack / SINGLE)
         summing = 2 * math.sqrt(terms) * unit
         drift, overflows = min(terms, _LONGEST_BIASED_SUM) / 5 * unit, slack >= SINGLE
-        slack *= self.scale
-        own = summing + (slack if rounds or terms else 0)
-        errors = [
-            self._error(operand, summing + (slack if rounds or not origin_of(operand).rounded else 0), anew=rounds)
-            for operand in step.operands
-        ]
-        there = _rerun(step, originals, errors, self.sign) or outputs
-        back = _rerun(step, originals, errors, -self.sign) or outputs if two_sided else there
+        of_result = min(slack, SINGLE) if is_wide else slack
+        slack, of_result = slack * self.kernel.scale, of_result * self.kernel.scale
+        own = summing + (of_result if rounds or terms else 0)
+        two_sided = kind == StepKind.ELEMENTWISE or step.is_opaque
+        if self.kernel.is_careful and kind == StepKind.ELEMENTWISE:
+            there = back = outputs
+        else:
+            errors = [
+                self._error(operand, summing + (slack if rounds or not origin_of(operand).rounded else 0), anew=rounds)
+                for operand in step.operands
+            ]
+            there = _rerun(step, originals, errors, self.sign) or outputs
+            back = _rerun(step, originals, errors, -self.sign) or outputs if two_sided else there
         for output, forward, backward in zip(outputs, there, back, strict=False):
             if is_smooth(output) and output.numel() and output.shape == forward.shape:
                 size = output.abs().nan_to_num_(0, 0, 0)
@@ -91,29 +127,10 @@ class Noise:
     def _error(self, operand: Tensor, slack: float, *, anew: bool) -> Tensor:
         size = (operand if operand.dtype in WIDE else operand.to(wide_dtype(operand.dtype))).abs().mul_(slack)
         # Each use of an intermediate result errs anew, since a kernel may recompute it in another way.
-        if anew and (earlier := known_error(operand)) is not None:
+        if anew and not self.kernel.is_careful and (earlier := known_error(operand)) is not None:
             size = torch.maximum(size, earlier)
         size, shares = size.nan_to_num_(0, 0, 0), self.like(operand)
         return size * shares if shares.is_complex() else size.mul_(shares)
-
-
-class RealisticNoise(Noise):
-    """Errs as rounding does. Values that round to one number get one error, so their errors do not average out."""
-
-    def __init__(self, seed: int, sign: int, least_error: float, scale: float, dtype: torch.dtype) -> None:
-        super().__init__(seed, sign, least_error, scale)
-        self._bits_lost = round(math.log2(torch.finfo(dtype).eps / torch.finfo(torch.float64).eps))
-
-    def like(self, tensor: Tensor) -> Tensor:
-        if tensor.dtype != torch.float64:
-            return super().like(tensor)
-        first, second = (self.rng.getrandbits(62) | 1 for _ in range(2))
-        hashed = (tensor.resolve_neg().view(torch.int64) >> self._bits_lost).add_(second).mul_(first)
-        return hashed.bitwise_xor_(hashed >> 29).mul_(second).double().mul_(2.0**-63)
-
-    def _add_own_error(self, shift: Tensor, output: Tensor, size: Tensor, rounding: float, drift: float) -> Tensor:
-        shift = super()._add_own_error(shift, output, size, rounding, 0)
-        return shift.add_(size, alpha=drift * self.rng.uniform(-1, 1))
 
 
 def _lesser(shift: Tensor, size: Tensor, other: Tensor) -> Tensor:
@@ -140,7 +157,7 @@ def disturb_whole(step: Step, kind: StepKind, slack: float, noise: Noise) -> lis
     if kind.rounds:
         if kind == StepKind.MIXING and slack >= SINGLE:
             slack += 6 * FLOAT32_UNIT * _longest_resampled(step.operands[0], outputs[0])
-        outputs = noise.disturb(step, kind, slack, two_sided=True)
+        outputs = noise.disturb(step, kind, slack)
     if kind == StepKind.STEPPING or not all(map(is_smooth, outputs)):
         noise.saw_jump = True
         jumped = step.rerun(_moved(step, outputs, slack, noise))

@@ -22,6 +22,8 @@ class Traits(NamedTuple):
     is_irreducible: bool  # torch has no formula for it in simpler ops
     is_view: bool
     allocates: bool  # a factory or a cast
+    is_factory: bool  # its result does not depend on the values of any operand
+    leaves_unset: bool  # its result is memory that nothing has written
     pointwise: bool
     mutates: bool
     seeded: bool
@@ -36,6 +38,7 @@ def traits_of(op: Op) -> Traits:
     is_primitive = op.namespace == "prims" or (
         hasattr(torch.ops.prims, schema.name.partition("::")[2]) and not has_options
     )
+    seeded = torch.Tag.nondeterministic_seeded in op.tags
     return Traits(
         kernel=getattr(op, "impl_aten", None) or op,  # a primitive's own wrapper imports Dynamo, which takes a second
         decomposition=None if is_primitive or allocates or in_place else decomposition_table.get(op),
@@ -43,9 +46,11 @@ def traits_of(op: Op) -> Traits:
         is_irreducible=not (is_primitive or in_place or op in decomposition_table),
         is_view=op.is_view or torch.Tag.inplace_view in op.tags,
         allocates=allocates,
+        is_factory=allocates and not seeded and schema.name != "aten::_to_copy",
+        leaves_unset=allocates and "empty" in schema.name,
         pointwise=torch.Tag.pointwise in op.tags,
         mutates=schema.is_mutable,
-        seeded=torch.Tag.nondeterministic_seeded in op.tags,
+        seeded=seeded,
     )
 
 

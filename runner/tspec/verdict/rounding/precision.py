@@ -20,6 +20,11 @@ SINGLE = _SLACK[torch.float32]
 TF32 = _SLACK[torch.float16]  # it has the same ten bits
 
 
+def finite(sizes: Tensor) -> Tensor:
+    """The sizes, with 0 in place of each NaN and infinity."""
+    return sizes.nan_to_num(0, 0, 0)
+
+
 def is_inexact(tensor: Tensor) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
 

@@ -1,11 +1,10 @@
 """The runs of a reference that `auto` measures against: exact, noisy, and with its inputs changed."""
 
-import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from random import Random
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,10 +12,10 @@ from torch import Tensor
 from tspec.verdict.memory_errors import lack_of_memory
 from tspec.verdict.preprocess import is_finite
 from tspec.verdict.rounding import precision
-from tspec.verdict.rounding.float64 import Float64, Input, Origin, Saturating, origin_of
-from tspec.verdict.rounding.noise import Noise, RealisticNoise, disturb_whole
-from tspec.verdict.rounding.precision import SINGLE, is_inexact, slack_of, wide_dtype
-from tspec.verdict.rounding.step import WIDE, Step, StepKind, even_values
+from tspec.verdict.rounding.float64 import Float64, Input, Origin, Saturating, Tracing, origin_of
+from tspec.verdict.rounding.noise import WORST, Kernel, Noise, disturb_whole
+from tspec.verdict.rounding.precision import is_inexact, slack_of, wide_dtype
+from tspec.verdict.rounding.step import Step, StepKind, even_values
 from tspec.verdict.rounding.stochastic import Stochastic
 
 Tensors = Mapping[str, Tensor]
@@ -25,7 +24,7 @@ MakeMode = Callable[[list[Input]], Float64]
 Edit = Callable[[str, Tensor, Callable[[Tensor], Tensor]], object]
 
 _MOST_KEPT = 1 << 20  # elements of one run's outputs
-_HUGE = 1e6  # far above what unit-scale inputs give unless something was divided by a rounding error
+_MOST_CHEAP_WORK = 1 << 21  # elements, which a run gets through in some tens of milliseconds
 
 
 class Exact(NamedTuple):
@@ -36,6 +35,9 @@ class Exact(NamedTuple):
 
 @dataclass
 class ReferenceRuns:
+    """The runs of one case, or of one block of its rows. Each is made when it is first asked for."""
+
+    is_sum_over_blocks: ClassVar[bool] = False
     inputs: Tensors  # the floating ones, by path
     run: Callable[[Tensors], Tensors]  # calls the reference with those inputs replaced, and may overwrite them
     outputs: Tensors  # what it gave on the inputs as they are
@@ -50,7 +52,9 @@ class ReferenceRuns:
     saw_jump: bool = False
     kept: dict[object, Tensors] = field(default_factory=dict, init=False)
     _wide_parameters: dict[str, Tensor] = field(default_factory=dict, init=False)
-    kinked: frozenset[str] = frozenset()  # the gradients that passed as one of several slopes
+    # By label, the elements that were not finite in some noisy run so far, unlike the exact result.
+    out_of_range: dict[str, Tensor] = field(default_factory=dict, init=False)
+    _work: int = field(default=0, init=False)  # of the last run
 
     @property
     def least_slack(self) -> float:
@@ -66,6 +70,11 @@ class ReferenceRuns:
             return Exact(self.outputs, dict.fromkeys(self.outputs, Origin()), is_wide=False)
         return Exact(values, {label: origin_of(tensor) for label, tensor in values.items()})
 
+    @cached_property
+    def is_cheap(self) -> bool:
+        """Whether a few more runs than the verdict needs would go unnoticed. It does not depend on any clock."""
+        return bool(self.exact) and self._work <= _MOST_CHEAP_WORK
+
     @property
     def known_origins(self) -> Mapping[str, Origin]:
         """They cost an exact run only where no run on other rows has shown them."""
@@ -74,9 +83,9 @@ class ReferenceRuns:
     @cached_property
     def opaque_kind(self) -> StepKind | None:
         """The kind of the whole reference where its steps cannot be seen, as NumPy's cannot."""
-        if not self.inputs or any(origin.from_inputs for origin in self.known_origins.values()):
-            return None
-        return self._whole().kind()
+        origins = self.known_origins.values()
+        is_seen = any(origin.from_inputs for origin in origins) and not any(origin.unseen for origin in origins)
+        return None if is_seen or not self.inputs else self._whole().kind()
 
     def is_mixed(self, label: str) -> bool:
         """Whether an element of this output is made from many."""
@@ -97,13 +106,19 @@ class ReferenceRuns:
             return precision.FLOAT16_STEP
         return torch.finfo(torch.float64 if dtypes == {torch.float64} else torch.float32).tiny
 
-    def noisy(self, sample: int) -> Tensors:
-        """The outputs that this sample of the largest rounding errors leads to, or none if the reference raised."""
+    def noisy(self, sample: int, kernel: Kernel = WORST) -> Tensors:
+        """The outputs of the kernel of that kind which has this number, or none if the reference raised."""
+        return self.once((kernel, sample), partial(self._run_noisy, sample, kernel))
+
+    def _run_noisy(self, sample: int, kernel: Kernel) -> Tensors:
         # Where something jumps, opposite errors are the surest way to see both sides of it.
         seed, sign = (sample - 1, -1) if self.saw_jump and sample % 2 else (sample, 1)
-        noise = Noise(seed, sign, self._least_error)
+        is_worst = kernel.scale == WORST.scale
+        has_subnormals = self.narrowest == torch.float16 and not is_worst
+        least_error = precision.FLOAT16_STEP / 2 if has_subnormals else self._least_error
+        noise = Noise(kernel, seed, sign, least_error, self.narrowest)
         if self.opaque_kind is None:
-            values = self.run_wide(partial(Stochastic, noise=noise, trusted=self.trusted))
+            values = self.run_wide(partial(Stochastic, noise=noise, trusted=self.trusted or not is_worst))
         else:
             try:
                 slack = self.slack(next(iter(self.outputs.values())))
@@ -112,32 +127,39 @@ class ReferenceRuns:
                 return {}
             values = self._same_shaped(dict(zip(self.outputs, disturbed, strict=True)))
         self.saw_jump = self.saw_jump or noise.saw_jump
+        if is_worst:
+            self._note_out_of_range(values)
         return values
 
-    def rounded(self, seed: int, scale: float, sign: int = 1) -> Tensors:
-        """The outputs of a kernel that rounds at every step, each time by up to this share of the slack."""
-        least = precision.FLOAT16_STEP / 2 if self.narrowest == torch.float16 else self._least_error
-        mode = partial(Stochastic, noise=RealisticNoise(seed, sign, least, scale, self.narrowest), trusted=True)
-        return self._once((seed, scale, sign), lambda: self.run_wide(mode))
+    def _note_out_of_range(self, noisy: Tensors) -> None:
+        for label, values in noisy.items():
+            exact = self.exact.values[label].to(values.device)
+            if is_inexact(values) and not (is_finite(values) and is_finite(exact)):
+                values, exact = (each.to(wide_dtype(each.dtype)) for each in (values, exact))
+                is_same = (values == exact) | (values.isnan() & exact.isnan())
+                is_out = ~(values - exact).isfinite() & ~is_same
+                self.out_of_range[label] = is_out | self.out_of_range.get(label, False)
 
     def scaled(self, name: str, factor: float) -> Tensors:
         """The exact outputs with one input multiplied by that factor."""
-        return self._once(
+        return self.once(
             (name, factor), lambda: self.edited(lambda at, values, cut: at == name and values.mul_(factor))
         )
 
-    def _once(self, key: object, run: Callable[[], Tensors]) -> Tensors:
+    def once(self, key: object, run: Callable[[], Tensors]) -> Tensors:
         """Each output asks for the same runs. Those of a large case are too large to keep."""
         values = self.kept.get(key) or run()
         if sum(map(Tensor.numel, values.values())) <= _MOST_KEPT:
             self.kept[key] = values
         return values
 
-    @property
+    @cached_property
     def has_finite_inputs(self) -> bool:
         return all(map(is_finite, self.inputs.values()))
 
+    @cached_property
     def saturated(self) -> Tensors:
+        """The outputs in a float64 that never overflows."""
         return self.run_wide(Saturating) if self.exact.is_wide else {}
 
     def edited(self, edit: Edit) -> Tensors:
@@ -146,36 +168,27 @@ class ReferenceRuns:
 
     @cached_property
     def on_generic_inputs(self) -> Tensors:
-        rng = Random(0)
-        return self.edited(lambda path, values, cut: values.copy_(even_values(values, rng) * 0.4 + 0.5))
+        return self.edited(_making_generic())
 
-    def is_lost_to_rounding(self) -> bool:
-        """Whether float32 or wider leaves no digit of some output, as in solving a singular system."""
-        if any(slack_of(values.dtype) > SINGLE for values in self.inputs.values()):
-            return False
-        wide = {label: values for label, values in self.exact.values.items() if values.dtype in WIDE}
-        sizes = {label: values.abs().max() for label, values in wide.items() if values.numel()}
-        huge = {label: size for label, size in sizes.items() if _HUGE < size < math.inf}
-        noisy = self.noisy(0) if huge else {}
-        return any((noisy[label] - wide[label]).abs().max() > huge[label] / 2 for label in huge.keys() & noisy.keys())
+    @cached_property
+    def has_softmax(self) -> bool:
+        """Whether the reference takes a softmax of a product of matrices."""
+        return any(mode.has_softmax for mode in self._traced(_making_generic()))
 
-    def loses_gradients_in_float32(self) -> bool:
-        """Whether scores are so large that even float32 leaves no digit of a gradient.
+    @cached_property
+    def casts_nan(self) -> bool:
+        """Whether the reference turns a NaN into an integer, which gives another one on each machine."""
+        return any(mode.casts_nan for mode in self._traced(None))
 
-        A kernel that computes them again for its backward pass, as flash attention does, may then give anything.
-        """
-        exact, origins, _ = self.exact
-        if not any(origins[label].contracted for label in origins if label not in self.gradients):
-            return False
-        noise = Noise(0, 1, self._least_error, min(1, SINGLE / slack_of(self.narrowest)))
-        noisy = self.run_wide(partial(Stochastic, noise=noise, trusted=True))
-        upstream = max((float(values.abs().max()) for values in self.upstream.values() if values.numel()), default=0)
-        return any(
-            # One that is nearly zero has only cancelled.
-            exact[label].abs().max() > upstream / 100 and (noisy[label] - exact[label]).norm() > exact[label].norm() / 4
-            for label in noisy.keys() & self.gradients.keys()
-            if exact[label].numel()
-        )
+    def _traced(self, edit: Edit | None) -> list[Tracing]:
+        modes: list[Tracing] = []
+
+        def make_mode(inputs: list[Input]) -> Tracing:
+            modes.append(Tracing(inputs))
+            return modes[-1]
+
+        self.run_wide(make_mode, edit)
+        return modes
 
     def nudged(self, directions: Tensors) -> Tensors:
         """The exact outputs a hair's breadth away, where a function has the slope of one side of a kink."""
@@ -201,6 +214,7 @@ class ReferenceRuns:
             torch.set_default_dtype(torch.float64)
             with mode:
                 outputs = self._same_shaped(self.run(inputs))
+            self._work = mode.work
             # Widening a model's weights takes longer than running it. A step that writes to one gives it a new origin.
             kept = (path for path, origin in at_first.items() if origin_of(inputs[path]) is origin)
             self._wide_parameters |= {path: inputs[path].detach() for path in kept}
@@ -232,4 +246,10 @@ class ReferenceRuns:
             return [values[label].clone() for label in self.outputs]
 
         operands = list((self._widened({}) if self.exact.is_wide else self.inputs).values())
-        return Step(run, operands, {}, operands)
+        return Step(run, operands, {}, operands, is_opaque=True)
+
+
+def _making_generic() -> Edit:
+    """An edit that gives every input unremarkable positive values."""
+    rng = Random(0)
+    return lambda path, values, cut: values.copy_(even_values(values, rng) * 0.4 + 0.5)

@@ -69,6 +69,7 @@ class Step:
     kwargs: Any
     operands: Sequence[Tensor]
     mutates: bool = False
+    is_opaque: bool = False  # whether it is a whole reference, whose own steps cannot be seen
 
     def run(self) -> Any:
         return self.function(*self.args, **self.kwargs)

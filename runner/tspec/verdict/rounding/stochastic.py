@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from tspec.nesting import leaves, map_leaves
-from tspec.verdict.rounding.float64 import Float64, Input, Origin
+from tspec.verdict.rounding.float64 import Float64, Input, Origin, takes_matrices
 from tspec.verdict.rounding.noise import Noise, known_error, note_error
 from tspec.verdict.rounding.operators import Traits, kind_of
 from tspec.verdict.rounding.precision import is_inexact
@@ -33,16 +33,24 @@ class Stochastic(Float64):
         if traits.pointwise and self._most_elements < math.inf:
             self._limit_broadcasting(tensors_in((step.args, step.kwargs)))
         kind = kind_of(step, traits)
+        # A mean is a statistic, and stays one until it meets the elements again.
+        is_reduction = kind == StepKind.MIXING and not takes_matrices(step, traits)
         if kind != StepKind.SELECTING and (result := self._in_parts(step, traits)) is not None:
-            return result, origin._replace(rounded=True)
+            is_statistic = is_reduction and _is_smaller(result, step.operands)
+            return result, origin._replace(rounded=True, unreduced=origin.unreduced and not is_statistic)
         if not kind.rounds:
-            return self._exact_step(step, traits, kind, origin), origin
+            result = self._exact_step(step, traits, kind, origin)
+            gives_numbers = kind == StepKind.STEPPING and any(map(is_inexact, tensors_in(result)))
+            return result, origin._replace(stepped=True) if gives_numbers else origin
+        if origin.stepped and traits.pointwise and _stays_whole(step, origin.slack):
+            return step.run(), origin
         if traits.pointwise:  # it rounds large integers on their way in
             tensors = tensors_in((step.args, step.kwargs))
             step.operands = [tensor for tensor in tensors if tensor.dtype in (*WIDE, torch.int32, torch.int64)]
-        two_sided = kind == StepKind.ELEMENTWISE
-        result = self.noise.disturb(step, kind, origin.slack, two_sided=two_sided, rounds=self.trusted)
-        return result, origin._replace(rounded=True)
+        is_wide = self.noise.kernel.is_careful and (is_reduction or not origin.unreduced)
+        result = self.noise.disturb(step, kind, origin.slack, rounds=self.trusted, is_wide=is_wide)
+        is_statistic = is_reduction and _is_smaller(result, step.operands)
+        return result, origin._replace(rounded=True, unreduced=origin.unreduced and not is_statistic)
 
     def _limit_broadcasting(self, tensors: Sequence[Tensor]) -> None:
         """A tensor that an expansion has only made to look large counts as small."""
@@ -98,3 +106,19 @@ class Stochastic(Float64):
                 whole.copy_(torch.where((whole - noisy).isfinite(), noisy, whole))
                 note_error(whole, known_error(noisy))
         return result
+
+
+def _is_smaller(result: Any, operands: Sequence[Tensor]) -> bool:
+    most = max(map(Tensor.numel, operands), default=0)
+    return all(output.numel() < most for output in tensors_in(result))
+
+
+def _stays_whole(step: Step, slack: float) -> bool:
+    """Whether it makes small whole numbers of whole numbers, as adding a zero point does. No dtype rounds those."""
+
+    def are_whole(values: Tensor) -> bool:
+        return not values.is_complex() and bool(((values % 1 == 0) & (values.abs() * slack <= 3)).all())
+
+    if not all(map(are_whole, step.operands)):
+        return False
+    return all(map(are_whole, step.rerun([operand.clone() for operand in step.operands])))

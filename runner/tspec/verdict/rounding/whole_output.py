@@ -1,147 +1,330 @@
-"""Judges an output as a whole. Rounding averages out over many elements, and a wrong formula does not.
+"""Judges an output as a whole, once each of its elements has passed. Rounding averages out, and a fault does not.
 
-Each limit is worked out from the reference alone, so that a saved script can hold the op to the very same one.
+Each test has a statistic, which is a function of the op's result and of plain tensors, and a limit for it that comes
+from the reference alone. A saved script holds the statistic's source and the same limit.
+
+A test gives its limits in stages, each from more runs of the reference than the last. An output passes at the first
+stage whose limits it keeps, and fails only by the last.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from tspec.verdict.rounding.allowance import Pair
-from tspec.verdict.rounding.neighbours import finite, neighbours_share, with_neighbours
-from tspec.verdict.rounding.precision import SINGLE, slack_of
+from tspec.verdict.rounding.allowance import Allowance, Pair
+from tspec.verdict.rounding.neighbours import with_neighbours
+from tspec.verdict.rounding.noise import CAREFUL, NEARLY_EXACT, STEPWISE, STEPWISE_IN_FLOAT32, Kernel
+from tspec.verdict.rounding.precision import SINGLE, finite, is_inexact, is_smooth, slack_of
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
 
-# Shares of the slack. One real rounding errs by up to a third of it in a 16-bit type, and by a seventh on average.
-_STEP, _FLOAT32_STEP = 1 / 4, 1 / 2  # what makes a step of a noisy run err as a real one does
-_ONE_ROUNDING = 0.142
-_ROUNDED_CONSTANTS = 2 / 3  # two factors that were rounded to the dtype, each by as much as can be
+_STAGES = (1, 3, 6, 12)  # how many noisy runs each stage has
 
-_FEW_ROUNDINGS = 2.2  # an error of this many final roundings needs no noisy run to excuse it
-_SIZE_MARGIN, _ELEMENTWISE_SIZE_MARGIN = 1.45, 2.5  # a function such as `tanh` hides the steps that a kernel may take
-_FURTHER_MARGIN = 1.25  # the more steps a reference has, the more ways there are to take them in another order
-_SIZE_SPREADS, _BIAS_SPREADS = 14, 8  # standard deviations among the samples; wide, since few samples estimate them
-_LEAST_BIAS = 0.7  # of the error's usual size; a smaller bias can come of rounding twice
-_FOR_THE_SCALE, _SAMPLES = 2, (1, 3, 6, 12)
+_ONE_ROUNDING = 0.142  # the root mean square of one rounding to a 16-bit type, as a share of its slack
+_ROUNDED_CONSTANTS = 2 / 3  # two factors that were rounded to the dtype, each by as much as can be
 # Even a plain sum may be taken in parts that are each rounded. Torch adds up a norm's gradients so, row by row.
 _FEWEST_STEPS, _FEWEST_STEPS_OF_A_SUM = 3, 5
+_SIZE_MARGIN, _ELEMENTWISE_SIZE_MARGIN = 1.45, 2.5  # A function such as `tanh` hides the steps that a kernel may take.
+_FURTHER_MARGIN = 1.25  # The more steps a reference has, the more ways there are to take them in another order.
+_SIZE_SPREADS, _BIAS_SPREADS = 14, 8  # standard deviations among the samples; wide, since few samples estimate them
+_LEAST_BIAS = 0.7  # of the error's usual size; a smaller bias can come of rounding twice
 _MOST_INPUTS = 6
+_MANY_TIMES = 4  # what "many times more accurate" means
+# A factor that was itself rounded can match truncation in nine elements of ten, but not in this many distinct ones.
+_FEWEST_ROUNDED_UP = 96
+_MOST_UNTRUNCATED = 0.005  # of the elements; a float32 step inside moves a few across a value of the dtype
+
+
+def standardised(got: Tensor, expected: Tensor, usual: Tensor, excused: Any = 0) -> Tensor:
+    """Each error in units of its usual size. A few large ones must not decide, since they are judged one by one."""
+    errors = got.double() - expected
+    sizes = errors.abs().sub_(excused).clamp_(min=0).div_(usual).nan_to_num_(0, 0, 0)
+    return sizes.masked_fill_(sizes > 64, 0).clamp_(max=8).copysign_(errors)
+
+
+def size_of_errors(got: Tensor, expected: Tensor, usual: Tensor, excused: Any = 0) -> float:
+    return float(standardised(got, expected, usual, excused).square().mean().sqrt())
+
+
+def bias_of_errors(got: Tensor, expected: Tensor, usual: Tensor, weights: Tensor, excused: Any = 0) -> float:
+    return abs(float((standardised(got, expected, usual, excused) * weights).mean()))
+
+
+def norm_of_errors(got: Tensor, expected: Tensor, excused: Any = 0) -> float:
+    return float((got.double() - expected).abs().sub_(excused).clamp_(min=0).nan_to_num_(0, 0, 0).norm())
+
+
+def share_equal(got: Tensor, expected: Tensor) -> float:
+    return float((got == expected).double().mean())
+
+
+def count_of_zeros(got: Tensor, where: Tensor) -> float:
+    return float(((got == 0) & where).sum())
+
+
+def count_of_stray_integers(got: Tensor, expected: Tensor, is_near_a_jump: Tensor, few: int) -> float:
+    """The wrong elements far from a jump, in a result that has only a few wrong ones in all."""
+    is_off = got != expected
+    return float((is_off & ~is_near_a_jump).sum()) if is_off.sum() <= few else 0
 
 
 class Limit(NamedTuple):
-    """On the root mean square of the standardised errors or, with `weights`, on their weighted mean."""
-
     complaint: str
+    statistic: Callable[..., float]
+    given: dict[str, Any]  # its arguments besides the op's result
     most: float
-    weights: Tensor | None = None
 
-    def share_used(self, errors: Tensor) -> float:
-        measured = _size(errors) if self.weights is None else abs(_along(errors, self.weights))
-        return measured / self.most
+    def share_used(self, got: Tensor) -> float:
+        measured = self.statistic(got, **self.given)
+        return measured / self.most if self.most else 2 * measured  # A count may have the limit 0.
 
 
-def standardised(values: Tensor, exact: Tensor, scale: Tensor, excused: Tensor | float = 0) -> Tensor:
-    """Each error in units of its usual size. A few large ones must not decide, since they are judged one by one."""
-    errors = values.double() - exact
-    sizes = errors.abs().sub_(excused).clamp_(min=0).div_(scale).nan_to_num_(0, 0, 0)
-    return sizes.masked_fill_(sizes > 64, 0).clamp_(max=8).copysign_(errors)
+Stages = Iterator[list[Limit]]
+
+
+class WholeOutput:
+    """What the tests know of one output."""
+
+    def __init__(self, allowance: Allowance, pair: Pair, runs: ReferenceRuns) -> None:
+        self.allowance, self.runs, self.label, self.dtype = allowance, runs, allowance.label, allowance.dtype
+        self.exact = allowance.exact
+        self.own = self.exact.to(self.dtype) if allowance.own is None else allowance.own
+        self.slack = max(runs.slack(pair.actual), slack_of(self.dtype))
+        self.is_narrow, self.is_float = self.slack > SINGLE, is_smooth(pair.actual)
+        self.is_integer = not is_inexact(pair.actual)
+        self.has_steps = runs.opaque_kind is None
+        self.is_widened = bool(pair.rule.atol or pair.rule.rtol)
+        self.sizes = finite(self.exact.double().abs())
+        self.excused = pair.rule.atol + pair.rule.rtol * self.sizes if self.is_widened else 0
+
+    @cached_property
+    def counts(self) -> Tensor:
+        """The elements that count: those that are judged, not at a kink, and too large to be flushed to zero."""
+        counts = (self.sizes >= torch.finfo(self.dtype).tiny) & ~self.allowance.unjudged
+        slopes = self.allowance.slopes
+        return counts & (slopes[0] + slopes[1] <= self.allowance.base) if slopes else counts
+
+    def sample(self, number: int, kernel: Kernel) -> Tensor:
+        return self.runs.noisy(number, kernel).get(self.label, self.exact * math.nan)
+
+    def limit(self, complaint: str, statistic: Callable[..., float], most: float, **given: Any) -> Limit:
+        """A limit on a statistic of the errors, which are first cut by what the spec adds to `auto`."""
+        return Limit(complaint, statistic, given | ({"excused": self.excused} if self.is_widened else {}), most)
+
+
+def _truncation(output: WholeOutput) -> Stages:
+    """The result is the exact one, rounded toward zero."""
+    exact, dtype = output.exact, output.dtype
+    if not output.is_float or dtype.itemsize != 2 or output.is_widened or exact.numel() < 2 * _FEWEST_ROUNDED_UP:
+        return
+    nearest = exact.to(dtype)
+    is_up = nearest.abs() > exact.abs()
+    truncated = torch.where(is_up, (nearest.view(torch.int16) - 1).view(dtype), nearest)
+    complaint = "each is rounded toward zero, and not to the nearest"
+    yield [Limit(complaint, share_equal, {"expected": truncated}, 1 - _MOST_UNTRUNCATED)]
+    # Among values of one size, a rounded factor moves each by the same share of a step, and so looks like truncation.
+    sizes = exact[is_up].abs()[: 100 * _FEWEST_ROUNDED_UP].cpu().unique()
+    is_varied = len(sizes) >= _FEWEST_ROUNDED_UP and sizes[-len(sizes) // 8] >= 2 * sizes[len(sizes) // 8]
+    if not is_varied or is_up.double().mean() < 10 * _MOST_UNTRUNCATED:
+        yield []
+
+
+def _size_and_bias(output: WholeOutput) -> Stages:
+    """The errors are larger than those of a kernel that rounds at every step, or lean as a wrong factor's do."""
+    # In float32 a wrong formula is far beyond each element's allowance, unless it is a small update to a large value.
+    is_relevant = output.is_narrow or not output.allowance.is_mixed
+    if not (output.is_float and output.has_steps and is_relevant):
+        return
+    sizes = with_neighbours(output.sizes, output.allowance.share).masked_fill(~output.counts, math.inf)
+    given = {"expected": output.exact, "usual": sizes * (output.slack * _ONE_ROUNDING)}
+    few_roundings = math.sqrt(_FEWEST_STEPS_OF_A_SUM * float((output.sizes / sizes).square().mean()))
+    yield [output.limit("", size_of_errors, max(few_roundings, size_of_errors(output.own, **given)), **given)]
+    model = ErrorModel(output)
+    yield [output.limit("", size_of_errors, _LEAST_BIAS * size_of_errors(model.sample(0), **given), **given)]
+    for count in _STAGES:
+        yield from model.stages(count)
+
+
+class ErrorModel:
+    """How one floating output errs in a kernel that rounds at every step."""
+
+    _FOR_THE_SCALE = 2  # The first samples give each element's usual error, and only the later ones are measured by it.
+
+    def __init__(self, output: WholeOutput) -> None:
+        self._output = output
+        self._samples: list[Tensor] = []
+        self.factor = output.slack * _ROUNDED_CONSTANTS
+
+    def sample(self, number: int) -> Tensor:
+        return self._output.sample(number, STEPWISE if self._output.is_narrow else STEPWISE_IN_FLOAT32)
+
+    @cached_property
+    def _given(self) -> dict[str, Tensor]:
+        output = self._output
+        deviations = torch.stack([self.sample(number) - output.exact for number in range(self._FOR_THE_SCALE)])
+        usual = torch.hypot(deviations.square().mean(0).sqrt(), output.sizes * (output.slack * _ONE_ROUNDING))
+        shared = with_neighbours(finite(usual), output.allowance.share)
+        return {"expected": output.exact, "usual": shared.masked_fill(~(output.counts & usual.isfinite()), math.inf)}
+
+    def _errors_of(self, values: Tensor) -> Tensor:
+        return standardised(values, **self._given)
+
+    @cached_property
+    def shifts(self) -> dict[str, Tensor]:
+        """The errors that rounded constants would give: on the result itself, or on one of the inputs."""
+        output = self._output
+        scaled = {"the result": output.exact * (1 + self.factor)}
+        for path in islice(output.runs.inputs, _MOST_INPUTS):
+            scaled[path] = output.runs.scaled(path, 1 + self.factor).get(output.label, output.exact)
+        shifts = {name: self._errors_of(values) for name, values in scaled.items()}
+        return {name: shift for name, shift in shifts.items() if shift.any()}
+
+    def stages(self, count: int) -> Stages:
+        """The limits from so many samples, after one that needs no run with scaled inputs."""
+        output, given = self._output, self._given
+        while len(self._samples) < count:
+            self._samples.append(self._errors_of(self.sample(self._FOR_THE_SCALE + len(self._samples))))
+        is_sum = output.allowance.is_mixed and not output.runs.exact.origins[output.label].contracted
+        steps = _FEWEST_STEPS_OF_A_SUM if is_sum else _FEWEST_STEPS
+        one_rounding = size_of_errors(output.exact.to(output.dtype), **given)
+        least = max(size_of_errors(output.own, **given), math.sqrt(steps) * one_rounding)
+        sizes = torch.tensor([_size(sample) for sample in self._samples], dtype=torch.float64)
+        usual = max(float(sizes.mean()), least)
+        if not usual:
+            yield []
+        yield [output.limit("", size_of_errors, _LEAST_BIAS * usual, **given)]
+        limits = [self.bias_limit(name, usual) for name in self.shifts]
+        if output.is_narrow:
+            margin = _SIZE_MARGIN if output.allowance.is_mixed else _ELEMENTWISE_SIZE_MARGIN
+            of_further_steps = _FURTHER_MARGIN * math.sqrt(usual**2 - least**2)
+            most = math.hypot(margin * usual, of_further_steps, _SIZE_SPREADS * float(sizes.std(correction=0)))
+            limits.append(output.limit("its error is larger than rounding gives", size_of_errors, most, **given))
+        yield limits
+
+    def bias_limit(self, name: str, usual: float) -> Limit:
+        weights = self.shifts[name] / _size(self.shifts[name])
+
+        def along(errors: Tensor) -> float:
+            return abs(float((errors * weights).mean()))
+
+        of_constants = max(map(along, self.shifts.values()))
+        spread = math.sqrt(sum(along(sample) ** 2 for sample in self._samples) / len(self._samples))
+        most = max(of_constants, _LEAST_BIAS * usual, along(self._errors_of(self._output.own))) + _BIAS_SPREADS * spread
+        complaint = f"it errs to one side, as if {name} had a wrong factor"
+        return self._output.limit(complaint, bias_of_errors, most, weights=weights, **self._given)
 
 
 def _size(errors: Tensor) -> float:
     return float(errors.square().mean().sqrt())
 
 
-def _along(errors: Tensor, weights: Tensor) -> float:
-    return float((errors * weights).mean())
+def least_wrong_factor(output: WholeOutput) -> float:
+    """The smallest wrong factor on the whole output that its bias would give away."""
+    if not (output.is_float and output.has_steps and output.is_narrow) or output.is_widened:
+        return math.inf
+    model = ErrorModel(output)
+    *_, limits = model.stages(_STAGES[1])
+    if "the result" not in model.shifts or not limits:
+        return math.inf
+    return model.factor * limits[0].most / _size(model.shifts["the result"])
+
+
+def _narrow_statistics(output: WholeOutput) -> Stages:
+    """The reference is many times more accurate in this dtype, and so is any kernel whose statistics are float32."""
+    if not (output.is_float and output.has_steps and output.is_narrow and output.allowance.is_mixed):
+        return
+    if output.label in output.runs.gradients:  # Torch's own backward passes start from results in the narrow dtype.
+        return
+    expected = output.exact.masked_fill(~output.counts, math.nan)
+    plain = 2 * output.slack * float(finite(expected).norm())
+    most = max(plain, _MANY_TIMES * norm_of_errors(output.own, expected))
+    complaint = "it is many times less accurate than the reference, as if a mean or a sum were kept in 16 bits"
+    yield [output.limit(complaint, norm_of_errors, most, expected=expected)]
+    for number in range(_STAGES[-1]):
+        most = max(most, _MANY_TIMES * norm_of_errors(output.sample(number, CAREFUL), expected))
+        yield [output.limit(complaint, norm_of_errors, most, expected=expected)]
+
+
+def _cut_off_gradient(output: WholeOutput) -> Stages:
+    """A gradient is zero where no cancellation can make it so. Each element's allowance is too wide to see that."""
+    runs, allowance = output.runs, output.allowance
+    if not (output.is_float and output.has_steps and output.is_narrow and output.label in runs.gradients):
+        return
+    if allowance.is_mixed:
+        return
+    complaint = "it is zero where the reference's is not, as if its tail were cut off"
+    least = output.slack / 2 * allowance.saved_result_scale + output.excused
+    is_nonzero = output.counts & (output.own != 0) & (output.sizes > least)
+    yield [Limit(complaint, count_of_zeros, {"where": is_nonzero}, 0)]
+    deviations = torch.stack([output.sample(number, CAREFUL) - output.exact for number in range(_STAGES[-1])])
+    is_nonzero &= output.sizes > _ELEMENTWISE_SIZE_MARGIN * deviations.square().mean(0).sqrt()
+    yield [] if runs.saw_jump else [Limit(complaint, count_of_zeros, {"where": is_nonzero}, 0)]
+
+
+def _stray_integers(output: WholeOutput) -> Stages:
+    """A kernel that rounds on its way to an integer lands on the other side of many jumps, and of the nearest first.
+
+    One that is off in only a few elements hardly rounds at all, and may then be off only very near a jump.
+    """
+    if not (output.is_integer and output.has_steps and output.is_narrow) or output.is_widened:
+        return
+    exact = output.exact
+    few, is_near = exact.numel(), exact != output.own
+    for number in range(2 * _STAGES[-1]):
+        given = {"expected": exact, "is_near_a_jump": is_near, "few": few}
+        complaint = "some are off far from a jump, while nearly all that are near one are right"
+        yield [Limit(complaint, count_of_stray_integers, given, 0)]
+        moved = output.runs.noisy(number, NEARLY_EXACT).get(output.label, exact) != exact
+        few, is_near = min(few, (int(moved.sum()) - 16) // 4), is_near | moved
+
+
+TESTS = (_truncation, _cut_off_gradient, _narrow_statistics, _size_and_bias, _stray_integers)
+
+
+def can_be_judged_whole(pair: Pair, runs: ReferenceRuns) -> bool:
+    """Float64 has no wider type for the noisy runs, and TF32 truncates, which gives it a bias of its own."""
+    is_tf32 = runs.tf32 and runs.narrowest == torch.float32
+    return not (is_tf32 or pair.actual.is_complex() or pair.actual.dtype == torch.float64) and pair.actual.numel() > 0
 
 
 def is_near_own_result(pair: Pair, slack: float) -> bool:
-    """Whether the output is so near the reference's own that no limit could be passed."""
+    """Whether the output is so near the reference's own that it could break no limit. This needs no further run."""
+    if not is_inexact(pair.actual):
+        return torch.equal(pair.actual.to(pair.expected.device), pair.expected)
     got, own = pair.actual.detach().to(pair.expected.device).float(), pair.expected.float()
     relative = finite((got - own).div_(own))
     most = slack * (1 / 6 if slack > SINGLE else 1 / 2)
     return float(torch.linalg.vector_norm(relative)) <= most * math.sqrt(int(own.count_nonzero()))
 
 
-class ErrorModel:
-    """How one floating output errs in a kernel that rounds at every step."""
+class Broken(NamedTuple):
+    test: int  # its place in TESTS, from 1
+    limit: Limit
+    used: float  # the share of that limit
 
-    def __init__(self, label: str, pair: Pair, runs: ReferenceRuns) -> None:
-        self._label, self._runs, self._dtype = label, runs, pair.actual.dtype
-        self.exact = runs.exact.values[label].double()
-        self._own = pair.expected.to(self.exact.device) if runs.independent else self.exact.to(self._dtype)
-        self._slack = max(runs.slack(pair.actual), slack_of(self._dtype))
-        self._is_narrow, self._is_mixed = self._slack > SINGLE, runs.is_mixed(label)
-        is_gradient = label in runs.gradients
-        self._share = neighbours_share(self.exact, is_mixed=self._is_mixed, is_gradient=is_gradient, slack=self._slack)
-        self._sizes = finite(self.exact.abs())
-        self._is_normal = self._sizes >= torch.finfo(self._dtype).tiny  # smaller results may be flushed to zero
-        self.excused = pair.rule.atol + pair.rule.rtol * self._sizes
 
-    def is_plainly_rounding(self, got: Tensor) -> bool:
-        """Whether the error is no more than a few final roundings, the reference's own, or part of one sample's."""
-        sizes = with_neighbours(self._sizes, self._share).masked_fill(~self._is_normal, math.inf)
+def broken_limit(output: WholeOutput, got: Tensor) -> Broken | None:
+    got = got.detach().to(output.exact.device)
+    for number, test in enumerate(TESTS, 1):
+        worst = None
+        for limits in test(output):
+            found = [Broken(number, limit, limit.share_used(got)) for limit in limits]
+            worst = max((each for each in found if each.used > 1), key=lambda each: each.used, default=None)
+            if not worst:
+                break
+        if worst:
+            return worst
+    return None
 
-        def size_of(values: Tensor, excused: Tensor | float = 0) -> float:
-            return _size(standardised(values, self.exact, sizes * (self._slack * _ONE_ROUNDING), excused))
 
-        size = size_of(got, self.excused)
-        if size <= _FEW_ROUNDINGS * _size(self._sizes / sizes) or size <= size_of(self._own):
-            return True
-        return self._runs.opaque_kind is not None or size <= _LEAST_BIAS * size_of(self._rounded(0))
-
-    def _rounded(self, sample: int) -> Tensor:
-        scale = _STEP if self._is_narrow else _FLOAT32_STEP
-        return self._runs.rounded(sample, scale).get(self._label, self.exact * math.nan)
-
-    @cached_property
-    def scale(self) -> Tensor:
-        """About how far each element errs. It is infinite for those that are left out."""
-        deviations = torch.stack([self._rounded(sample) - self.exact for sample in range(_FOR_THE_SCALE)])
-        usual = torch.hypot(deviations.square().mean(0).sqrt(), self._sizes * (self._slack * _ONE_ROUNDING))
-        scale = with_neighbours(finite(usual), self._share)
-        return scale.masked_fill(~(self._is_normal & usual.isfinite()), math.inf)
-
-    def errors_of(self, values: Tensor, excused: Tensor | float = 0) -> Tensor:
-        return standardised(values, self.exact, self.scale, excused)
-
-    @cached_property
-    def _shifts(self) -> dict[str, Tensor]:
-        """What rounded constants would do: on the result itself, or on one of the inputs."""
-        factor = 1 + self._slack * _ROUNDED_CONSTANTS
-        scaled = {"the result": self.exact * factor}
-        for path in islice(self._runs.inputs, _MOST_INPUTS):
-            scaled[path] = self._runs.scaled(path, factor).get(self._label, self.exact)
-        return {name: shift for name, values in scaled.items() if (shift := self.errors_of(values)).any()}
-
-    def limits(self) -> Iterator[list[Limit]]:
-        """From more and more samples. An output may pass by any of them, and fails only by the last."""
-        samples: list[Tensor] = []
-        own = self.errors_of(self._own)
-        is_sum = self._is_mixed and not self._runs.exact.origins[self._label].contracted
-        steps = _FEWEST_STEPS_OF_A_SUM if is_sum else _FEWEST_STEPS
-        least = max(_size(own), math.sqrt(steps) * _size(self.errors_of(self.exact.to(self._dtype))))
-        for count in _SAMPLES:
-            samples += [self.errors_of(self._rounded(_FOR_THE_SCALE + at)) for at in range(len(samples), count)]
-            sizes = torch.tensor([_size(sample) for sample in samples], dtype=torch.float64)
-            if not (usual := max(float(sizes.mean()), least)):
-                yield []
-                return
-            yield [Limit("", _LEAST_BIAS * usual)]  # no part of so small an error can pass a limit below
-            margin = _SIZE_MARGIN if self._is_mixed else _ELEMENTWISE_SIZE_MARGIN
-            of_further_steps = _FURTHER_MARGIN * math.sqrt(usual**2 - least**2)
-            most = math.hypot(margin * usual, of_further_steps, _SIZE_SPREADS * float(sizes.std(correction=0)))
-            limits = [Limit("its error is larger than rounding gives", most)] if self._is_narrow else []
-            yield limits + [self._bias_limit(name, own, samples, usual) for name in self._shifts]
-
-    def _bias_limit(self, name: str, own: Tensor, samples: list[Tensor], usual: float) -> Limit:
-        weights = self._shifts[name] / _size(self._shifts[name])
-        of_constants = max(abs(_along(shift, weights)) for shift in self._shifts.values())
-        spread = math.sqrt(sum(_along(sample, weights) ** 2 for sample in samples) / len(samples))
-        most = max(of_constants, _LEAST_BIAS * usual, abs(_along(own, weights))) + _BIAS_SPREADS * spread
-        return Limit(f"it errs to one side, as if {name} had a wrong factor", most, weights)
+def final_limits(output: WholeOutput, test: int) -> list[Limit]:
+    """The last stage of the test with that number, for a saved script."""
+    limits: list[Limit] = []
+    for limits in TESTS[test - 1](output):
+        if not limits:
+            break
+    return limits

@@ -1,0 +1,185 @@
+"""Every reason for which an element of a result goes unjudged. No other code may excuse a value.
+
+An exemption has a mask, which is worked out from the reference and the inputs alone: none of the functions that find
+one is given the op's result. The masked elements are counted in the report under the exemption's name, and are never
+evidence. Most exemptions let any value through there, and some only the values that `passes` picks.
+
+`tests/verdict/test_exemptions.py` has, for each row of the two tables, a right op that needs it and a wrong op that
+fails where it applies.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tspec.verdict.preprocess import is_finite, preprocess
+from tspec.verdict.rounding.neighbours import with_neighbours
+from tspec.verdict.rounding.noise import WORST
+from tspec.verdict.rounding.precision import SINGLE, finite, is_inexact, is_smooth, slack_of, wide_dtype
+from tspec.verdict.rounding.reference_runs import ReferenceRuns
+from tspec.verdict.stand_ins import follows_nan
+
+_NO_OVERFLOW = 1e100  # A saturated result below this came back from the edge of float64's range.
+_BLOWN_UP = 1e6  # Inputs of unit scale give no more than this, unless something is divided by a rounding error.
+
+
+def is_anything(got: Tensor) -> Tensor:
+    return torch.ones_like(got, dtype=torch.bool)
+
+
+def is_not_finite(got: Tensor) -> Tensor:
+    return ~got.isfinite()
+
+
+def is_nearly_infinite(got: Tensor) -> Tensor:
+    return got.abs() > torch.finfo(got.dtype).max / 4
+
+
+def is_in_a_row_without_numbers(got: Tensor) -> Tensor:
+    return ((got == 0) | got.isnan()).all(-1, keepdim=True).expand(got.shape)
+
+
+class Exemption(NamedTuple):
+    name: str
+    mask: Callable[[str, ReferenceRuns], Tensor | None]  # for the output with that label; None where it is all false
+    passes: Callable[[Tensor], Tensor] = is_anything  # A saved script holds the source of this.
+
+
+class Exempt(NamedTuple):
+    """The elements of one output to which an exemption applies."""
+
+    exemption: Exemption
+    mask: Tensor
+
+
+def _overflow(label: str, runs: ReferenceRuns) -> Tensor | None:
+    """The reference leaves its range on the way to a result that lies inside it, as `log(1 + exp(x))` does.
+
+    That can happen in its own dtype, in float64, or in a noisy run, which overflows where float32 would.
+    """
+    exact, own = runs.exact.values[label], runs.outputs[label]
+    if not is_inexact(own):
+        return None
+    exact = exact.to(wide_dtype(exact.dtype))
+    mask = runs.out_of_range.get(label, torch.zeros_like(exact, dtype=torch.bool)).to(exact.device)
+    if runs.independent and not is_finite(own):
+        mask = mask | (~own.to(exact).isfinite() & (exact.abs() <= torch.finfo(own.dtype).max))
+    overflows_float64 = runs.has_finite_inputs and not all(map(is_finite, runs.exact.values.values()))
+    if overflows_float64 and label in runs.saturated:
+        saturated = runs.saturated[label].to(exact)
+        mask = mask | (~torch.isclose(saturated, exact, atol=1e-200) & (saturated.abs() < _NO_OVERFLOW))
+        if label in runs.gradients:  # Autograd makes NaN of 0 * inf, as in the branch of a `where` that is not taken.
+            mask = mask | exact.isnan()
+    return mask
+
+
+def _float64_limit(label: str, runs: ReferenceRuns) -> Tensor | None:
+    """A float64 result overflows. No wider type can say whether it must, and the CPU's `sinh` does so too early."""
+    is_relevant = runs.outputs[label].dtype == torch.float64 and runs.has_finite_inputs
+    return runs.exact.values[label].isinf() if is_relevant else None
+
+
+def _float16_product(label: str, runs: ReferenceRuns) -> Tensor | None:
+    """A product of matrices overflows float16. A kernel's partial results do too, and spread NaN in its own order."""
+    if runs.outputs[label].dtype != torch.float16 or not runs.has_finite_inputs:
+        return None
+    for other, own in runs.outputs.items():
+        comes_first = other not in runs.gradients or label in runs.gradients
+        if comes_first and own.dtype == torch.float16 and not is_finite(own) and runs.known_origins[other].contracted:
+            return is_anything(runs.exact.values[label])
+    return None
+
+
+def _no_digit(label: str, runs: ReferenceRuns) -> Tensor | None:
+    """Rounding to float32 leaves no digit of a result that has blown up, as at a pole or in a singular system."""
+    exact = runs.exact.values[label]
+    if not (is_smooth(exact) and exact.numel() and runs.exact.is_wide) or runs.slack(exact) > SINGLE:
+        return None
+    share = float(runs.is_mixed(label) and exact.dim() > 0)
+    sizes = with_neighbours(finite(exact.abs()), share)
+    if sizes.max() < _BLOWN_UP or label not in runs.noisy(0):
+        return None
+    deviations = with_neighbours(finite((runs.noisy(0)[label] - exact).abs()), share)
+    return (sizes >= _BLOWN_UP) & (deviations > sizes / 2)
+
+
+def _huge_scores(label: str, runs: ReferenceRuns) -> Tensor | None:
+    """Attention's scores are so large that rounding them to float32 leaves no digit of a gradient.
+
+    A kernel that computes them again for its backward pass, as flash attention does, may then give anything.
+    """
+    exact, origins = runs.exact.values, runs.exact.origins
+    if label not in runs.gradients or not any(origins[at].contracted for at in origins if at not in runs.gradients):
+        return None
+    upstream = max((float(values.abs().max()) for values in runs.upstream.values() if values.numel()), default=0)
+    # A gradient that is nearly zero has only cancelled.
+    sizeable = [at for at in exact if at in runs.gradients and exact[at].numel() and exact[at].abs().max() > upstream / 100]
+    in_float32 = WORST._replace(scale=min(1, SINGLE / slack_of(runs.narrowest)))
+    for kernel in (WORST, in_float32):  # The verdict has the first run already, and it mostly settles the question.
+        noisy = runs.noisy(0, kernel)
+        if all((noisy[at] - exact[at]).norm() <= exact[at].norm() / 4 for at in sizeable if at in noisy):
+            return None
+    return is_anything(exact[label]) if runs.has_softmax else None
+
+
+def _nan_in_a_step(label: str, runs: ReferenceRuns) -> Tensor | None:
+    """The result is NaN, but would not follow a number in that NaN's place: it is rounded to a grid on the way.
+
+    An integer has no NaN, and a constant slope may rightly be picked by a comparison.
+    """
+    return preprocess(runs.outputs[label]).isnan() & ~follows_nan(label, runs)
+
+
+def _query_without_scores(label: str, runs: ReferenceRuns) -> Tensor | None:
+    """A query has no finite score. Attention kernels give it a row of zeros, as they do to one that sees no key."""
+    is_nan = preprocess(runs.outputs[label]).isnan()
+    if label in runs.gradients or not is_nan.dim() or not is_nan.all(-1).any() or not runs.has_softmax:
+        return None
+    return is_nan.all(-1, keepdim=True).expand(is_nan.shape)
+
+
+def _gradient_of_such_a_query(label: str, runs: ReferenceRuns) -> Tensor | None:
+    """No NaN flows back from a row of zeros."""
+    if label in runs.gradients and any(_query_without_scores(other, runs) is not None for other in runs.outputs):
+        return preprocess(runs.outputs[label]).isnan()
+    return None
+
+
+UNDER_AUTO = (
+    Exemption("overflow", _overflow),
+    Exemption("float64_limit", _float64_limit, is_nearly_infinite),
+    Exemption("float16_product", _float16_product, is_not_finite),
+    Exemption("no_digit", _no_digit),
+    Exemption("huge_scores", _huge_scores),
+)
+WITH_PLANTED_NAN = (
+    Exemption("nan_in_a_step", _nan_in_a_step),
+    Exemption("query_without_scores", _query_without_scores, is_in_a_row_without_numbers),
+    Exemption("gradient_without_scores", _gradient_of_such_a_query),
+)
+
+
+def exempt_elements(table: Iterable[Exemption], label: str, runs: ReferenceRuns) -> Iterator[Exempt]:
+    for exemption in table:
+        mask = exemption.mask(label, runs)
+        if mask is not None and mask.any():
+            yield Exempt(exemption, mask)
+
+
+def counted(found: Iterable[Exempt]) -> dict[str, int]:
+    """How many elements each exemption leaves unjudged. One that several apply to counts for the first."""
+    counts, taken = {}, None
+    for exemption, mask in found:
+        new = mask if taken is None else mask & ~taken
+        taken = mask if taken is None else mask | taken
+        if new.any():
+            counts[exemption.name] = int(new.count_nonzero())
+    return counts
+
+
+def has_no_digit(runs: ReferenceRuns) -> bool:
+    """Whether the problem is so ill-conditioned that an op may refuse it, as a solver does a singular system."""
+    masks = (_no_digit(label, runs) for label in runs.outputs)
+    return any(mask is not None and bool(mask.all()) for mask in masks)

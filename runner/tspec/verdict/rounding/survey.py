@@ -1,0 +1,75 @@
+"""Measures what a case under `auto` can show, whatever the op gave: what is unjudged, and the resolution.
+
+The resolution is the smallest wrong factor on an output that would fail. To find it exactly would take all the runs of
+a failure, so it is estimated from the first few.
+"""
+
+import math
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from tspec.verdict.comparison import Survey
+from tspec.verdict.exemptions import counted
+from tspec.verdict.rounding.allowance import Allowance, Pair
+from tspec.verdict.rounding.precision import finite
+from tspec.verdict.rounding.reference_runs import ReferenceRuns
+from tspec.verdict.rounding.whole_output import WholeOutput, can_be_judged_whole, least_wrong_factor
+
+_SAMPLES = 2  # of a reference that is cheap to run; any other gets one
+_ALL_SAMPLES_OVER_FEW = 2  # about how much farther the worst of all the noisy runs deviates than that of these
+
+
+def survey(pairs: Mapping[str, Pair], runs: ReferenceRuns, is_thorough: bool) -> dict[str, Survey]:
+    """Unless it `is_thorough`, it leaves out the tests of the whole output, which only refine the resolution."""
+    allowances = {label: Allowance(label, pair, runs) for label, pair in pairs.items() if pair.actual.numel()}
+    for sample in range(_SAMPLES if runs.is_cheap else 1):
+        noisy = runs.noisy(sample)
+        for label in noisy.keys() & allowances.keys():
+            allowances[label].add_noisy(noisy[label])
+    surveys = dict.fromkeys(pairs, Survey(None))
+    for label, allowance in allowances.items():
+        allowance.add_exemptions()
+        resolution = _resolution(allowance, runs)
+        can_refine = is_thorough and runs.is_cheap and runs.exact.is_wide and can_be_judged_whole(pairs[label], runs)
+        if can_refine and resolution and resolution < math.inf:
+            resolution = min(resolution, least_wrong_factor(WholeOutput(allowance, pairs[label], runs)))
+        surveys[label] = Survey(resolution, counted(allowance.exempt))
+    return surveys
+
+
+def _resolution(allowance: Allowance, runs: ReferenceRuns) -> float | None:
+    sizes = finite(allowance.exact.abs() if allowance.is_inexact else allowance.exact.double().abs())
+    # A result that the dtype cannot hold is expected to be 0 or infinite, and no factor changes that.
+    is_held = sizes > 0
+    if allowance.is_inexact:
+        is_held = (sizes >= allowance.floor) & (sizes <= torch.finfo(allowance.dtype).max)
+    if not is_held.any():
+        return None
+    is_judged = is_held & ~allowance.unjudged
+    factors = (allowance.radius_for(allowance.deviation * _ALL_SAMPLES_OVER_FEW) / sizes)[is_judged].cpu()
+    resolution = _typical_of_the_best(factors, sizes[is_judged].cpu()) if len(factors) else math.inf
+    if resolution < 1:
+        return resolution
+    return None if _is_zero_but_for_rounding(allowance, runs) else math.inf
+
+
+def _typical_of_the_best(factors: Tensor, sizes: Tensor) -> float:
+    """The very least factor belongs to an element whose few samples were lucky, so this takes a quantile.
+
+    That is the lower quartile of all the elements, or the median of the largest few if that is less.
+    """
+    of_all = factors.kthvalue(len(factors) // 4 + 1).values
+    of_largest = factors[sizes.topk(min(len(sizes), 15)).indices].median()
+    return float(min(of_all, of_largest))
+
+
+def _is_zero_but_for_rounding(allowance: Allowance, runs: ReferenceRuns) -> bool:
+    """A gradient may cancel, as that of a bias before a norm does. Two precisions then disagree about it."""
+    if allowance.label not in runs.gradients:
+        return False
+    if allowance.dtype.to_real() == torch.float64 or not runs.exact.is_wide:
+        return True
+    own = runs.outputs[allowance.label].to(allowance.exact.device)
+    return not (own - allowance.exact).abs().max() < allowance.exact.abs().max() / 4
