@@ -1,6 +1,7 @@
-"""The one list of checks, with their kinds of fault. It is read from the files in `checks/`, without running them.
+"""The checks in the order in which they run, with their kinds of fault.
 
-Those files import torch, while specs are validated and reports are written without it.
+What each check states about itself is read from its file in `checks/` without running it. Those files import torch,
+while specs are validated and reports are written without it.
 """
 
 import ast
@@ -8,11 +9,36 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+# A case takes its kind from the first check that finds a fault, unless a later fault is its cause.
+# These look at one call of the op.
+OF_A_CALL = (
+    "raising",
+    "wrote_outside",
+    "changed_input",
+    "form",
+    "autograd",
+    "stated_outputs",
+    "distribution",
+    "values",
+    "vanished_nan",
+    "spec_check",
+    "aliasing",
+)
+# These run once for a case, after those above, and call the op again with something varied.
+PROBES = (
+    "stray_memory",
+    "state",
+    "shared_workspace",
+    "unjoined_stream",
+    "registration",
+    "sanitizer",
+)
+# A case tries at most one promise, at its end, so the files in `checks/promises/` need no order.
+
 
 class CheckInfo(NamedTuple):
     """What a check's file states about it, as `INFO = CheckInfo(...)` with literal keyword arguments."""
 
-    order: int  # a case takes its kind from the first check that finds a fault, unless a later fault is its cause
     kinds: Mapping[str, str]  # each kind of fault, with its heading in a report
     is_guard: bool = False  # a guard holds whatever the tolerance, and a spec may waive each of its kinds
     # It runs only if the op returned a `result`, whose `form` is right, or on a backend that `keeps_layouts`.
@@ -34,7 +60,15 @@ def _info_of(file: Path) -> CheckInfo:
     raise ImportError(f"The check {file.name} has no INFO.")
 
 
-_FOUND = {file.stem: _info_of(file) for file in sorted(Path(__file__).with_name("checks").rglob("[!_]*.py"))}
-CHECKS = dict(sorted(_FOUND.items(), key=lambda item: item[1].order))
+def _read_checks(folder: Path) -> dict[str, CheckInfo]:
+    listed = [folder / f"{name}.py" for name in (*OF_A_CALL, *PROBES)]
+    for file in folder.glob("[!_]*.py"):
+        if file not in listed:
+            raise ImportError(f"The check {file.name} would never run. Add it to OF_A_CALL or PROBES in {__file__}.")
+    return {file.stem: _info_of(file) for file in (*listed, *sorted(folder.glob("promises/[!_]*.py")))}
+
+
+CHECKS = _read_checks(Path(__file__).with_name("checks"))
+GUARDS_OF_A_CALL = tuple(name for name in OF_A_CALL if CHECKS[name].is_guard)
 KINDS = {kind: heading for info in CHECKS.values() for kind, heading in info.kinds.items()}
 GUARDS = tuple(dict.fromkeys(kind for info in CHECKS.values() if info.is_guard for kind in info.kinds))

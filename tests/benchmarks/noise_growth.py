@@ -31,7 +31,7 @@ def overhead(executor, case):
     """The cost of a noisy run over that of the exact one, with its inputs."""
     context = executor.prepare(case)
     assert context.call.elements <= MOST_ELEMENTS
-    context.run_reference()
+    context = context.with_expectation()
     runs = context.expected.runs
     runs.noisy(0)  # which also tries each step, once
     with Counting() as noisy:

@@ -9,6 +9,7 @@ import torch
 
 from tspec.calls import pieces
 from tspec.calls.buffers import Buffer
+from tspec.calls.near import is_near
 from tspec.calls.poison import Poison
 from tspec.data.arguments import Operand
 from tspec.data.layouts import lay_out
@@ -19,7 +20,8 @@ ON_A_DEVICE = """
 import torch, toy_device
 from tspec.calls.buffers import Buffer
 from tspec.data.global_generators import has_drawn
-from tspec.calls.pieces import changes, differ
+from tspec.calls.near import is_near
+from tspec.calls.pieces import changes
 from tspec.calls.poison import Poison
 from tspec.checks.promises._costs import Allocations
 from tspec.data.arguments import Operand
@@ -34,7 +36,7 @@ buffer.tensor.as_strided([1], [1], 3000 * 4104 + 4097).zero_()
 def guard():
     assert changes(values, buffer.tensor) == (1, 4000 * 4096 + 7, 4000 * 4096 + 7)
     assert buffer.written_beside() == (3000 * 4104 + 4097,) * 2
-    assert differ(values, buffer.tensor)
+    assert not is_near(values, buffer.tensor)
 
 def on_the_host(op, args, kwargs):
     result = op(*args, **kwargs)
@@ -75,11 +77,11 @@ def test_a_write_is_either_beside_the_tensor_or_in_it(tiny_pieces, layout, dtype
         assert pieces.changes(values, buffer.tensor) == ((len(changed), changed[0], changed[-1]) if changed else None)
 
 
-def test_results_differ_only_beyond_rounding(tiny_pieces):
+def test_results_differ_only_beyond_rounding():
     first = torch.linspace(-100, 1, 50).index_fill(0, torch.tensor(9), torch.nan)
-    assert not pieces.differ(first, first + 1e-5)
-    assert pieces.differ(first, first.index_fill(0, torch.tensor(49), 1.01))
-    assert pieces.differ(first, first.nan_to_num())
+    assert is_near(first, first + 1e-5)
+    assert not is_near(first, first.index_fill(0, torch.tensor(49), 1.01))
+    assert not is_near(first, first.nan_to_num())
 
 
 def test_a_large_tensor_is_guarded_on_its_device(project):

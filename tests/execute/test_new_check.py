@@ -1,4 +1,4 @@
-"""A check is one file. These tests add one to a copy of the package."""
+"""A check is one file, and its name in a list. These tests add one to a copy of the package."""
 
 import shutil
 from pathlib import Path
@@ -11,7 +11,7 @@ GUARD = """
 from tspec.check_list import CheckInfo
 from tspec.results import Fault
 
-INFO = CheckInfo(order=200, kinds={"gappy": "returned a tensor with gaps"}, is_guard=True)
+INFO = CheckInfo(kinds={"gappy": "returned a tensor with gaps"}, is_guard=True)
 
 
 def run(case):
@@ -34,6 +34,8 @@ def with_guard(project):
     shutil.copytree(Path(tspec.__file__).parent, project.folder / "tspec", ignore=shutil.ignore_patterns("*.pyc"))
     ops = "def gappy(x):\n    return x.repeat_interleave(2)[::2]\n"
     project.write({"tspec/checks/gaps.py": GUARD, "ops.py": ops, "gappy.yaml": SPEC % ""})
+    listing = project.folder / "tspec/check_list.py"
+    listing.write_text(listing.read_text().replace('"aliasing",', '"aliasing", "gaps",'))
     return project
 
 
@@ -56,3 +58,15 @@ def test_without_a_script_it_does_not_load(with_guard):
     with_guard.write({"tspec/checks/gaps.py": GUARD.partition("def script")[0]})
     outcome = with_guard.python("-m", "tspec", "run", "gappy.yaml")
     assert outcome.status == 2 and "The check gaps has no `script` function" in outcome.output
+
+
+def test_a_check_that_is_not_in_the_list_is_an_error(with_guard):
+    with_guard.write({"tspec/checks/forgotten.py": GUARD})
+    outcome = with_guard.python("-m", "tspec", "run", "gappy.yaml")
+    assert outcome.status != 0 and "The check forgotten.py would never run" in outcome.output
+
+
+def test_a_check_cannot_change_what_it_sees(with_guard):
+    with_guard.write({"tspec/checks/gaps.py": GUARD.replace("def run(case):", "def run(case):\n    case.faults = ()")})
+    outcome = with_guard.python("-m", "tspec", "run", "gappy.yaml")
+    assert outcome.status == 2 and "cannot assign to field 'faults'" in outcome.output

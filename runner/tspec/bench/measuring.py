@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from tspec.bench.memory import peak_bytes
 from tspec.bench.stopwatch import time_in_turns
 from tspec.calls.buffers import refill
-from tspec.calls.context import CaseContext
 from tspec.calls.errors import described, first_line
 from tspec.calls.modules import load_state
+from tspec.calls.prepared import Prepared
 from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.execute.executor import Executor
 from tspec.nesting import flattened, leaves
@@ -45,7 +45,7 @@ def _with_reference_on_the_device(spec: Spec) -> Spec:
     return spec.with_references(lambda stated: replace(stated, same_device=True))
 
 
-def _timing(context: CaseContext, passes: str, with_compile: bool, notes: list[str]) -> Timing:
+def _timing(context: Prepared, passes: str, with_compile: bool, notes: list[str]) -> Timing:
     case, device = context.planned, context.subject.device
     if with_compile:
         torch.compiler.reset()  # or it would fall back to eager after a few sizes
@@ -68,7 +68,7 @@ class _Contender:
     """A function with plain tensors of its own. Where gradients are enabled, each call runs the backward pass too."""
 
     def __init__(
-        self, context: CaseContext, function: Callable[..., Any], args: Any, kwargs: Any, state: Mapping[str, Tensor]
+        self, context: Prepared, function: Callable[..., Any], args: Any, kwargs: Any, state: Mapping[str, Tensor]
     ) -> None:
         self._call, self._function, self._given, self._state = context.call, function, (args, kwargs), state
         self._operands = context.call.operands_in((args, kwargs))
@@ -113,13 +113,13 @@ class _Contender:
         return result, torch.autograd.grad(outputs, self._tracked, self._upstream, allow_unused=True)
 
 
-def _op(context: CaseContext) -> _Contender:
+def _op(context: Prepared) -> _Contender:
     subject, call = context.subject, context.call
     state = {} if subject.module is None else dict(subject.module.named_parameters())
     return _Contender(context, subject.op, list(call.inputs.values()), call.kwargs, state)
 
 
-def _reference(context: CaseContext, *, compiled: bool) -> _Contender:
+def _reference(context: Prepared, *, compiled: bool) -> _Contender:
     subject = context.subject
     reference = ReferenceCall(subject, context.call)
     state: Mapping[str, Tensor] = {name: values.to(subject.device, copy=True) for name, values in subject.state.items()}

@@ -50,6 +50,8 @@ class Attempt(NamedTuple):
     error: BaseException | None  # what it raised
     changed_state: Sequence[str]  # the module's parameters and buffers that it changed
     damage: Sequence[str] = ()  # each tensor of its own beside which it wrote, in words
+    ran_custom_op: bool = False  # known only of a call with guard bands
+    refuses_bands: bool = False  # whether it was made without them, since the op raises with them
 
 
 class Caller:
@@ -60,7 +62,7 @@ class Caller:
         self.state = subject.state  # from which each call of a module starts
         self.buffers: dict[str, Buffer] = {}
         self.attempts: list[Attempt] = []  # kept, so that no later result can be given their memory by chance
-        self._watches_all = subject.watching.wants_every_call
+        self._saw_damage = False
 
     def carry_state(self) -> None:
         """Later calls start from the state that the last one left."""
@@ -76,35 +78,43 @@ class Caller:
         *,
         op: Callable[..., Any] | None = None,
         within: AbstractContextManager[Any] | None = None,
+        may_band: bool = False,
     ) -> Attempt:
-        """`op` stands in for the subject's. `within` is entered for both passes, in place of the guard bands."""
-        subject, watching = self.subject, self.subject.watching
-        op = op or subject.op
-        is_wanted = self._watches_all or (conditions.beside.second and watching.wants_repeated_calls)
-        if within or conditions.is_bare or not (is_wanted and watching.is_possible):
-            return self._kept(self._attempt(call, conditions, op, within or _UNWATCHED))
-        attempt = self._with_bands(call, conditions, op)
-        if attempt.error and not attempt.damage and not is_device_error(attempt.error, self.subject.device):
-            # The bands may be what it cannot take: the storage of a tensor between them cannot be resized.
-            plain = self._attempt(call, conditions, op, _UNWATCHED)
-            if plain.error:
-                attempt = plain  # whose traceback has no frames of the watcher
-            elif self._with_bands(call, conditions, op).error:
-                watching.give_up()
-                attempt = self._attempt(call, conditions, op, _UNWATCHED)
-        return self._kept(attempt)
+        """Calls the op, or the `op` that stands in for it. `within` is entered for both passes.
 
-    def _kept(self, attempt: Attempt) -> Attempt:
+        With `may_band`, what the op allocates gets guard bands if its case is marked for them. Once a band is damaged,
+        the case's other calls get them too, since a stray write without a band would break the heap.
+        """
+        op = op or self.subject.op
+        wants_bands = (may_band and call.case.has_bands) or self._saw_damage
+        if wants_bands and self.subject.can_have_bands and not (within or conditions.is_bare):
+            attempt = self._with_bands_if_possible(call, conditions, op)
+        else:
+            attempt = self._attempt(call, conditions, op, within or _UNWATCHED)
         self.attempts.append(attempt)
         return attempt
+
+    def _with_bands_if_possible(self, call: Call, conditions: Conditions, op: Callable[..., Any]) -> Attempt:
+        attempt = self._with_bands(call, conditions, op)
+        if not attempt.error or attempt.damage or is_device_error(attempt.error, self.subject.device):
+            return attempt
+        # The bands may be what it cannot take: the storage of a tensor between them cannot be resized.
+        plain = self._attempt(call, conditions, op, _UNWATCHED)
+        if plain.error:
+            return plain  # its traceback has no frames of the watcher
+        if not self._with_bands(call, conditions, op).error:
+            return attempt  # the op raises now and then, with bands or without
+        plain = self._attempt(call, conditions, op, _UNWATCHED)
+        return plain._replace(ran_custom_op=attempt.ran_custom_op, refuses_bands=True)
 
     def _with_bands(self, call: Call, conditions: Conditions, op: Callable[..., Any]) -> Attempt:
         bands = GuardBands(conditions.beside.other().byte, QuickWatcher)
         attempt = self._attempt(call, conditions, op, bands.watcher)
-        if not (attempt.error and is_device_error(attempt.error, self.subject.device)):
-            attempt = attempt._replace(damage=bands.inspect())
-        self.subject.watching.learn(bands)
-        return attempt
+        if attempt.error and is_device_error(attempt.error, self.subject.device):
+            return attempt
+        damage = bands.inspect()
+        self._saw_damage |= bool(damage)
+        return attempt._replace(damage=damage, ran_custom_op=bands.ran_custom_op)
 
     def _attempt(
         self, call: Call, conditions: Conditions, op: Callable[..., Any], within: AbstractContextManager[Any]
@@ -126,7 +136,6 @@ class Caller:
         for operand in call.operands:
             place(operand)
         tracked = {**call.track(tensors), **subject.tracked_parameters(call)} if call.variant.grad else {}
-        args, kwargs = call.substituted(call.inputs.values(), call.kwargs, tensors)
         if call.reseeds:
             seed_global_generators(call.seed, subject.device)
         if call.reseeds and (not call.variant.reference or call.variant.check):
@@ -138,7 +147,7 @@ class Caller:
         filling = partial(PoisonedAllocations, fresh, subject.device) if is_filled else nullcontext
         try:
             with filling(), within:
-                outcome = call.outcome(op(*args, **kwargs), tensors)
+                outcome = call.through(op, tensors)
             if call.upstream and _can_differentiate(call, outcome):
                 upstream = {operand.path: place(operand) for operand in call.upstream.values()}
                 with filling(), within:

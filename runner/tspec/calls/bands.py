@@ -20,14 +20,13 @@ class GuardBands:
 
     def __init__(self, filler: Callable[[torch.dtype], int], watcher: Callable[..., Watcher] = Watcher) -> None:
         self.filler, self.watcher = filler, watcher(self.handle)
-        self.ops = self.custom_ops = self.tensors = 0
+        self.tensors, self.ran_custom_op = 0, False
         self.live: list[tuple[Tensor, int, int, Tensor, StorageWeakRef]] = []
         self.damage: list[str] = []
 
     def handle(self, op: Any, args: Any, kwargs: Any) -> Any:
-        self.ops += 1
         if is_custom(op):
-            self.custom_ops += 1
+            self.ran_custom_op = True
             return self.watcher.run_watched(op, args, kwargs)
         made, name = op(*args, **kwargs), op.overloadpacket.__name__
         if name not in self.GUARDED or "out" in kwargs or not self.can_guard(made):

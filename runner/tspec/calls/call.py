@@ -1,18 +1,21 @@
 """One call's arguments, and the steps of a call that the op and the reference have in common."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from tspec.calls.errors import SpecError
-from tspec.calls.pieces import LARGE, differ
+from tspec.calls.near import is_near
+from tspec.calls.pieces import LARGE, is_unchanged
 from tspec.data.arguments import Arguments, Operand
 from tspec.data.layouts import geometry
 from tspec.nesting import Position, flattened, leaves, map_leaves
 from tspec.spec.model import Output
-from tspec.verdict.preprocess import is_finite
+from tspec.verdict.preprocess import as_tensor, is_finite
 from tspec.verdict.rounding.precision import is_smooth
 from tspec.verdict.structure import is_comparable, label_of, labelled
 
@@ -72,6 +75,13 @@ class Call:
         """Every tensor that the op gets, in its backward pass too."""
         return [*self.operands, *self.upstream.values()]
 
+    def forward_only(self) -> "Call":
+        """The same arguments, in a call that asks for no gradients."""
+        forward = copy.copy(self)
+        forward.variant = replace(self.variant, grad=False)
+        forward.upstream, forward.positions, forward.gradients = {}, {}, {}
+        return forward
+
     def _holds_nan(self) -> bool:
         if not self.variant.reference or self.variant.raises:
             return False
@@ -92,6 +102,11 @@ class Call:
 
         named = {name: map_leaves(substitute, value) for name, value in kwargs.items()}
         return [map_leaves(substitute, value) for value in args], named
+
+    def through(self, op: Callable[..., Any], tensors: Mapping[str, Tensor]) -> Outcome:
+        """The op's forward pass, with these tensors in place of the operands."""
+        args, kwargs = self.substituted(self.inputs.values(), self.kwargs, tensors)
+        return self.outcome(op(*args, **kwargs), tensors)
 
     def outcome(self, result: Any, tensors: Mapping[str, Tensor]) -> Outcome:
         written = {operand.path: tensors[operand.path] for operand in self.written if operand.path in tensors}
@@ -121,7 +136,12 @@ class Call:
         """The label of an output that differs by more than another order of additions explains."""
         ignored = [label for label, rule in self.rules(first.result).items() if rule.ignore]
         for label, output in first.outputs.items():
-            if label not in ignored and is_comparable(output) and differ(output, second.outputs.get(label)):
+            if label in ignored or not is_comparable(output):
+                continue
+            if not is_comparable(second.outputs.get(label)):
+                return label
+            one, other = as_tensor(output), as_tensor(second.outputs[label])
+            if not (is_unchanged(one, other) or is_near(other, one)):  # the first is only the quicker test
                 return label
         return None
 

@@ -1,155 +1,69 @@
-"""One case while it runs: what is expected, what the op did, and what the checks have found so far."""
+"""What a check sees, and what it gives back. Both are frozen, so a check can affect later ones only by its result."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from torch import Tensor
 
-from tspec.calls.attempts import Attempt, Caller
-from tspec.calls.call import Call, Outcome
-from tspec.calls.errors import Skip, SpecError
-from tspec.calls.modules import State
-from tspec.calls.reference.domain import expectation_in_domain
-from tspec.calls.reference.expectation import Expectation
-from tspec.calls.reference.reference_call import ReferenceCall
-from tspec.calls.subject import Subject
-from tspec.calls.targets import resolve, takes_expected
-from tspec.data.arguments import Arguments
-from tspec.data.draw import Infeasible
-from tspec.plan.binding import Binding
-from tspec.plan.phase import Phase
+from tspec.calls.attempts import Attempt
+from tspec.calls.call import Outcome
+from tspec.calls.prepared import Prepared
 from tspec.results import Fault
-from tspec.spec.model import Output, Stated
+from tspec.spec.model import Output
 from tspec.verdict.comparison import Judged
-from tspec.verdict.rounding.precision import is_inexact
 from tspec.verdict.structure import PLAIN_OBJECTS
 
-_MOST_DRAWN_TWICE = 1 << 28  # elements; a larger case has no memory to spare for a second set of inputs
-_REPLACED_WEIGHTS = (
-    "the reference was given the op's weights, which differ from its own; `module: {parameters: own}` tests them too"
-)
+Pairs = Mapping[str, tuple[Tensor, Tensor]]  # each output and what is expected of it, by label
+
+_PREPARED = [each.name for each in fields(Prepared)]
 
 
-class CaseContext:
-    attempt: Attempt  # the call that is being checked
+class Finding(NamedTuple):
+    """What one check found. A check that has nothing to tell but a fault may return that alone."""
 
-    def __init__(self, subject: Subject, call: Call, *, detailed: bool = False) -> None:
-        """With `detailed`, a fault in values comes with its error map."""
-        self.subject, self.call, self.detailed = subject, call, detailed
-        self.variant, self.planned = call.variant, call.case
-        self.caller = Caller(subject)
-        self.expected: Expectation | None = None
-        self.is_under_way = False  # whether it is a step whose earlier calls have been made
-        self.other: Call | None = None  # the last of the earlier calls
-        self.previous: Outcome | None = None  # while a second call is checked, a copy of what the first one gave
-        self.differing: str | None = None  # and the label of an output in which the two differ
-        self.pairs: dict[str, tuple[Tensor, Tensor]] | None = None  # actual and expected, once their form is right
-        self.judged: dict[str, Judged] = {}  # each comparison of values, by label
-        self.faults: list[Fault] = []
-        self.notes: list[str] = []  # limits of what was checked
-        self.is_sanitized = False  # whether compute-sanitizer has given its verdict
+    fault: Fault | None = None
+    judged: Mapping[str, Judged] = {}  # the outputs whose values it compared, by label
+    notes: tuple[str, ...] = ()  # limits of what it checked, which the report shows
+    pairs: Pairs | None = None  # what later checks are to compare, if this one changes that
+    symptoms: tuple[Fault, ...] = ()  # the faults of a further call, by which `fault` showed
+    is_sanitized: bool = False  # whether compute-sanitizer has given its verdict
 
-    def judging(self, attempt: Attempt) -> "CaseContext":
-        """The same case with nothing found yet, in which the checks look at another call."""
-        other = CaseContext(self.subject, self.call, detailed=self.detailed)
-        other.expected, other.caller, other.attempt = self.expected, self.caller, attempt
-        return other
 
-    def run_reference(self) -> None:
-        if self.variant.reference and not self.variant.reference.may_be_the_op and self.subject.is_own_reference:
-            raise SpecError(
-                "The op would be compared with itself, which cannot show a wrong formula. Name another function as its"
-                " `reference`, or write `reference: self` to test only its precision, layouts and guards."
-            )
-        if self.variant.reference and not self.variant.raises:
-            if (self.variant.before or self.planned.step) and self.subject.state and not self.is_under_way:
-                self.call.state = self.reference_state()
-            self.expected = expectation_in_domain(self.subject, self.call)
-            if self.subject.has_replaced_weights:
-                self.notes.append(_REPLACED_WEIGHTS)
-            if self.call.written and isinstance(result := self.expected.outcome.result, list | tuple):
-                self.call.expected_shapes = [getattr(item, "shape", None) for item in result]
-        elif self.variant.grad and not self.variant.raises:
-            raise SpecError("`grad` compares gradients with the reference's, but this spec has no reference.")
+@dataclass(frozen=True, kw_only=True)
+class CaseContext(Prepared):
+    """A prepared case, the call of the op that is being judged, and what the checks before this one have found."""
 
-    def reference_state(self) -> State | None:
-        """The reference's parameters and buffers after the calls of `before`."""
-        state = None
-        self.subject.on_phase(Phase.REFERENCE)
-        for arguments in self._stated_arguments():
-            with suppress(Exception):  # these calls are not judged, and the op's may raise too
-                call = Call(arguments)
-                call.state = state
-                reference = ReferenceCall(self.subject, call)
-                reference.run(tensors := reference.copies())
-                state = {name: tensors[name].detach() for name in self.subject.state}
-        return state
+    attempt: Attempt
+    previous: Outcome | None = None  # if the attempt is the case's second call, a copy of what the first one gave
+    differing: str | None = None  # the label of an output in which those two calls differ
+    pairs: Pairs | None = None  # None until the form of the outputs is known to be right
+    judged: Mapping[str, Judged] = field(default_factory=dict)
+    faults: tuple[Fault, ...] = ()
+    is_sanitized: bool = False
 
-    def earlier_calls(self, *, with_reference: bool = True) -> Iterator[Call]:
-        """The calls that are made first and not judged. Only those of `before` pass a module's state on.
+    @staticmethod
+    def of(case: Prepared, attempt: Attempt) -> "CaseContext":
+        """The view of one call of the case, in which nothing has been found yet."""
+        return CaseContext(**{name: getattr(case, name) for name in _PREPARED}, attempt=attempt)
 
-        The reference runs on them too, for two reasons. It tells the shapes of their upstream gradients. And it raises
-        on an integer divisor of zero, which would crash a correct kernel, so that such a call is left out.
-        """
-        variant = self.variant
-        for arguments in self._earlier_arguments():
-            with suppress(Infeasible, Skip):
-                call = Call(arguments)
-                is_needed = variant.grad or not all(is_inexact(operand.values) for operand in call.operands)
-                if with_reference and is_needed and variant.reference and not variant.raises:
-                    with suppress(SpecError):
-                        expectation_in_domain(self.subject, call)
-                yield call
-
-    def is_stated(self, earlier: Call) -> bool:
-        """Whether the call is one of `before`, or an earlier step."""
-        return earlier.variant is not self.variant
-
-    def _earlier_arguments(self) -> Iterator[Arguments]:
-        variant, case = self.variant, self.planned
-        yield from self._stated_arguments()
-        for other in case.earlier:
-            yield Arguments(variant, other, resolve)
-        is_stateful = variant.before or variant.steps
-        is_wanted = case.repeat and not (is_stateful or variant.raises or "state" in variant.waived_guards)
-        if is_wanted and self.call.elements <= _MOST_DRAWN_TWICE:
-            yield Arguments(variant, case._replace(seed=case.seed ^ 0x5A5A), resolve)
-
-    def _stated_arguments(self) -> Iterator[Arguments]:
-        for before in self.variant.before:
-            stated = replace(self.variant, inputs=before.inputs, kwargs=before.kwargs, upstream=before.upstream)
-            binding = Binding(stated, first := self.planned.at_step(0))
-            binding.bind_all()
-            layouts = {path: tensor.layouts[0] for path, (tensor, _) in binding.blanks.items() if tensor.layouts}
-            yield Arguments(stated, first._replace(layouts=layouts), resolve)
-        for step in range(self.planned.step):
-            yield Arguments(replace(self.variant), self.planned.at_step(step), resolve)
+    def after(self, finding: Finding, check: str) -> "CaseContext":
+        """The view that the next check gets, once the check of that name has made this finding."""
+        found = (finding.fault._replace(check=check), *finding.symptoms) if finding.fault else ()
+        return replace(
+            self,
+            faults=self.faults + found,
+            judged={**self.judged, **finding.judged},
+            notes=self.notes + finding.notes,
+            pairs=self.pairs if finding.pairs is None else finding.pairs,
+            is_sanitized=self.is_sanitized or finding.is_sanitized,
+        )
 
     @cached_property
     def rules(self) -> dict[str, Output]:
-        """The spec's `outputs` by label. The reference's order counts, since the op may give a mapping in any."""
+        """The spec's `outputs` by label. Without a reference, the op's own result gives the labels."""
         return self.call.rules((self.expected or self.attempt).outcome.result)
-
-    @cached_property
-    def changed_by_reference(self) -> set[str]:
-        """The parameters and buffers that the reference changes."""
-        return self.expected.reference.changed_state() if self.expected and self.subject.state else set()
-
-    def tolerance(self, rule: Output | None = None) -> Stated | None:
-        """None is `auto`."""
-        return ((rule and rule.tolerance) or self.variant.tolerance).of(self.planned.dtype)
-
-    def ignores(self, label: str) -> bool:
-        return label in self.rules and self.rules[label].ignore
-
-    def left_to_check(self) -> tuple[str, ...]:
-        """The outputs that the spec's `check` decides on alone, since it has taken over the reference's result."""
-        check, expected = self.variant.check, self.expected
-        if check and expected and not self.variant.outputs:
-            return expected.outcome.returned if takes_expected(check) or not expected.reference.stated.target else ()
-        return ()
 
     def uncompared(self) -> list[str]:
         """The outputs whose values were compared with nothing, though the spec does not ignore them."""

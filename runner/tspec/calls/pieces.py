@@ -1,14 +1,12 @@
 """Compares tensors where they lie, a piece at a time, so that a large one is neither copied nor moved."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from tspec.verdict.preprocess import as_tensor, split
-from tspec.verdict.rounding.precision import is_inexact, slack_of
-from tspec.verdict.structure import is_comparable
 
 LARGE = 1 << 22  # elements, beyond which a copy of a tensor is worth avoiding
 _SMALL = 1 << 16  # these are compared on the CPU, so that a device with few kernels can still be tested
@@ -68,28 +66,3 @@ def _same_bits(first: Tensor, second: Tensor) -> bool:
 
 def _is_whole_words(tensor: Tensor) -> bool:
     return tensor.is_contiguous() and tensor.nbytes % 8 == 0 == tensor.storage_offset() * tensor.itemsize % 8
-
-
-def differ(first: Any, second: Any) -> bool:
-    """Whether two results differ by more than another order of additions explains."""
-    if not is_comparable(second):
-        return True
-    first, second = as_tensor(first), as_tensor(second)
-    if first.shape != second.shape or first.dtype != second.dtype:
-        return True
-    if is_unchanged(first, second):
-        return False
-    if not is_inexact(first):
-        return True
-    scale = max(float(_computable(piece).abs().nan_to_num(0, 0, 0).max()) for piece, _ in pieces(first, first))
-    allowed = 4 * slack_of(first.dtype) * scale
-    return not all(
-        torch.allclose(_computable(one), _computable(other), rtol=0, atol=allowed, equal_nan=True)
-        for one, other in pieces(first, second)
-    )
-
-
-def _computable(tensor: Tensor) -> Tensor:
-    if tensor.dtype.to_real() == torch.float64:
-        return tensor
-    return tensor.to(torch.complex64 if tensor.is_complex() else torch.float32)

@@ -17,8 +17,7 @@ from tspec.calls import modules
 from tspec.calls.call import Call, is_within
 from tspec.calls.errors import Skip, SpecError
 from tspec.calls.pieces import is_unchanged
-from tspec.calls.targets import import_source, load_library, resolve
-from tspec.calls.watching import Watching, is_torchs_own
+from tspec.calls.targets import import_source, is_torchs_own, load_library, resolve
 from tspec.data.arguments import Arguments
 from tspec.nesting import flattened
 from tspec.plan.phase import Phase
@@ -103,7 +102,7 @@ class Subject:
         self._loaded: modules.State | None = self.state
         is_opaque = capabilities_of(arguments.case.backend).exports or is_torchs_own(variant.op)
         is_opaque |= variant.op.is_model_file
-        self.watching = Watching(is_possible=not (is_opaque or variant.raises or device.type == "lazy"))
+        self.can_have_bands = not (is_opaque or variant.raises or device.type == "lazy")
         self._check_grad_names(arguments)
         self.op = backend.wrap(self.target if self.module is None else self.module)
 

@@ -4,6 +4,7 @@ import difflib
 import importlib
 import inspect
 import pkgutil
+import re
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -64,3 +65,8 @@ def resolve(target: Target) -> Any:
 @cache
 def takes_expected(check: Target) -> bool:
     return "expected" in inspect.signature(resolve(check)).parameters
+
+
+def is_torchs_own(op: Target) -> bool:
+    """Whether the spec names it as part of torch, by `torch.softmax` or `torch.nn.functional:silu`. No custom op is."""
+    return op.file is None and bool(re.match(r"torch\b(?!\.ops\.(?!aten\.))", op.module or op.attribute))

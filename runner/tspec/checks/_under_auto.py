@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
+from tspec.calls.prepared import Prepared
 from tspec.calls.reference.expectation import Expectation
 from tspec.calls.reference.reference_call import comparable
 from tspec.saving.script import Script
@@ -14,7 +14,7 @@ from tspec.verdict.rounding.allowance import Pair
 from tspec.verdict.rounding.blocks import Block, Rows
 
 
-def under_auto(case: CaseContext, pairs: Mapping[str, tuple[Tensor, Tensor]]) -> dict[str, Pair]:
+def under_auto(case: Prepared, pairs: Mapping[str, tuple[Tensor, Tensor]]) -> dict[str, Pair]:
     found = {}
     for label, (actual, expected) in pairs.items():
         output = case.rules.get(label)

@@ -8,13 +8,12 @@ from torch import Tensor
 
 from tspec.calls.call import Outcome
 from tspec.calls.context import CaseContext
+from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
 from tspec.results import Fault
 from tspec.saving.script import Script
 
-INFO = CheckInfo(
-    order=90, kinds={"aliasing": "returned shared memory"}, is_guard=True, needs=("result", "keeps_layouts")
-)
+INFO = CheckInfo(kinds={"aliasing": "returned shared memory"}, is_guard=True, needs=("result", "keeps_layouts"))
 
 
 def run(case: CaseContext) -> Fault | None:
@@ -59,7 +58,7 @@ def views_of(outcome: Outcome, tensors: Mapping[str, Tensor]) -> set[tuple[str, 
     return {(label, path) for label in results for path in tensors if shares_memory(results[label], [tensors[path]])}
 
 
-def _forbidden_views(case: CaseContext, views: set[tuple[str, str]]) -> list[tuple[str, str]]:
+def _forbidden_views(case: Prepared, views: set[tuple[str, str]]) -> list[tuple[str, str]]:
     """Those of an `in` tensor that the reference's result does not have."""
     unchanging = {operand.path for operand in case.call.operands if operand.role == "in"}
     views = {(label, path) for label, path in views if path in unchanging}

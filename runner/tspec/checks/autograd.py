@@ -2,22 +2,22 @@
 
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.check_list import CheckInfo
 from tspec.results import Fault
 from tspec.saving.script import Script
 
-INFO = CheckInfo(order=50, kinds={"gradient": "no gradient"}, needs=("result", "form"))
+INFO = CheckInfo(kinds={"gradient": "no gradient"}, needs=("result", "form"))
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | Fault | None:
     call = case.call
     for label in call.upstream:
         output = case.attempt.outcome.outputs[label]
         if not isinstance(output, Tensor) or (not output.requires_grad and output.numel()):
             return Fault("gradient", f"{label} is cut off from autograd, unlike the reference's.", "gradient")
     if case.variant.grad and not call.gradients and all(operand.values.numel() for operand in call.operands):
-        case.notes.append("no gradients were compared in cases without a floating input or parameter")
+        return Finding(notes=("no gradients were compared in cases without a floating input or parameter",))
     return None
 
 

@@ -12,7 +12,7 @@ from tspec.plan.binding import UPSTREAM
 from tspec.results import Fault
 from tspec.saving.script import Script
 
-INFO = CheckInfo(order=30, kinds={"changed_input": "changed an input"}, is_guard=True)
+INFO = CheckInfo(kinds={"changed_input": "changed an input"}, is_guard=True)
 
 
 def run(case: CaseContext) -> Fault | None:

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from tspec.calls.call import Outcome
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import Skip, described
 from tspec.calls.poison import Poison
+from tspec.calls.prepared import Prepared
 from tspec.calls.reference.other_dtypes import expected_outcome
 from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.check_list import CheckInfo
@@ -28,7 +29,7 @@ from tspec.verdict.preprocess import as_tensor
 from tspec.verdict.stated import judge_stated
 from tspec.verdict.structure import is_comparable
 
-INFO = CheckInfo(order=65, kinds={"values": "wrong values"}, needs=("result", "form"))
+INFO = CheckInfo(kinds={"values": "wrong values"}, needs=("result", "form"))
 
 _ROUNDINGS = 2  # of the narrowest dtype, in one margin
 _LEAST_SLACK = 1e-4  # in wide dtypes the order of a sum matters more than one rounding
@@ -41,9 +42,9 @@ class _Unusable(Exception):
     """A later call of the op gave nothing that can be compared."""
 
 
-def run(case: CaseContext) -> Fault | None:
-    """Takes its outputs out of `case.pairs`, so that they are not compared element by element too."""
-    pairs = case.pairs or {}
+def run(case: CaseContext) -> Finding | Fault | None:
+    """Leaves its outputs out of the pairs, so that they are not compared element by element too."""
+    pairs = dict(case.pairs or {})
     drawn = {label: pairs.pop(label)[1] for label in list(pairs) if _is_drawn(case, label)}
     if not drawn:
         return None
@@ -55,23 +56,25 @@ def run(case: CaseContext) -> Fault | None:
             last = [torch.cat(draw_op()) for _ in range(8 * (weight > 1))]
         except _Unusable as problem:
             return Fault("values", str(problem))
+    compared = {}
     for label, wanted in drawn.items():
         judged = judge_stated(wanted, wanted)
-        case.judged[label] = judged._replace(comparison=judged.comparison._replace(headroom=Headroom(0, weight, 0)))
+        compared[label] = judged._replace(comparison=judged.comparison._replace(headroom=Headroom(0, weight, 0)))
     if weight <= 1:
-        return None
+        return Finding(None, compared, pairs=pairs)
     inputs, kwargs = case.call.inputs, case.call.kwargs
     may_hide_a_seed = any(map(_can_be_a_seed, (inputs | kwargs).values())) and not _seeds_among(inputs, kwargs)
     hint = _NO_SEED if may_hide_a_seed and all(each.equal(last[0]) for each in last) else ""
-    return Fault("values", f"{words} (tolerance: distribution){hint}", is_statistical=True)
+    fault = Fault("values", f"{words} (tolerance: distribution){hint}", is_statistical=True)
+    return Finding(fault, compared, pairs=pairs)
 
 
-def _is_drawn(case: CaseContext, label: str) -> bool:
+def _is_drawn(case: Prepared, label: str) -> bool:
     rule = case.rules.get(label)
     return isinstance(((rule and rule.tolerance) or case.variant.tolerance).rule(case.planned.dtype), Distribution)
 
 
-def _slacks(case: CaseContext, drawn: Mapping[str, Tensor]) -> dict[str, float]:
+def _slacks(case: Prepared, drawn: Mapping[str, Tensor]) -> dict[str, float]:
     """For each output that is not empty, the relative error that rounding explains."""
 
     def slack_of(dtype: torch.dtype) -> float:
@@ -109,7 +112,7 @@ def _draws_of_op(case: CaseContext, labels: Iterable[str]) -> Draw:
     return draw
 
 
-def _draws_of_reference(case: CaseContext, labels: Iterable[str]) -> Draw:
+def _draws_of_reference(case: Prepared, labels: Iterable[str]) -> Draw:
     call, chance = copy.copy(case.call), random.Random(f"reference {case.call.seed}")
     reference = ReferenceCall(case.subject, call)
     given = [name for name, value in call.inputs.items() if any(value is each for each in reference.args)]

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from tspec.calls.call import Call, written_label
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import SpecError
-from tspec.calls.pieces import differ
+from tspec.calls.near import is_near
+from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
 from tspec.nesting import Position
 from tspec.results import Fault
@@ -31,7 +32,6 @@ from tspec.verdict.structure import (
 )
 
 INFO = CheckInfo(
-    order=40,
     kinds={"structure": "wrong structure", "shape": "wrong shape", "dtype": "wrong dtype", "device": "wrong device"},
     needs=("result", "numbers"),
 )
@@ -39,16 +39,14 @@ INFO = CheckInfo(
 _INDEX_DTYPES = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
 
 
-def run(case: CaseContext) -> Fault | None:
-    """Leaves each output with what the reference gave for it in `case.pairs`, if at most a dtype is wrong."""
-    case.pairs = None
+def run(case: CaseContext) -> Finding | Fault | None:
+    """Pairs each output with what the reference gave for it, if at most a dtype is wrong."""
     if fault := _structure_fault(case):
         return fault
     pairs: dict[str, tuple[Tensor, Tensor]] = {}
     faults = [fault for fault in _output_faults(case, pairs) if fault]
-    if all(fault.kind == "dtype" for fault in faults):
-        case.pairs = pairs
-    return faults[0] if faults else None
+    can_compare = all(fault.kind == "dtype" for fault in faults)
+    return Finding(faults[0] if faults else None, pairs=pairs if can_compare else None)
 
 
 def _output_faults(case: CaseContext, pairs: dict[str, tuple[Tensor, Tensor]]) -> Iterator[Fault | None]:
@@ -71,11 +69,7 @@ def _output_faults(case: CaseContext, pairs: dict[str, tuple[Tensor, Tensor]]) -
 
 def _despite_dtype(label: str, actual: Tensor, wanted: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
     """The pair in the right dtype, if its values are off by more than the wrong dtype explains."""
-    if (
-        actual.shape != wanted.shape
-        or actual.is_meta
-        or not differ(actual.cpu(), wanted.detach().cpu().to(actual.dtype))
-    ):
+    if actual.shape != wanted.shape or actual.is_meta or is_near(actual.cpu(), wanted.detach().cpu().to(actual.dtype)):
         return {}
     return {label: (actual.detach().cpu().to(wanted.dtype), wanted)}
 
@@ -133,7 +127,7 @@ def _rule_fault(label: str, output: Tensor, rule: Output, call: Call) -> Fault |
     return dtype_fault(label, output, torch.int64) if rule.index_of and is_no_index else None
 
 
-def _device_of(case: CaseContext, label: str) -> torch.device:
+def _device_of(case: Prepared, label: str) -> torch.device:
     """The case's `device`, unless the spec put the tensors that matter elsewhere."""
     call, device = case.call, case.subject.device
     for path, values, _, _ in call.operands if call.written or call.gradients else ():

@@ -14,7 +14,6 @@ from tspec.spec.model import Raises
 from tspec.verdict.exemptions import has_no_digit
 
 INFO = CheckInfo(
-    order=10,
     kinds={
         "exception": "raised an exception",
         "no_exception": "did not raise",

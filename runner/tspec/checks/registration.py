@@ -1,12 +1,12 @@
 """Each custom op that the call runs does what its schema declares, and gives what its fake kernel promises."""
 
+from collections import Counter
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
-from tspec.calls.pieces import LARGE
+from tspec.calls.context import CaseContext, Finding
 from tspec.check_list import CheckInfo
 from tspec.checks.aliasing import shares_memory
 from tspec.results import Fault
@@ -14,33 +14,29 @@ from tspec.saving.script import Script
 from tspec.torch_internals.custom_ops import Watcher, declared_arguments, fake_call, is_custom
 from tspec.torch_internals.pytrees import tree_leaves
 
-INFO = CheckInfo(order=120, kinds={"registration": "disagrees with its registration"}, is_guard=True, needs=("result",))
+INFO = CheckInfo(kinds={"registration": "disagrees with its registration"}, is_guard=True, needs=("result",))
 
-_ALWAYS_CHECKED = 256  # cases of each op and dtype. It takes milliseconds, so after those only a share is checked
-_MOST_CALLS = 16  # of one custom op in one case
+_MOST_CALLS = 16  # of one custom op in one case, since a fake kernel takes milliseconds
+_SOME_CALLS = f"only the first {_MOST_CALLS} calls of a custom op in each case were held to its registration"
 
 
-def run(case: CaseContext) -> Fault | None:
-    watching = case.subject.watching
-    if not watching.saw_custom_op or case.previous:
+def run(case: CaseContext) -> Finding | None:
+    # The op's own tensors have no bands in this call, so one that writes beside them is left to that guard.
+    if not case.attempt.ran_custom_op or case.attempt.damage:
         return None
-    is_cheap = case.call.elements <= LARGE and watching.registrations_checked < _ALWAYS_CHECKED
-    if not (is_cheap or case.planned.repeat or case.detailed):
-        return None
-    watching.registrations_checked += 1
     found: list[tuple[str, str]] = []
-    calls: list[Any] = []
+    calls: Counter[Any] = Counter()
 
     def handle(op: Any, args: Any, kwargs: Any) -> Any:
-        if not is_custom(op) or found or calls.count(op) >= _MOST_CALLS:
+        if not is_custom(op) or found:
             return op(*args, **kwargs)
-        calls.append(op)
-        return run_checked(op, args, kwargs, found)
+        calls[op] += 1
+        return run_checked(op, args, kwargs, found) if calls[op] <= _MOST_CALLS else op(*args, **kwargs)
 
-    # The op's own tensors have no bands in this call, so one that writes beside them is left to that guard.
-    if not case.attempt.damage:
-        case.caller.attempt(case.call, within=Watcher(handle))
-    return Fault("registration", found[0][1], found[0][0]) if found else None
+    case.caller.attempt(case.call, within=Watcher(handle))
+    if found:
+        return Finding(Fault("registration", found[0][1], found[0][0]))
+    return Finding(notes=(_SOME_CALLS,)) if max(calls.values(), default=0) > _MOST_CALLS else None
 
 
 def run_checked(op: Any, args: Any, kwargs: Any, found: list[tuple[str, str]]) -> Any:

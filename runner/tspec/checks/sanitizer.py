@@ -10,11 +10,12 @@ import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import SpecError
 from tspec.calls.settings import SETTINGS
 from tspec.check_list import CheckInfo
@@ -25,15 +26,13 @@ from tspec.saving.folder import Folder
 from tspec.saving.regression import save_script
 from tspec.saving.script import GONE, Script
 
-INFO = CheckInfo(
-    order=300, kinds={"invalid_access": "made an invalid memory access"}, is_guard=True, grave=("invalid_access",)
-)
+INFO = CheckInfo(kinds={"invalid_access": "made an invalid memory access"}, is_guard=True, grave=("invalid_access",))
 
 _LINES_SHOWN = 8
 
 
-def run(case: CaseContext) -> Fault | None:
-    if not case.planned.sanitize or case.faults or case.previous or case.subject.device.type == "cpu":
+def run(case: CaseContext) -> Finding | Fault | None:
+    if not case.planned.sanitize or case.faults or case.subject.device.type == "cpu":
         return None
     if case.planned.step + 1 < case.variant.steps:  # the script of the last step makes the calls of all
         return None
@@ -46,8 +45,7 @@ def run(case: CaseContext) -> Fault | None:
         said = [*log.splitlines()[:_LINES_SHOWN], *ended.stdout.splitlines()[-_LINES_SHOWN:]]
         headline = f"compute-sanitizer did not check the case (exit status {ended.returncode})."
         raise SpecError("\n".join([headline, *said]))
-    case.is_sanitized = True
-    return Fault("invalid_access", access) if access else None
+    return Finding(Fault("invalid_access", access) if access else None, is_sanitized=True)
 
 
 def _run_sanitized(case: CaseContext) -> tuple[str, subprocess.CompletedProcess[str]]:
@@ -67,8 +65,7 @@ def _run_sanitized(case: CaseContext) -> tuple[str, subprocess.CompletedProcess[
 
 
 def _script_of(case: CaseContext, folder: Path) -> Path:
-    alone, planned = copy.copy(case), case.planned
-    alone.call = copy.copy(case.call)
+    alone, planned = replace(case, call=copy.copy(case.call)), case.planned
     alone.call.case = planned._replace(config=planned.config if SETTINGS.configs else None)
     earlier = list(filter(case.is_stated, case.earlier_calls()))
     result = CaseResult(planned.id, "failed", planned.dtype, planned.device, planned.backend, "invalid_access")

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tspec.calls.buffers import refill
 from tspec.calls.call import Call, Outcome, is_contiguous, written_label
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import Skip, SpecError, described
 from tspec.calls.targets import resolve, takes_expected
 from tspec.check_list import CheckInfo
@@ -25,10 +25,10 @@ from tspec.verdict.preprocess import preprocess
 from tspec.verdict.stated import judge_stated
 from tspec.verdict.structure import is_comparable
 
-INFO = CheckInfo(order=80, kinds={"check": "failed its check"}, needs=("result", "form"))
+INFO = CheckInfo(kinds={"check": "failed its check"}, needs=("result", "form"))
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | Fault | None:
     check, call, actual = case.variant.check, case.call, case.attempt.outcome
     if not check or any(fault.kind in ("values", "dtype") for fault in case.faults):
         return None
@@ -59,8 +59,7 @@ def run(case: CaseContext) -> Fault | None:
             return pair
         stated = case.tolerance() or rounding_of(call, pair[1].dtype, of_check=True).tolerance(pair[1])
         judged[label] = judge_stated(*pair, stated)
-    case.judged |= judged
-    return first_fault(judged, with_map=case.detailed)
+    return Finding(first_fault(judged, with_map=case.detailed), judged)
 
 
 def pairs_of(returned: Any, result: Any) -> dict[object, Any]:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from tspec.calls.call import Call
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.check_list import CheckInfo
 from tspec.checks._given_pairs import in_one_dtype, rounding_of
 from tspec.checks._indices import indexed, tied_lines, with_ties_settled
@@ -19,10 +19,10 @@ from tspec.verdict.preprocess import as_tensor
 from tspec.verdict.stated import judge_stated
 from tspec.verdict.structure import tensor_dim_has_index
 
-INFO = CheckInfo(order=60, kinds={"values": "wrong values"}, needs=("result", "form"))
+INFO = CheckInfo(kinds={"values": "wrong values"}, needs=("result", "form"))
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | Fault | None:
     call, judged = case.call, {}
     for label, rule in case.rules.items():
         if rule.index_of and (output := as_tensor(case.attempt.outcome.outputs[label])).numel():
@@ -38,8 +38,7 @@ def run(case: CaseContext) -> Fault | None:
             actual, data = with_ties_settled(*pair, rule, call) if rule.any_tie else pair[0], pair[1]
             stated = case.tolerance(rule) or rounding_of(call, data.dtype, of_check=False).tolerance(data)
             judged[f"{label} (expected data)"] = judge_stated(actual, data, stated)
-    case.judged |= judged
-    return first_fault(judged, with_map=case.detailed)
+    return Finding(first_fault(judged, with_map=case.detailed), judged) if judged else None
 
 
 def _data_tensor(call: Call, rule: Output, dtype: torch.dtype) -> Tensor:

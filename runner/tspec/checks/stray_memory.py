@@ -3,21 +3,24 @@
 Both hold poison. The op is called again with other poison in one or the other, to see which of them it depends on.
 """
 
-import sys
+import math
 
 import torch
 
 from tspec.calls.attempts import FIRST, SECOND, Conditions
 from tspec.calls.call import Outcome, is_contiguous
 from tspec.calls.context import CaseContext
+from tspec.calls.near import allowed_gap
 from tspec.calls.pieces import LARGE
 from tspec.calls.poison import ZEROS, Poison
 from tspec.check_list import CheckInfo
+from tspec.checks._probes import CALLS_TO_BE_SURE, Probe, attempt_of, follows
 from tspec.results import Fault
 from tspec.saving.script import Script
+from tspec.verdict.preprocess import as_tensor, is_finite
+from tspec.verdict.structure import is_comparable
 
 INFO = CheckInfo(
-    order=100,
     kinds={"read_outside": "read beside a tensor", "unwritten": "left output unwritten"},
     is_guard=True,
     needs=(),
@@ -25,7 +28,8 @@ INFO = CheckInfo(
     grave=("read_outside", "unwritten"),
 )
 
-_BEYOND_ROUNDING = 0.05  # an error that only a loose tolerance lets pass, and that may be poison
+_OTHER_POISON = Probe(conditions=SECOND)
+_OTHER_FRESH_MEMORY = Probe(conditions=Conditions(fresh=Poison(second=True)))
 _READS = "{} changes with the memory beside the op's inputs, so the op reads there."
 _UNWRITTEN = (
     "{} changes with what its memory held before, so the op leaves some of it unwritten, or reads memory that it has"
@@ -41,10 +45,10 @@ def run(case: CaseContext) -> Fault | None:
         # An error on a device may be sticky, so that no further call would say anything.
         fault = _behind_error(case) if symptom and case.subject.device.type == "cpu" and not case.previous else None
     elif case.previous:
-        fault = _behind_difference(case, case.previous, case.attempt.outcome.copy()) if case.differing else None
-    elif symptom or (not case.faults and not case.planned.repeat and _may_hide_poison(case)):
-        first, second = case.attempt.outcome.copy(), case.caller.attempt(case.call, SECOND)
-        fault = None if second.error else _behind_difference(case, first, second.outcome.copy())
+        fault = _behind_difference(case, case.previous, case.attempt.outcome)
+    elif symptom or (not case.faults and _may_hide_poison(case)):
+        first, second = case.attempt.outcome.copy(), attempt_of(case, _OTHER_POISON)
+        fault = None if second.error else _behind_difference(case, first, second.outcome)
     else:
         return None
     if not (fault and symptom):
@@ -61,32 +65,40 @@ def _may_hide_poison(case: CaseContext) -> bool:
     if case.call.has_planted_nan:  # it compares no values, and the other cases see to this
         return False
     # Among the sums of a large case some always cancel, and so seem far off though `auto` has judged them.
-    most = sys.float_info.max if case.call.elements > LARGE and not case.tolerance() else _BEYOND_ROUNDING
-    return bool(case.uncompared()) or any(
-        judged.comparison.headroom.tolerance > most or judged.actual.dtype == torch.bool
-        for judged in case.judged.values()
-    )
+    is_large_under_auto = case.call.elements > LARGE and not case.tolerance()
+    for judged in case.judged.values():
+        dtype, error = judged.actual.dtype, judged.comparison.headroom.tolerance
+        is_gross = math.isinf(error) if is_large_under_auto else error > allowed_gap(dtype, roughly=True)
+        if is_gross or dtype == torch.bool:
+            return True
+    return bool(case.uncompared())
 
 
 def _behind_difference(case: CaseContext, first: Outcome, second: Outcome) -> Fault | None:
     """Explains a difference between a FIRST and a SECOND call by the memory that differed, if that is why."""
-
-    def repeats(outcome: Outcome, conditions: Conditions) -> bool:
-        return not case.call.differing_output(outcome, case.caller.attempt(case.call, conditions).outcome)
-
     label = case.call.differing_output(first, second)
-    if label is None or not repeats(first, FIRST):
+    if label is None:
         return None
-    if not repeats(first, Conditions(fresh=Poison(second=True))):
+    # The first poison is NaN. A wrong result that is finite only without it needs no more than to be seen again.
+    shows_poison = bool(case.faults) and not _is_finite(first, label) and _is_finite(second, label)
+    calls = 2 if shows_poison else CALLS_TO_BE_SURE
+    if follows(case, first, Probe(), _OTHER_FRESH_MEMORY, calls):
         return Fault("unwritten", _UNWRITTEN.format(label))
-    return Fault("read_outside", _READS.format(label)) if repeats(second, SECOND) else None
+    if follows(case, first, Probe(), _OTHER_POISON, calls):
+        return Fault("read_outside", _READS.format(label))
+    return None
+
+
+def _is_finite(outcome: Outcome, label: str) -> bool:
+    output = outcome.outputs.get(label)
+    return is_comparable(output) and is_finite(as_tensor(output))
 
 
 def _behind_error(case: CaseContext) -> Fault | None:
     """An op that takes poison for an index raises, and would quietly give wrong values on other neighbours."""
 
     def raises(conditions: Conditions) -> bool:
-        return bool(case.caller.attempt(case.call, conditions).error)
+        return bool(attempt_of(case, Probe(conditions=conditions)).error)
 
     if raises(Conditions(ZEROS, ZEROS)) or not raises(FIRST):
         return None

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tspec.calls.call import is_contiguous, written_label
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import Skip
 from tspec.calls.reference.expectation import Expectation
 from tspec.check_list import CheckInfo
@@ -18,7 +18,7 @@ from tspec.results import Fault
 from tspec.saving.comparisons import Comparisons
 from tspec.saving.script import Script, holds
 from tspec.saving.script_text import indented
-from tspec.verdict.comparison import first_fault
+from tspec.verdict.comparison import Judged, first_fault
 from tspec.verdict.exemptions import is_anything, is_nearly_infinite, is_not_finite  # noqa: F401 (for saved scripts)
 from tspec.verdict.rounding.allowance import errors_from  # noqa: F401 (for saved scripts)
 from tspec.verdict.rounding.auto import has_repeats, holds_choices, judge_auto, never_repeats, widest_allowances  # noqa: F401
@@ -38,7 +38,7 @@ from tspec.verdict.rounding.blocks import judge_blocks
 from tspec.verdict.stated import judge_stated, snr_part, with_unrounded
 from tspec.verdict.structure import PLAIN_OBJECTS
 
-INFO = CheckInfo(order=70, kinds={"values": "wrong values", "imprecise": "imprecise values"}, needs=("result", "form"))
+INFO = CheckInfo(kinds={"values": "wrong values", "imprecise": "imprecise values"}, needs=("result", "form"))
 
 _SELF_HINT = (
     "\nThe reference is the op itself, in float64. If a default of the op depends on the dtype, such as an eps,"
@@ -50,44 +50,48 @@ _OWN_GENERATOR = "The op is random, and this runtime has a generator of its own.
 _DRAWS = "the reference draws random numbers, so it was given the op's layouts where its result depends on them"
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | Fault | None:
     if not (expected := case.expected) or any(fault.kind == "values" for fault in case.faults):
         return None
     for label, output in case.attempt.outcome.outputs.items():
         is_compared = isinstance(output, PLAIN_OBJECTS) and not case.ignores(label)
         if is_compared and output != (wanted := expected.outcome.outputs.get(label)):
             return Fault("values", f"{label} is {output!r:.80}, but should be {wanted!r:.80}.")
-    _judge(case, expected)
-    fault = first_fault(case.judged, case.call.gradients, with_map=case.detailed)
+    judged, notes = _judge(case, expected)
+    fault = first_fault(judged, case.call.gradients, with_map=case.detailed)
     if fault and case.subject.backend.own_generator and _reference_draws(case, expected):
         raise Skip("unsupported", _OWN_GENERATOR)
     if fault and _draws_as_the_reference(case, expected):
-        case.judged = {label: judge_stated(each.actual, each.actual) for label, each in case.judged.items()}
-        case.notes.append(_DRAWS)
-        return None
-    return fault._replace(message=fault.message + _SELF_HINT) if fault and expected.from_float64 else fault
+        judged = {label: judge_stated(each.actual, each.actual) for label, each in judged.items()}
+        return Finding(None, judged, (*notes, _DRAWS))
+    if fault and expected.from_float64:
+        fault = fault._replace(message=fault.message + _SELF_HINT)
+    return Finding(fault, judged, tuple(notes))
 
 
-def _judge(case: CaseContext, expected: Expectation) -> None:
+def _judge(case: CaseContext, expected: Expectation) -> tuple[dict[str, Judged], list[str]]:
+    """Each comparison by its label, and the notes on them."""
+    judged, notes = {}, []
     if left := case.left_to_check():
-        case.notes.append(_CHECK_DECIDES)
+        notes.append(_CHECK_DECIDES)
     pairs = {label: pair for label, pair in (case.pairs or {}).items() if label not in left}
     is_own, unstated = case.subject.is_own_reference, {}
     wider = expected.from_float64 if is_own and pairs else None
     if is_own and pairs and not wider:
-        case.notes.append(_NO_WIDER_TYPE)
+        notes.append(_NO_WIDER_TYPE)
     for label, (actual, wanted) in pairs.items():
         rule, wanted = case.rules.get(label), wider[label].to(actual.dtype) if wider else wanted
         if rule and rule.any_tie:
             actual = with_ties_settled(actual, wanted, rule, case.call)
         if stated := case.tolerance(rule):
-            case.judged[label] = judge_stated(actual, wanted, stated)
+            judged[label] = judge_stated(actual, wanted, stated)
             if (snr := snr_part(stated)) and label in expected.unrounded:
-                case.judged[label] = with_unrounded(case.judged[label], expected.unrounded[label], snr)
+                judged[label] = with_unrounded(judged[label], expected.unrounded[label], snr)
         else:
             unstated[label] = actual, wanted
     if auto := under_auto(case, unstated):
-        case.judged |= judge_blocks(auto, expected.blocks) if expected.split else judge_auto(auto, expected.runs)
+        judged |= judge_blocks(auto, expected.blocks) if expected.split else judge_auto(auto, expected.runs)
+    return judged, notes
 
 
 def _reference_draws(case: CaseContext, expected: Expectation) -> bool:

@@ -36,7 +36,7 @@ from tspec.verdict.rounding.reference_runs import ReferenceRuns
 from tspec.verdict.stand_ins import keeps_shape, without_nan
 from tspec.verdict.structure import is_comparable
 
-INFO = CheckInfo(order=72, kinds={"values": "wrong values"}, needs=())
+INFO = CheckInfo(kinds={"values": "wrong values"}, needs=())
 
 _DETAIL = "nan"
 

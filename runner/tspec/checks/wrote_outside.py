@@ -5,17 +5,17 @@ from torch import Tensor
 
 from tspec.calls.bands import GuardBands  # noqa: F401 (for saved scripts)
 from tspec.calls.buffers import Buffer, refill
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.check_list import CheckInfo
 from tspec.results import Fault
 from tspec.saving.script import Script
 
-INFO = CheckInfo(order=20, kinds={"wrote_outside": "wrote beside a tensor"}, is_guard=True, grave=("wrote_outside",))
+INFO = CheckInfo(kinds={"wrote_outside": "wrote beside a tensor"}, is_guard=True, grave=("wrote_outside",))
 
 _OWN = "allocated"
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | Fault | None:
     for memory in case.attempt.placed:
         if isinstance(memory, Buffer) and (places := memory.written_beside()):
             path, values, geometry, _ = memory.operand
@@ -24,11 +24,11 @@ def run(case: CaseContext) -> Fault | None:
                 f"The op wrote beside {path}, which has the shape {list(values.shape)} and strides"
                 f" {geometry.strides}: from {places[0]} to {places[1]} elements after its start.",
             )
-    if case.subject.watching.has_given_up:
-        case.notes.append("no guard bands around what the op allocates, since it raises with them")
-    return (
-        Fault("wrote_outside", f"The op wrote beside {case.attempt.damage[0]}.", _OWN) if case.attempt.damage else None
-    )
+    if case.attempt.damage:
+        return Fault("wrote_outside", f"The op wrote beside {case.attempt.damage[0]}.", _OWN)
+    if case.attempt.refuses_bands:
+        return Finding(notes=("no guard bands around what the op allocates, since it raises with them",))
+    return None
 
 
 def script(script: Script) -> None:

@@ -11,7 +11,7 @@ from tspec.calls.context import CaseContext
 from tspec.calls.devices import accelerator_in_use, free_share, sticky_error
 from tspec.calls.errors import Skip, described, first_line, headline
 from tspec.calls.settings import SETTINGS
-from tspec.calls.watching import is_torchs_own
+from tspec.calls.targets import is_torchs_own
 from tspec.check_list import GUARDS
 from tspec.plan.phase import Phase
 from tspec.results import CaseResult, Status

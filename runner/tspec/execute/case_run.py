@@ -1,35 +1,62 @@
-"""The phases of a case after it is prepared: the calls, the checks in their order, and the blame."""
+"""The protocol of one case. Each phase takes a frozen value and returns the next, and `run_case` shows them all."""
+
+from dataclasses import replace
 
 from tspec.calls.attempts import SECOND
 from tspec.calls.context import CaseContext
+from tspec.calls.prepared import Prepared
 from tspec.calls.reference.domain import expectation_in_domain
+from tspec.check_list import GUARDS_OF_A_CALL, OF_A_CALL, PROBES
 from tspec.checks import run_checks
 from tspec.execute.evidence import insist_on_comparison
 from tspec.results import Fault
 
 
-def run_case(case: CaseContext) -> list[Fault]:
-    """The case's faults, with the one to blame first."""
-    case.run_reference()
+def run_case(prepared: Prepared) -> CaseContext:
+    """The case with all that was found in it. Raises Skip or SpecError where the op cannot be judged."""
+    prepared = prepared.with_expectation()
+    prepared = _after_earlier_calls(prepared)
+    case = _judged_call(prepared)
+    if not case.faults and not case.variant.raises:
+        case = replace(case, notes=(*case.notes, *insist_on_comparison(case)))
+        if case.is_repeated:
+            case = _judged_second_call(case)
+    return run_checks(case, PROBES)
+
+
+def blamed(case: CaseContext) -> list[Fault]:
+    """The case's faults, with the one to blame first. That is the first found, unless a later one is its cause."""
+    return [_graded(fault) for fault in sorted(case.faults, key=lambda fault: not fault.is_cause)]
+
+
+def _after_earlier_calls(case: Prepared) -> Prepared:
+    """Makes the calls that come before the judged one."""
     for earlier in () if case.is_under_way else case.earlier_calls():
-        case.caller.attempt(earlier)
-        case.other = earlier
+        case.caller.attempt(earlier, may_band=True)
+        case = replace(case, other=earlier)
         if case.is_stated(earlier):
             case.caller.carry_state()
-    case.attempt = case.caller.attempt(case.call)
-    run_checks(case)
+    return case
+
+
+def _judged_call(prepared: Prepared) -> CaseContext:
+    attempt = prepared.caller.attempt(prepared.call, may_band=True)
+    case = run_checks(CaseContext.of(prepared, attempt), OF_A_CALL)
     if case.faults and _may_pass_on_cpu(case):
-        case.expected = expectation_in_domain(case.subject, case.call, on_cpu=True)
-        case.faults, case.judged, case.pairs = [], {}, None
-        run_checks(case)
-    if not case.faults and not case.variant.raises:
-        insist_on_comparison(case)
-        if case.planned.repeat:
-            case.previous = case.attempt.outcome.copy()
-            case.attempt = case.caller.attempt(case.call, SECOND)
-            case.differing = case.call.differing_output(case.previous, case.attempt.outcome)
-            run_checks(case, None if case.differing or case.attempt.error else lambda info: info.is_guard)
-    return [_graded(fault) for fault in sorted(case.faults, key=lambda fault: not fault.is_cause)]
+        on_cpu = replace(prepared, expected=expectation_in_domain(case.subject, case.call, on_cpu=True))
+        return run_checks(CaseContext.of(on_cpu, attempt), OF_A_CALL)
+    return case
+
+
+def _judged_second_call(case: CaseContext) -> CaseContext:
+    """The same call on other poison. Its values are judged again only if they differ from those that have passed."""
+    first = case.attempt.outcome.copy()
+    attempt = case.caller.attempt(case.call, SECOND, may_band=True)
+    differing = case.call.differing_output(first, attempt.outcome)
+    case = replace(case, attempt=attempt, previous=first, differing=differing)
+    if differing or attempt.error:
+        return run_checks(replace(case, pairs=None, judged={}), OF_A_CALL)
+    return run_checks(case, GUARDS_OF_A_CALL)
 
 
 def _may_pass_on_cpu(case: CaseContext) -> bool:

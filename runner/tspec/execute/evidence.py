@@ -17,15 +17,15 @@ from tspec.verdict.preprocess import preprocess, split
 from tspec.verdict.structure import is_comparable
 
 
-def insist_on_comparison(case: CaseContext) -> None:
+def insist_on_comparison(case: CaseContext) -> list[str]:
     """Raises SpecError where nothing judged the result or an `out` tensor, and notes any other output left out."""
     if case.variant.check or case.call.has_planted_nan:
-        return
+        return []
     if not (case.judged or any(map(constrains, case.rules.values()))):
         raise SpecError(
             "Nothing was tested: the result has no tensor-or-scalar-like to compare, and there is no `check`."
         )
-    outcome = case.attempt.outcome
+    outcome, notes = case.attempt.outcome, []
     for label in case.uncompared() if case.expected else ():
         output = outcome.outputs[label]
         path = next((each.path for each in case.call.written if written_label(each.path) == label), None)
@@ -36,7 +36,8 @@ def insist_on_comparison(case: CaseContext) -> None:
                 " it in `takes`; or judge it in a `check`; or give it `role: scratch`."
             )
         reason = "the reference gives nothing for it" if is_comparable(output) else f"it is a {type(output).__name__}"
-        case.notes.append(f"not compared: {label}, since {reason}")
+        notes.append(f"not compared: {label}, since {reason}")
+    return notes
 
 
 class Surveyor:

@@ -10,9 +10,11 @@ from time import perf_counter
 from torch import Tensor
 
 from tspec.backends import Backend
+from tspec.calls.attempts import Caller
 from tspec.calls.call import Call, is_contiguous
 from tspec.calls.context import CaseContext
 from tspec.calls.errors import Skip, SpecError, described
+from tspec.calls.prepared import Prepared
 from tspec.calls.refusals import LAYOUTS_EXPLORED, without_refusable_layouts
 from tspec.calls.settings import SETTINGS, has_imported_triton
 from tspec.calls.subject import Subject, find_backend, import_requirements, init_values
@@ -23,13 +25,14 @@ from tspec.data.arguments import Arguments, torch_device
 from tspec.data.draw import Infeasible
 from tspec.data.layouts import geometry
 from tspec.execute import blame, environment
+from tspec.execute.case_run import blamed
 from tspec.execute.dynamic import ProfileFinder
 from tspec.execute.evidence import Surveyor
 from tspec.execute.known_errors import entries_met
 from tspec.execute.promises import run_promise_case
 from tspec.execute.refusals import is_refusal
 from tspec.execute.remedies import with_remedy
-from tspec.execute.steps import replay_earlier_calls, run_steps
+from tspec.execute.steps import after_earlier_steps, run_steps
 from tspec.execute.uniform_outputs import UniformOutputs
 from tspec.nesting import flattened
 from tspec.plan.case import Case
@@ -92,13 +95,11 @@ class Executor:
         try:
             case = self._admitted(case)
             prepare = partial(self._prepare, detailed=detailed)
-            if case.promise:
-                faults = run_promise_case(context := prepare(case), self._prepare)
-            else:
-                context, faults = run_steps(case, prepare)
-            refusal = faults[0].message.partition("\n")[0] if faults and is_refusal(context) else None
+            context = run_promise_case(prepare(case), self._prepare) if case.promise else run_steps(case, prepare)
+            refusal = context.faults[0].message.partition("\n")[0] if is_refusal(context) else None
             if refusal:
-                context, faults = run_steps(without_refusable_layouts(context.call).at_step(0), prepare)
+                context = run_steps(without_refusable_layouts(context.call).at_step(0), prepare)
+            faults = blamed(context)
             if faults:
                 blame.excuse_interpreter(context)
             result = self._result(context, [with_remedy(context, fault) for fault in faults], perf_counter() - start)
@@ -120,13 +121,13 @@ class Executor:
             case = case.at_step(steps - 1 if result.step is None else result.step)
         context = self.prepare(case)
         if steps and result.faults:  # the op is known to survive the steps before
-            replay_earlier_calls(context)
+            context = after_earlier_steps(context)
         # A worker that died could not say whether an autotuned kernel ran.
         if not result.configs and (result.faults or not has_imported_triton()):
-            context.planned = context.call.case = context.planned._replace(config=None)
+            context.call.case = context.planned._replace(config=None)
         return save_regression(self.spec, context, result, folder, MODULES)
 
-    def prepare(self, case: Case) -> CaseContext:
+    def prepare(self, case: Case) -> Prepared:
         """The case's op and arguments, with nothing run yet."""
         context = self._prepare(self._admitted(case))
         SETTINGS.restore_after_imports()
@@ -145,7 +146,7 @@ class Executor:
             raise Skip("marked", marks[0].reason)
         return case
 
-    def _prepare(self, case: Case, detailed: bool = False) -> CaseContext:
+    def _prepare(self, case: Case, detailed: bool = False) -> Prepared:
         variant = self.spec.variants[case.variant]
         self._watch.use(device := environment.enter_device(case.device, self.accelerator))
         environment.require_dtype(device, case.dtype)
@@ -176,7 +177,8 @@ class Executor:
             backend = backend.covering(profiles, is_required=bool(variant.dynamic or variant.profiles))
         if self._subject is None or self._subject[0] != key or self._subject[1].is_lazy:
             self._subject = (key, Subject(arguments, backend, device, self.on_phase))
-        return CaseContext(self._subject[1], call, detailed=detailed)
+        subject = self._subject[1]
+        return Prepared(subject, call, Caller(subject), detailed)
 
     def _on_export(self, exporting: bool) -> None:
         self.on_phase(Phase.EXPORT if exporting else Phase.OP)

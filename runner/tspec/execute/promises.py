@@ -1,34 +1,32 @@
 """Runs a case that tries a promise: first as any other case, and then through the promise's own check."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import Skip, SpecError
+from tspec.calls.prepared import Prepared
 from tspec.checks import MODULES
 from tspec.execute.case_run import run_case
 from tspec.plan.case import Case
 from tspec.plan.promises import without_promise
-from tspec.results import Fault
 
 
-def run_promise_case(case: CaseContext, prepare: Callable[[Case], CaseContext]) -> list[Fault]:
-    """The broken promise comes first, and then the faults by which that showed."""
-    name, plain = case.planned.promise, without_promise(case.variant, case.planned)
-    check, has_other_inputs = MODULES[name], plain._replace(promise=name) != case.planned
+def run_promise_case(prepared: Prepared, prepare: Callable[[Case], Prepared]) -> CaseContext:
+    """Among its faults, the broken promise comes first, and then those by which that showed."""
+    name, plain = prepared.planned.promise, without_promise(prepared.variant, prepared.planned)
+    check, has_other_inputs = MODULES[name], plain._replace(promise=name) != prepared.planned
     try:
         if hasattr(check, "admit"):
-            check.admit(case, prepare)
-        faults = run_case(case)
+            check.admit(prepared, prepare)
+        case = run_case(prepared)
     except (Skip, SpecError) as error:
         if has_other_inputs and getattr(error, "kind", "outside_domain") == "outside_domain":
             raise Skip("not_applicable", str(error).partition("\n")[0]) from error
         raise
-    if faults and (not has_other_inputs or run_case(prepare(plain))):
+    if case.faults and (not has_other_inputs or run_case(prepare(plain)).faults):
         if name in case.variant.promises:
-            return faults
+            return case
         raise Skip("not_tried", "The op fails this case without the promise too.")
-    if not (fault := check.run(case)):
-        return []
-    symptoms = [each._replace(is_cause=False, remedy="") for each in case.faults]
-    case.faults = [fault._replace(check=name, is_cause=True), *symptoms]
-    return case.faults
+    # Any faults are now due to the promise's unusual inputs, so its check says which of them count.
+    return replace(case, faults=()).after(check.run(case) or Finding(), name)

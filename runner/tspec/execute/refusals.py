@@ -7,7 +7,7 @@ from tspec.calls.buffers import Buffer
 from tspec.calls.context import CaseContext
 from tspec.calls.poison import ZEROS
 from tspec.calls.refusals import is_mistake, refusable_operands
-from tspec.calls.watching import is_torchs_own
+from tspec.calls.targets import is_torchs_own
 
 
 def is_refusal(case: CaseContext) -> bool:
@@ -36,8 +36,7 @@ def _without_backend_and_device(case: CaseContext, error: BaseException) -> Base
         else:
             moved = (operand._replace(values=operand.values.to(device)) for operand in call.operands)
             tensors = {operand.path: Buffer(operand, ZEROS).tensor for operand in moved}
-            args, kwargs = call.substituted(call.inputs.values(), call.kwargs, tensors)
-            (subject.target if subject.module is None else subject.module)(*args, **kwargs)
+            call.through(subject.target if subject.module is None else subject.module, tensors)
     except Exception as own:
         return own
     return None

@@ -5,56 +5,52 @@ would differ from the op by the rounding of all earlier steps, which no toleranc
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from tspec.calls.context import CaseContext
 from tspec.calls.modules import State
+from tspec.calls.prepared import Prepared
 from tspec.execute.case_run import run_case
 from tspec.plan.case import Case
-from tspec.results import Fault
 
 
-def run_steps(case: Case, prepare: Callable[[Case], CaseContext]) -> tuple[CaseContext, list[Fault]]:
+def run_steps(planned: Case, prepare: Callable[[Case], Prepared]) -> CaseContext:
     """The first step that has faults, or else the last."""
-    context = prepare(case)
-    steps = context.variant.steps
+    prepared = prepare(planned)
+    steps = prepared.variant.steps
     if not steps:
-        return context, run_case(context)
-    replay_earlier_calls(context)
-    while not (faults := run_case(context)) and context.planned.step + 1 < steps:
-        previous, context = context, prepare(case.at_step(context.planned.step + 1))
-        _carry_on(previous, context)
+        return run_case(prepared)
+    case = run_case(after_earlier_steps(prepared))
+    while not case.faults and case.planned.step + 1 < steps:
+        case = run_case(_carried_on(case, prepare(planned.at_step(case.planned.step + 1))))
     if steps == 1:
-        return context, faults
-    context.faults = [_naming_step(fault, context) for fault in context.faults]
-    return context, [_naming_step(fault, context) for fault in faults]
+        return case
+    faults = (fault._replace(message=f"At step {case.planned.step}: {fault.message}") for fault in case.faults)
+    return replace(case, faults=tuple(faults))
 
 
-def replay_earlier_calls(context: CaseContext) -> None:
+def after_earlier_steps(case: Prepared) -> Prepared:
     """Brings a step to its state, by the calls of `before` and the steps ahead of it, and without judging them."""
-    for call in filter(context.is_stated, context.earlier_calls()):
-        context.caller.attempt(call)
-        context.caller.carry_state()
-    is_hidden = context.subject.module is None and context.subject.state
-    _start(context, context.reference_state() if is_hidden else context.caller.state)
+    for call in filter(case.is_stated, case.earlier_calls()):
+        case.caller.attempt(call, may_band=True)
+        case.caller.carry_state()
+    is_hidden = case.subject.module is None and case.subject.state
+    return _under_way(case, case.reference_state() if is_hidden else case.caller.state)
 
 
-def _carry_on(previous: CaseContext, context: CaseContext) -> None:
+def _carried_on(previous: CaseContext, case: Prepared) -> Prepared:
+    """The next step, which starts from the state that the previous one left."""
     caller, subject = previous.caller, previous.subject
     if subject.module is not None and caller.attempts[-1] is not previous.attempt:  # a check has made another call
         caller.attempt(previous.call)
     caller.carry_state()
-    context.caller.state = state = caller.state
+    case.caller.state = state = caller.state
     if subject.module is None and subject.state and previous.expected:  # the op's state is hidden
         previous.expected.reference.run(tensors := previous.expected.reference.copies())
         state = {name: tensors[name].detach() for name in subject.state}
-    _start(context, state)
+    return _under_way(case, state)
 
 
-def _start(context: CaseContext, state: State | None) -> None:
-    context.call.state, context.is_under_way = state, True
-    if context.subject.module is None:  # hidden state cannot be set back for a second call
-        context.planned = context.planned._replace(repeat=False)
-
-
-def _naming_step(fault: Fault, context: CaseContext) -> Fault:
-    return fault._replace(message=f"At step {context.planned.step}: {fault.message}")
+def _under_way(case: Prepared, reference_state: State | None) -> Prepared:
+    case.call.state = reference_state
+    return replace(case, is_under_way=True)

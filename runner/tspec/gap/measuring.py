@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from tspec.backends import load_backend
 from tspec.backends.errors import Unsupported
 from tspec.backends.supervision import silenced
-from tspec.calls.context import CaseContext
 from tspec.calls.errors import Skip, described, first_line
 from tspec.calls.modules import load_state
+from tspec.calls.prepared import Prepared
 from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.calls.subject import Subject
 from tspec.calls.targets import resolve
@@ -43,7 +43,7 @@ def measure_gap(spec: Spec, case: Case) -> Gap | str:
         return described(error)
 
 
-def _gap(context: CaseContext) -> Gap:
+def _gap(context: Prepared) -> Gap:
     tested, original = _tested(context), _original(context)
     # The results come from a run that nothing watches, since watching may keep a runtime from fusing ops.
     actual, expected = (_outputs(model.run()) for model in (tested, original))
@@ -63,7 +63,7 @@ def _gap(context: CaseContext) -> Gap:
     return Gap(context.planned.id, tuple(layers), tuple(left_out), why)
 
 
-def _inner_layers(context: CaseContext, tested: Model, original: Model) -> list[Pair]:
+def _inner_layers(context: Prepared, tested: Model, original: Model) -> list[Pair]:
     op, module = context.variant.op, context.subject.module
     file = op.file if op.is_model_file else None
     suffix = file.suffix if file else capabilities_of(context.planned.backend).open_format
@@ -76,7 +76,7 @@ def _inner_layers(context: CaseContext, tested: Model, original: Model) -> list[
     return found
 
 
-def _tested(context: CaseContext) -> Model:
+def _tested(context: Prepared) -> Model:
     subject, call = context.subject, context.call
 
     def restore() -> None:
@@ -87,7 +87,7 @@ def _tested(context: CaseContext) -> Model:
     return Model(subject.op, list(call.inputs.values()), call.kwargs, restore)
 
 
-def _original(context: CaseContext) -> Model:
+def _original(context: Prepared) -> Model:
     """The reference on the same inputs, with the weights that it has before they are rounded to the case's dtype."""
     case, call = context.planned, context.call
     arguments = Arguments(context.variant, case._replace(dtype="float32") if case.dtype in HALVES else case, resolve)

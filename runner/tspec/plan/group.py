@@ -28,6 +28,8 @@ _DRAWS_OF_FEW_CASES = 8  # the default budget repeats a case on other data only 
 _DRAWS_OF_A_PATTERN = 4  # but a pattern takes a few, to show each of its scales
 # Repeating a call costs half a case, so the first few cases do it, and then one in so many.
 _FIRST_REPEATED, _REPEAT_EVERY = 4, 8
+# Guard bands slow each of torch's ops. Beyond so many cases of a stated budget, only the repeated ones get them.
+_FIRST_WITH_BANDS = 256
 _LARGE = 1 << 22  # elements; a larger case is repeated only if it is the first
 
 Redraws = Literal["any", "few", "none"]  # how many cases may differ from an earlier one in their data alone
@@ -137,6 +139,7 @@ class Group:
         self._draws[inputs] += 1
         self._count += 1
         is_repeated = self._count <= _FIRST_REPEATED or self._count % _REPEAT_EVERY == _FIRST_REPEATED
+        is_early = not self.variant.cases or self._count <= _FIRST_WITH_BANDS
         return binding.case._replace(
             id=f"{self._id_start}{inputs}{f'-draw{drawn + 1}' if drawn else ''}]",
             layouts=layouts,
@@ -145,4 +148,5 @@ class Group:
             seed=(zlib.crc32(f"{self._seed}{inputs}".encode()) + drawn * VARIATION_STEP) % 2**32,
             repeat=is_repeated and not binding.case.promise and (self._count == 1 or binding.elements() <= _LARGE),
             survey=self._count == 1,
+            has_bands=is_early or is_repeated or bool(binding.case.promise),
         )

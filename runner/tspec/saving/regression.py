@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from tspec.calls.call import Call, is_contiguous
-from tspec.calls.context import CaseContext
+from tspec.calls.prepared import Prepared
 from tspec.check_list import KINDS
 from tspec.results import CaseResult, Repro
 from tspec.saving.folder import Folder, dtype_name
@@ -21,13 +21,13 @@ from tspec.spec.model import Spec
 
 
 def save_regression(
-    spec: Spec, case: CaseContext, result: CaseResult, path: Path, checks: Mapping[str, ModuleType]
+    spec: Spec, case: Prepared, result: CaseResult, path: Path, checks: Mapping[str, ModuleType]
 ) -> Repro:
     subject, call = case.subject, case.call
     # Where the op is its own reference, running that would crash or hang here too.
     is_fatal = result.kind in ("crash", "timeout")
     if not (is_fatal and (subject.is_own_reference or not (call.variant.grad or call.case.promise))):
-        case.run_reference()
+        case = case.with_expectation()
     earlier = list(case.earlier_calls(with_reference=not (is_fatal and subject.is_own_reference)))
     folder = Folder(path, _stem(spec, call, result))
     description = f"A regression of {spec.name}: {KINDS.get(result.kind, result.kind)}"
@@ -45,7 +45,7 @@ def save_regression(
 
 
 def save_script(
-    case: CaseContext, earlier: Sequence[Call], result: CaseResult, folder: Folder, checks: Mapping[str, ModuleType]
+    case: Prepared, earlier: Sequence[Call], result: CaseResult, folder: Folder, checks: Mapping[str, ModuleType]
 ) -> Path:
     """With it go all the tensors that the folder holds by then."""
     script, path = script_text(case, earlier, result, folder, checks), folder.path / f"{folder.stem}.py"

@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from types import ModuleType
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tspec.calls.call import Call, buffer_label, is_contiguous, written_label
-from tspec.calls.context import CaseContext
 from tspec.calls.errors import Skip
 from tspec.calls.poison import Poison
+from tspec.calls.prepared import Prepared
 from tspec.calls.refusals import refusable_operands
 from tspec.check_list import CHECKS
 from tspec.nesting import leaves
@@ -18,17 +18,14 @@ from tspec.saving.folder import Folder
 from tspec.saving.script_calls import ScriptCalls
 from tspec.saving.script_file import helpers_of, names_in, script_file
 from tspec.saving.script_text import ScriptText, indented, leaf_source
-from tspec.verdict.rounding.precision import slack_of
 from tspec.verdict.structure import label_of
-
-T = TypeVar("T")
 
 GONE = "The fault is gone."  # what a script prints at its end
 _GONE = f'print("{GONE}")'
 
 
 def script_text(
-    case: CaseContext, earlier: Sequence[Call], result: CaseResult, folder: Folder, checks: Mapping[str, ModuleType]
+    case: Prepared, earlier: Sequence[Call], result: CaseResult, folder: Folder, checks: Mapping[str, ModuleType]
 ) -> str:
     faults = _involved_faults(result)
     if (promise := case.planned.promise) and not result.faults:  # the worker died, maybe in the promise's own calls
@@ -37,7 +34,9 @@ def script_text(
     backend, helpers = [case.subject.backend.script] if case.subject.is_wrapped else [], helpers_of(involved)
     text = ScriptText(folder, names_in("\n".join(backend)) | helpers.keys())
     script = Script(case, earlier, faults[0], text, has_symptom=len(involved) > 1)
-    for fault in sorted(faults, key=lambda fault: (not CHECKS[fault.check].is_promise, CHECKS[fault.check].order)):
+    for fault in sorted(
+        faults, key=lambda fault: (not CHECKS[fault.check].is_promise, list(CHECKS).index(fault.check))
+    ):
         script.fault = fault
         with suppress(Skip):  # a promise does not apply to a case in which the op crashed before it was tried
             checks[fault.check].script(script)
@@ -72,7 +71,7 @@ class Script:
     """What a check fills in. After a call the op's `result` is at hand, and its `gradients` if there are any."""
 
     def __init__(
-        self, case: CaseContext, earlier: Sequence[Call], fault: Fault, text: ScriptText, *, has_symptom: bool
+        self, case: Prepared, earlier: Sequence[Call], fault: Fault, text: ScriptText, *, has_symptom: bool
     ) -> None:
         """With `has_symptom`, another check repeats the wrong result by which this fault first showed."""
         self.earlier, self.text, self.has_symptom = earlier, text, has_symptom
@@ -84,11 +83,12 @@ class Script:
     def kind(self) -> str:
         return self.fault.kind
 
-    def failed_trials(self, trials: Sequence[T]) -> Sequence[T]:
-        """Of the ways in which a promise is tried, the one that failed. A worker that died could not say which."""
-        return trials if self._blamed in ("crash", "timeout") else [trials[self.fault.trial]]
+    @property
+    def has_died(self) -> bool:
+        """Whether the worker died in the case, so that no check could report."""
+        return self._blamed in ("crash", "timeout")
 
-    def start_over(self, case: CaseContext) -> None:
+    def start_over(self, case: Prepared) -> None:
         """A promise may have another case written, in which its fault showed."""
         self.case, call, text = case, case.call, self.text
         # An op that ignores strides reads between the elements, and one with a waived guard relies on zeros there.
@@ -98,18 +98,17 @@ class Script:
         self.end: list[str] = []
         self.after_earlier_call: list[str] = []
         self.first, self.second = Lines([], [], []), Lines([], [], [])
-        self.calls_twice = case.planned.repeat and not case.variant.raises
+        self.calls_twice = case.is_repeated
         self.with_backward = self.may_refuse = True
         self.may_raise = False  # whether any exception is a way to mend the fault
         self.around_all: Callable[[list[str]], Iterable[str]] = list  # the judged call, with its tensors and checks
         self.within = ""  # a context manager that every call is made in
         self.around_call: Callable[[list[str]], Iterable[str]] = self._refusable
         # The spec's `outputs` entry for each label, and the script's expression for each output.
+        self.rules = case.rules
         if case.expected:
-            self.rules = case.rules
             self.sources = {label_of(at): leaf_source(at) for at, _ in leaves(case.expected.outcome.result)}
         else:
-            self.rules = {label_of((index,)): rule for index, rule in enumerate(case.variant.outputs)}
             self.sources = {label: f"tree_leaves(result)[{index}]" for index, label in enumerate(self.rules)}
         self.sources |= {written_label(operand.path): text.variable(operand.path) for operand in call.written}
         self.sources |= {buffer_label(name): f"module.get_buffer({name!r})" for name in case.subject.compared_buffers}
@@ -134,11 +133,10 @@ class Script:
         self.after_call(f"assert {function}({name}) == {old}, '{complaint} {name}'")
 
     def compare_two_calls(self) -> None:
-        self.calls_twice, allowed = True, 4 * slack_of(self.case.subject.dtype)
-        self.first.after.append(f"earlier = tree_map_only(Tensor, wide, {self.results()})")
-        self.second.after.append(f"for got, expected in zip({self.results()}, earlier):\n    if torch.is_tensor(got):")
-        self.second.after.append(f"        assert_near(got, expected, {allowed:.3g} * scale_of(expected))")
-        self.second.after.append("    elif isinstance(got, int | float):\n        assert_near(got, expected)")
+        self.calls_twice = True
+        self.first.after.append(f"earlier = copies_of({self.results()})")
+        self.second.after.append(f"for got, expected in zip(copies_of({self.results()}), earlier, strict=True):")
+        self.second.after.append("    assert is_near(got, expected), ('the two calls differ', got, expected)")
 
     def unignored(self) -> list[str]:
         """Expressions that together hold all of the result that the spec does not ignore."""

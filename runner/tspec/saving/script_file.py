@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from types import ModuleType
 
-from tspec.calls import importing
+from tspec.calls import importing, near
 from tspec.saving import script_helpers, stream_helpers
 from tspec.torch_internals import SCRIPT_IMPORTS, custom_ops
 
@@ -41,7 +41,7 @@ def helpers_of(checks: Iterable[ModuleType]) -> dict[str, Helper]:
     """Each function and class that a script may use: what these checks have at hand, and the usual."""
     return {
         name: value
-        for module in (importing, script_helpers, stream_helpers, custom_ops, *checks)
+        for module in (importing, near, script_helpers, stream_helpers, custom_ops, *checks)
         for name, value in vars(module).items()
         if inspect.isfunction(inspect.unwrap(value)) or (inspect.isclass(value) and name in _CLASSES)
         if value.__module__.startswith("tspec.") and name not in ("run", "script") and not name.startswith("_")

@@ -88,10 +88,10 @@ class BrokenPromise(AssertionError):
     pass
 
 
-def is_near(got: Tensor, expected: Tensor) -> bool:
-    """Whether no element is grossly off, by the size of the largest."""
-    share = max(8 * torch.finfo(got.dtype).eps, 0.01) if got.is_floating_point() or got.is_complex() else 0
-    return got.shape == expected.shape and not (distance(got, expected) > share * scale_of(expected)).any()
+def copies_of(results: list[Any]) -> list[Tensor]:
+    """Each tensor or number among the results, as a tensor that no later call can overwrite."""
+    numbers = (each for each in results if isinstance(each, Tensor | int | float))
+    return [torch.as_tensor(each).detach().to_dense().clone() for each in numbers]
 
 
 def other_bits(got: Tensor, expected: Tensor) -> str:

@@ -115,7 +115,9 @@ def _huge_scores(label: str, runs: ReferenceRuns) -> Tensor | None:
         return None
     upstream = max((float(values.abs().max()) for values in runs.upstream.values() if values.numel()), default=0)
     # A gradient that is nearly zero has only cancelled.
-    sizeable = [at for at in exact if at in runs.gradients and exact[at].numel() and exact[at].abs().max() > upstream / 100]
+    sizeable = [
+        at for at in exact if at in runs.gradients and exact[at].numel() and exact[at].abs().max() > upstream / 100
+    ]
     in_float32 = WORST._replace(scale=min(1, SINGLE / slack_of(runs.narrowest)))
     for kernel in (WORST, in_float32):  # The verdict has the first run already, and it mostly settles the question.
         noisy = runs.noisy(0, kernel)

@@ -116,7 +116,10 @@ def _resolution(expected: Tensor, tolerance: Stated) -> float | None:
     if tolerance.rtol is not None:
         shares = compare_elements(zeros, expected, Stated(tolerance.rtol, tolerance.atol), headroom=False).headroom
         factors.append(1 / shares.used if shares.used else math.inf)
-    if tolerance.ulps is not None and compare_elements(zeros, expected, Stated(ulps=tolerance.ulps), headroom=False).miss:
+    if (
+        tolerance.ulps is not None
+        and compare_elements(zeros, expected, Stated(ulps=tolerance.ulps), headroom=False).miss
+    ):
         is_inexact = expected.is_floating_point() or expected.is_complex()
         step = torch.finfo(expected.dtype).eps if is_inexact else 1 / float(preprocess(expected).abs().max())
         factors.append(min(tolerance.ulps * step, 1))

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
+from tspec.calls.near import is_near
 from tspec.calls.pieces import is_unchanged
-from tspec.checks.promises._assertions import Function, reference_function, tensors_of
+from tspec.calls.prepared import Prepared
+from tspec.checks._functions import Function, reference_function, tensors_of
 from tspec.nesting import flattened
-from tspec.saving.script_helpers import is_near
 from tspec.spec.arguments import AttributeOf, Computed
 from tspec.verdict.rounding.precision import is_inexact
 
@@ -26,7 +26,7 @@ class Rows(NamedTuple):
     outputs: list[int | None]
 
 
-def independent_rows(case: CaseContext, names: tuple[str, ...] = ()) -> Rows | None:
+def independent_rows(case: Prepared, names: tuple[str, ...] = ()) -> Rows | None:
     """`names` are dims or arguments. Without any, it is the first dim of the first argument or of indices."""
     tensors, reference = tensors_of(case), reference_function(case)
     whole = reference(*tensors)
@@ -41,7 +41,7 @@ def independent_rows(case: CaseContext, names: tuple[str, ...] = ()) -> Rows | N
 
 
 def _candidates(
-    case: CaseContext, tensors: list[Tensor], names: tuple[str, ...]
+    case: Prepared, tensors: list[Tensor], names: tuple[str, ...]
 ) -> Iterator[tuple[int, list[int | None]]]:
     """One tensor leads. The others that have a dim of that size follow it: first all, and then fewer."""
     named_sizes = [case.planned.dims.get(name) for name in names]
@@ -58,7 +58,7 @@ def _candidates(
                     yield size, [dims.get(at) for at in range(len(tensors))]
 
 
-def is_passed(case: CaseContext, size: int) -> bool:
+def is_passed(case: Prepared, size: int) -> bool:
     """Whether the op may also be told this size as a number, which would not change with the tensors."""
     declared = {**case.variant.inputs, **case.variant.kwargs}
     given = case.call.inputs | case.call.kwargs
@@ -77,7 +77,7 @@ def _output_dims(
             found[at] = {
                 dim
                 for dim in found[at]
-                if is_near(alone[at], output.narrow(dim, row, 1))
+                if is_near(alone[at], output.narrow(dim, row, 1), roughly=True)
                 if is_unchanged(output.narrow(dim, row, 1), among_copies[at].narrow(dim, row, 1))
             }
     return [min(each, default=None) for each in found]

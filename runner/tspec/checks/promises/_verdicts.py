@@ -1,11 +1,103 @@
-"""How a case that tries a promise can end, short of keeping it."""
+"""Turns the probes of a promise into a verdict: it is kept, broken or refused, or it cannot be tried."""
 
-from tspec.calls.attempts import is_device_error
-from tspec.calls.context import CaseContext
-from tspec.calls.errors import Skip, described, first_line
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from tspec.calls.attempts import Caller, is_device_error
+from tspec.calls.call import Call
+from tspec.calls.context import CaseContext, Finding
+from tspec.calls.errors import Skip, SpecError, described, first_line
+from tspec.calls.near import is_near
+from tspec.calls.prepared import Prepared
 from tspec.calls.reference.expectation import Expectation
+from tspec.calls.subject import Subject
+from tspec.calls.targets import resolve
+from tspec.checks._functions import are_near, op_function, tensors_of
+from tspec.checks._probes import Probe, assert_own, attempt_of, caused_by, judged
+from tspec.data.arguments import Arguments
 from tspec.results import Fault
-from tspec.saving.script_helpers import BrokenPromise, is_near
+from tspec.saving.script_helpers import BrokenPromise
+
+
+def first_broken(
+    case: CaseContext, probes: Iterable[Probe], *, may_raise: bool = False, roughly: bool = False
+) -> Finding | None:
+    """Tries the probes in turn, until one has something to report. The options are those of `broken_by`."""
+    findings = (tried(case, probe, index, may_raise=may_raise, roughly=roughly) for index, probe in enumerate(probes))
+    return next(filter(None, findings), None)
+
+
+def tried(
+    case: CaseContext, probe: Probe, index: int = 0, *, may_raise: bool = False, roughly: bool = False
+) -> Finding | None:
+    """What one probe finds. `index` is its place among those of the promise, by which a script finds it again."""
+    if probe.assertion:
+        fault = _fault_in_assertion(case, probe)
+        return Finding(fault._replace(trial=index, is_cause=True)) if fault else None
+    attempt = attempt_of(case, probe)
+    if attempt.error:
+        fault = raised(case, attempt.error, is_fine=may_raise)
+        message = f"{probe.words.capitalize()}: {fault.message}"
+        return Finding(fault._replace(message=message, trial=index, is_cause=True))
+    return broken_by(judged(probe.case or case, attempt), probe.words, roughly=roughly, index=index)
+
+
+def broken_by(
+    case: CaseContext, words: str, *, may_raise: bool = False, roughly: bool = False, index: int = 0
+) -> Finding | None:
+    """The faults of a call, as a break of the promise. `words` say what is unusual in it; without that it has passed.
+
+    With `may_raise`, an exception is a refusal even if the spec makes the promise. With `roughly`, only gross errors
+    in values count, since the case's tolerance was not made for what the promise does. The report then has a note.
+    """
+    name = case.planned.promise
+    if case.attempt.error:
+        fault = raised(case, case.attempt.error, is_fine=may_raise)
+        return caused_by(Fault(name, f"The op raises {words}.", fault.detail), case)
+    if not case.faults:
+        return None
+    if roughly and _has_only_small_errors(case):
+        return Finding(notes=(f"{name} counts only gross errors, and the op has smaller ones beyond the tolerance",))
+    return caused_by(Fault(name, f"The op is wrong {words}.", trial=index), case)
+
+
+def _has_only_small_errors(case: CaseContext) -> bool:
+    wrong = [each for each in case.judged.values() if each.comparison.miss]
+    if not wrong or any(fault.kind != "values" for fault in case.faults):
+        return False
+    return all(is_near(each.actual, each.expected.to(each.actual.dtype), roughly=True) for each in wrong)
+
+
+def _fault_in_assertion(case: CaseContext, probe: Probe) -> Fault | None:
+    try:
+        assert_own(case, probe)
+    except Skip:
+        raise
+    except Exception as error:
+        if isinstance(error, BrokenPromise) and _varies_by_itself(case):
+            raise not_tried("The op gives another result in each call, so no two can be compared.") from None
+        return raised(case, error)
+    return None
+
+
+def _varies_by_itself(case: CaseContext) -> bool:
+    with torch.no_grad():
+        first, second = ([each.clone() for each in op_function(case)(*tensors_of(case))] for _ in range(2))
+    return not are_near(first, second)
+
+
+def changed_case(case: Prepared, subject: Subject, dtype: str, **changes: Any) -> Prepared:
+    """The case in that dtype and with other keys in its spec, for a probe. Its reference has run."""
+    arguments = Arguments(replace(case.variant, **changes), case.planned._replace(dtype=dtype), resolve)
+    caller = Caller(subject)
+    caller.state = case.caller.state
+    try:
+        return Prepared(subject, Call(arguments), caller, case.detailed).with_expectation()
+    except (Skip, SpecError) as error:
+        raise not_applicable(str(error).partition("\n")[0]) from error
 
 
 def not_applicable(reason: str) -> Skip:
@@ -19,7 +111,7 @@ def not_tried(reason: str) -> Skip:
 def raised(case: CaseContext, error: BaseException, *, is_fine: bool = False) -> Fault:
     """An op that raises refuses the promise. That breaks it only if the spec makes it, or if the device has crashed."""
     name = case.planned.promise
-    if isinstance(error, BrokenPromise):  # the trial's own finding
+    if isinstance(error, BrokenPromise):  # the probe's own finding
         return Fault(name, str(error))
     may_refuse = is_fine or name not in case.variant.promises
     if may_refuse and isinstance(error, Exception) and not is_device_error(error, case.subject.device):
@@ -39,22 +131,14 @@ def needs_repeatable_calls(case: CaseContext) -> None:
     """For a promise that makes further calls of the op, each of which must start from the same state."""
     if case.attempt.changed_state:
         raise not_tried("Each call changes the module's state.")
-    if case.variant.steps and case.subject.module is None:
+    if not case.can_repeat:
         raise not_tried("The op may keep state between its steps, which cannot be set back.")
     if case.variant.compares_distributions:
         raise not_tried("The op is random, so no two of its calls can be compared.")
 
 
-def needs_accelerator(case: CaseContext, is_able: bool, feature: str) -> None:
+def needs_accelerator(case: Prepared, is_able: bool, feature: str) -> None:
     if case.subject.device.type == "cpu":
         raise not_applicable(f"The CPU has no {feature}. Try it with --device cuda.")
     if not is_able:
         raise not_tried(f"tspec cannot try {feature} on a {case.subject.device.type} device.")
-
-
-def forgive_rounding(case: CaseContext) -> None:
-    """Drops faults in values if none is gross. The case's tolerance was not made for what the promise does."""
-    wrong = [each for each in case.judged.values() if each.comparison.miss]
-    is_of_values = wrong and all(fault.kind == "values" for fault in case.faults)
-    if is_of_values and all(is_near(each.actual, each.expected) for each in wrong):
-        case.faults = []

@@ -12,26 +12,27 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.pieces import is_unchanged
+from tspec.calls.prepared import Prepared
 from tspec.calls.reference.reference_call import comparable
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._trials import Trial, changed_case, judged, write
+from tspec.checks._probes import Probe, write
 from tspec.checks.promises._verdicts import (
-    forgive_rounding,
+    changed_case,
     needs_reference,
     not_applicable,
     not_tried,
+    tried,
 )
-from tspec.results import Fault
 from tspec.saving.script import Script
 from tspec.spec.model import DimRun, Tolerance
 from tspec.torch_internals.pytrees import tree_flatten, tree_map_only, tree_unflatten
 
-INFO = CheckInfo(order=200, kinds={"autocast": "breaks under autocast"})
+INFO = CheckInfo(kinds={"autocast": "breaks under autocast"})
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     needs_reference(case)
     if case.planned.dtype != "float32" or case.call.written:
         raise not_applicable("It is tried in float32, on an op that writes to no input.")
@@ -39,17 +40,14 @@ def run(case: CaseContext) -> Fault | None:
         torch.autocast(case.subject.device.type)
     except (RuntimeError, AssertionError) as error:
         raise not_applicable("The device has no autocast.") from error
-    trial = _trial(case)
-    fault = judged(case, trial)
-    if fault and trial.case is case and _is_thinner_than_usual(case):
+    probe = _probe(case)
+    if not probe.case and _is_thinner_than_usual(case):
         raise not_applicable("The case is too small to show which dtype the reference gives under autocast.")
-    if fault and case.faults and trial.case is not case and case.tolerance():  # the op is a stated approximation
-        forgive_rounding(case)
-        return fault if case.faults else None
-    return fault
+    # A stated tolerance marks the op as an approximation, which `auto` in the narrow dtype knows nothing of.
+    return tried(case, probe, roughly=bool(probe.case and case.tolerance()))
 
 
-def _is_thinner_than_usual(case: CaseContext) -> bool:
+def _is_thinner_than_usual(case: Prepared) -> bool:
     """Torch may take another path where a dim is 0 or 1: `einsum` then multiplies, which autocast leaves wide."""
     for name, size in case.planned.dims.items():
         dim = case.variant.dims[name]
@@ -59,7 +57,7 @@ def _is_thinner_than_usual(case: CaseContext) -> bool:
     return False
 
 
-def _trial(case: CaseContext) -> Trial:
+def _probe(case: Prepared) -> Probe:
     device = case.subject.device.type
     dtype = torch.get_autocast_dtype(device)
     narrow, name = _changes_reference(case, dtype), str(dtype).removeprefix("torch.")
@@ -71,15 +69,15 @@ def _trial(case: CaseContext) -> Trial:
     dtypes = [getattr(leaf, "dtype", None) for leaf in tree_flatten(judge.expected.outcome.result)[0]]
     dtypes = [each if isinstance(each, torch.dtype) and each.is_floating_point else None for each in dtypes]
     settings = {"device": device, "dtype": dtype, "widens": narrow, "gives": dtypes}
-    return Trial(f"under autocast to {name}", judge, under_autocast, settings)
+    return Probe(f"under autocast to {name}", under_autocast, settings=settings, case=judge if narrow else None)
 
 
-def _changes_reference(case: CaseContext, dtype: torch.dtype) -> bool:
+def _changes_reference(case: Prepared, dtype: torch.dtype) -> bool:
     assert case.expected
     reference = copy.copy(case.expected.reference)
     plain = comparable(reference.run(reference.copies()))
     settings = {"device": reference.device.type, "dtype": dtype}
-    reference.function = Trial("", case, under_autocast, settings).of(reference.function)
+    reference.function = Probe(wrapper=under_autocast, settings=settings).wrapping(reference.function)
     try:
         changed = comparable(reference.run(reference.copies()))
     except Exception as error:
@@ -106,4 +104,4 @@ def under_autocast(
 
 
 def script(script: Script) -> None:
-    write(script, [_trial(script.case)])
+    write(script, [_probe(script.case)])

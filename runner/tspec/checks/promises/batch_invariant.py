@@ -3,28 +3,33 @@
 import torch
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
+from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._assertions import Function, asserted, write
-from tspec.checks.promises._rows import Rows, independent_rows, rows_of
-from tspec.checks.promises._verdicts import needs_reference, not_applicable
-from tspec.results import Fault
+from tspec.checks._functions import Function
+from tspec.checks._probes import Probe, write
+from tspec.checks.promises._rows import independent_rows, rows_of
+from tspec.checks.promises._verdicts import (
+    needs_reference,
+    not_applicable,
+    tried,
+)
 from tspec.saving.script import Script
 from tspec.saving.script_helpers import BrokenPromise, other_bits
 
-INFO = CheckInfo(order=200, kinds={"batch_invariant": "a row's bits depend on the batch"})
+INFO = CheckInfo(kinds={"batch_invariant": "a row's bits depend on the batch"})
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     needs_reference(case)
-    rows = _rows(case)
-    return asserted(case, assert_batch_invariant, size=rows.size, inputs=rows.inputs, outputs=rows.outputs)
+    return tried(case, _probe(case))
 
 
-def _rows(case: CaseContext) -> Rows:
-    if rows := independent_rows(case, case.variant.promises.get("batch_invariant", ())):
-        return rows
-    raise not_applicable("The reference has no rows that are independent of each other.")
+def _probe(case: Prepared) -> Probe:
+    rows = independent_rows(case, case.variant.promises.get("batch_invariant", ()))
+    if not rows:
+        raise not_applicable("The reference has no rows that are independent of each other.")
+    return Probe(assertion=assert_batch_invariant, settings=rows._asdict())
 
 
 def assert_batch_invariant(
@@ -44,5 +49,4 @@ def assert_batch_invariant(
 
 
 def script(script: Script) -> None:
-    rows = _rows(script.case)
-    write(script, assert_batch_invariant, size=rows.size, inputs=rows.inputs, outputs=rows.outputs)
+    write(script, [_probe(script.case)])

@@ -6,32 +6,39 @@ from typing import Any
 import torch
 
 from tspec.calls.attempts import BARE
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.devices import has_graphs
+from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._trials import Trial, changed_case, judged, write
-from tspec.checks.promises._verdicts import needs_accelerator, needs_repeatable_calls
-from tspec.results import Fault
+from tspec.checks._probes import Probe, write
+from tspec.checks.promises._verdicts import (
+    changed_case,
+    needs_accelerator,
+    needs_repeatable_calls,
+    tried,
+)
 from tspec.saving.script import Script
 from tspec.saving.stream_helpers import set_values, tensors_on, warm_up
 
 # After a capture that failed, torch's allocator and generator may act as if it were still under way.
-INFO = CheckInfo(order=200, kinds={"cuda_graph": "breaks in a CUDA graph"}, damaging=("cuda_graph", "refused"))
+INFO = CheckInfo(kinds={"cuda_graph": "breaks in a CUDA graph"}, damaging=("cuda_graph", "refused"))
 
 
-def admit(case: CaseContext, prepare: object) -> None:
+def admit(case: Prepared, prepare: object) -> None:
     needs_accelerator(case, has_graphs(case.subject.device), "CUDA graphs")
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     needs_repeatable_calls(case)
-    return judged(case, _trial(case))
+    return tried(case, _probe(case))
 
 
-def _trial(case: CaseContext) -> Trial:
-    forward = changed_case(case, case.subject, case.planned.dtype, grad=False) if case.variant.grad else case
+def _probe(case: Prepared) -> Probe:
+    forward = changed_case(case, case.subject, case.planned.dtype, grad=False) if case.variant.grad else None
     settings = {"device": case.subject.device.type}
-    return Trial("in a graph that is replayed on new values", forward, replayed, settings, BARE)
+    return Probe(
+        "in a graph that is replayed on new values", replayed, settings=settings, conditions=BARE, case=forward
+    )
 
 
 def replayed(op: Callable[..., Any], device: str) -> Callable[..., Any]:
@@ -72,4 +79,4 @@ def captured(call: Callable[[], Any], capture: Any) -> Any:
 
 
 def script(script: Script) -> None:
-    write(script, [_trial(script.case)])
+    write(script, [_probe(script.case)])

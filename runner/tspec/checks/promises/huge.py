@@ -10,83 +10,85 @@ import mmap
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import Skip, first_line
+from tspec.calls.near import is_near
 from tspec.calls.pieces import is_unchanged
+from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._assertions import Function, asserted, op_function, reference_function, tensors_of, write
+from tspec.checks._functions import Function, assert_same, op_function, reference_function, tensors_of
+from tspec.checks._probes import Probe, write
 from tspec.checks.promises._costs import Allocations, Cost, free_bytes, growing_costs
 from tspec.checks.promises._rows import independent_rows, is_passed
-from tspec.checks.promises._verdicts import needs_reference, not_applicable, not_tried
+from tspec.checks.promises._verdicts import (
+    needs_reference,
+    not_applicable,
+    not_tried,
+    tried,
+)
 from tspec.plan.phase import Phase
-from tspec.results import Fault
 from tspec.saving.script import Script
-from tspec.saving.script_helpers import BrokenPromise, is_near
+from tspec.saving.script_helpers import BrokenPromise
 from tspec.saving.spec_text import SHRUNK
 
-INFO = CheckInfo(order=200, kinds={"huge": "breaks past 2^31 elements"})
+INFO = CheckInfo(kinds={"huge": "breaks past 2^31 elements"})
 
 _HUGE = 2**31 + 2**20
 _REHEARSALS = [2**power for power in range(9, 24, 2)]  # elements of the calls that show what the huge one would cost
 _STEADY_BYTES = 2**19  # below so many elements, the comparison's own buffers grow too
 
 
-class _Way(NamedTuple):
-    """One way to make the case huge. The assertion takes the number of elements as `reach`."""
-
-    assertion: Callable[..., None]
-    settings: dict[str, Any]
-
-
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     needs_reference(case)
-    tried, lacks = set(), []
+    passed_ways, lacks = set(), []
     for index, way in enumerate(_ways(case)):
         try:
             with _alone_on_the_machine(case):
                 if not _rehearsed(case, way):
                     continue
-                if fault := asserted(case, way.assertion, trial=index, reach=_HUGE, **way.settings):
-                    return fault
-            tried.add(way.assertion)
+                if finding := tried(case, way, index):
+                    return finding
+            passed_ways.add(way.assertion)
         except Skip as skip:
             if skip.kind != "not_tried":
                 raise
             lacks.append(str(skip))
-    passed = "Far strides pass. " * (assert_far_strides in tried)
+    passed = "Far strides pass. " if assert_far_strides in passed_ways else ""
     if lacks:
         raise not_tried(passed + lacks[0])
-    if not tried - {assert_far_strides}:
+    if not passed_ways - {assert_far_strides}:
         reason = "The reference has neither independent rows nor a table, of which a huge case could be made."
         raise not_tried(passed + reason) if case.call.elements else not_applicable("The op takes no tensor.")
     return None
 
 
-def _ways(case: CaseContext) -> Iterator[_Way]:
+def _ways(case: Prepared) -> Iterator[Probe]:
+    """Each way to make the case huge. Its assertion takes the number of elements as `reach`."""
     operands, named = case.call.operands, case.variant.promises.get("huge", ())
     arguments = {name for name in named if name not in case.planned.dims}
     is_pinned = case.variant.layouts == ("contiguous",) and SHRUNK not in case.variant.tags
     for at, (path, values, _, role) in enumerate(operands):
         if role == "in" and (not arguments or path in arguments):
             if values.dim() > 1 and max(values.shape[:-1]) > 1 and values.numel() and not is_pinned:
-                yield _Way(assert_far_strides, {"at": at, "name": path})
+                yield Probe(assertion=assert_far_strides, settings={"reach": _HUGE, "at": at, "name": path})
             if indices := _indices_into(case, at):
-                yield _Way(assert_far_rows, {"at": at, "indices": indices, "name": path})
+                settings = {"reach": _HUGE, "at": at, "indices": indices, "name": path}
+                yield Probe(assertion=assert_far_rows, settings=settings)
     rows = independent_rows(case, named)
     if rows and all(dim is not None or each.role == "in" for each, dim in zip(operands, rows.inputs, strict=True)):
-        yield _Way(assert_many_rows, {"inputs": rows.inputs, "outputs": rows.outputs})
+        settings = {"reach": _HUGE, "inputs": rows.inputs, "outputs": rows.outputs}
+        yield Probe(assertion=assert_many_rows, settings=settings)
 
 
-def _indices_into(case: CaseContext, at: int) -> list[int]:
+def _indices_into(case: Prepared, at: int) -> list[int]:
     """The integer tensor, if any, that picks rows of this one: the reference's result follows rows that are moved."""
     tensors, reference = tensors_of(case), reference_function(case)
     table = tensors[at]
@@ -102,7 +104,7 @@ def _indices_into(case: CaseContext, at: int) -> list[int]:
     return []
 
 
-def _rehearsed(case: CaseContext, way: _Way) -> bool:
+def _rehearsed(case: CaseContext, way: Probe) -> bool:
     """Whether the op takes this way at modest sizes. Raises Skip if they show that the huge one costs too much."""
     tensors = (*case.attempt.tensors.values(), *case.attempt.outcome.outputs.values())
     least = max((2 * each.numel() for each in tensors if isinstance(each, Tensor)), default=0)
@@ -125,14 +127,15 @@ def _rehearsed(case: CaseContext, way: _Way) -> bool:
     return True
 
 
-def _cost(case: CaseContext, way: _Way, reach: int) -> Cost:
+def _cost(case: Prepared, way: Probe, reach: int) -> Cost:
+    assert way.assertion
     start, tensors = time.process_time(), tensors_of(case)
     with torch.no_grad(), (allocations := Allocations()).watcher:
-        way.assertion(op_function(case), tensors, reach=reach, **way.settings)
+        way.assertion(op_function(case), tensors, **{**way.settings, "reach": reach})
     return Cost(reach, time.process_time() - start, allocations.bytes)
 
 
-def _afford(case: CaseContext, seconds: float, size: float) -> None:
+def _afford(case: Prepared, seconds: float, size: float) -> None:
     if size > (free := free_bytes(case.subject.device)):
         raise not_tried(f"2^31 elements would take {size / 2**30:.0f} GiB, and {free / 2**30:.0f} can be spared.")
     if seconds > case.variant.timeout:
@@ -140,7 +143,7 @@ def _afford(case: CaseContext, seconds: float, size: float) -> None:
 
 
 @contextmanager
-def _alone_on_the_machine(case: CaseContext) -> Iterator[None]:
+def _alone_on_the_machine(case: Prepared) -> Iterator[None]:
     """Two workers that both found enough free memory would not have it."""
     with (Path(tempfile.gettempdir()) / f"tspec-huge-{os.getuid()}.lock").open("a") as lock:
         while True:
@@ -168,11 +171,8 @@ def assert_far_strides(function: Function, tensors: list[Tensor], reach: int, at
     strides = (*tensor.stride()[:dim], step, *tensor.stride()[dim + 1 :])
     memory = zeros_like(tensor, step * (tensor.shape[dim] - 1) + tensor.numel())
     far[at] = memory.as_strided(tensor.shape, strides).copy_(tensor)
-    expected = [output.clone() for output in function(*(each.clone() for each in tensors))]
-    if not all(map(is_near, function(*far), expected)):
-        raise BrokenPromise(
-            f"The result is wrong when {name}, of the shape {list(tensor.shape)}, has strides {strides}."
-        )
+    complaint = f"The result is wrong when {name}, of the shape {list(tensor.shape)}, has strides {strides}."
+    assert_same(function, tensors, far, complaint)
 
 
 def assert_far_rows(
@@ -186,11 +186,8 @@ def assert_far_rows(
     far[at][skipped:] = table
     for index in indices:
         far[index] += skipped
-    expected = [output.clone() for output in function(*(each.clone() for each in tensors))]
-    if not all(map(is_near, function(*far), expected)):
-        raise BrokenPromise(
-            f"The result is wrong for the last rows of {name} when it has the shape {list(far[at].shape)}."
-        )
+    complaint = f"The result is wrong for the last rows of {name} when it has the shape {list(far[at].shape)}."
+    assert_same(function, tensors, far, complaint)
 
 
 def assert_many_rows(
@@ -215,11 +212,10 @@ def assert_many_rows(
             # Nearly always a part has the very bits of the last one that was right, and that is quick to see.
             if part.shape == right.shape and torch.equal(part, right):
                 continue
-            if not is_near(right := part, small.expand(part.shape)):
+            if not is_near(right := part, small.expand(part.shape), roughly=True):
                 rows = f"from about row {start * small.shape[dim]:,} on"
                 raise BrokenPromise(f"Output {index} is wrong {rows} when it has the shape {list(got.shape)}.")
 
 
 def script(script: Script) -> None:
-    for way in script.failed_trials(list(_ways(script.case))):
-        write(script, way.assertion, reach=_HUGE, **way.settings)
+    write(script, list(_ways(script.case)))

@@ -4,26 +4,30 @@ import itertools
 
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
+from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._assertions import Function, asserted, write
-from tspec.checks.promises._verdicts import not_applicable
+from tspec.checks._functions import Function, are_near
+from tspec.checks._probes import Probe, write
+from tspec.checks.promises._verdicts import first_broken, not_applicable
 from tspec.data.arguments import Operand
-from tspec.results import Fault
 from tspec.saving.script import Script
-from tspec.saving.script_helpers import BrokenPromise, is_near
+from tspec.saving.script_helpers import BrokenPromise
 
-INFO = CheckInfo(order=200, kinds={"in_place": "breaks in place"})
+INFO = CheckInfo(kinds={"in_place": "breaks in place"})
 
 
-def run(case: CaseContext) -> Fault | None:
-    if not (pairs := _pairs(case)):
+def run(case: CaseContext) -> Finding | None:
+    if not (probes := _probes(case)):
         raise not_applicable("No `out` tensor has the shape and dtype of an input.")
-    faults = (asserted(case, assert_right_in_place, trial=index, **pair) for index, pair in enumerate(pairs))
-    return next(filter(None, faults), None)
+    return first_broken(case, probes)
 
 
-def _pairs(case: CaseContext) -> list[dict[str, object]]:
+def _probes(case: Prepared) -> list[Probe]:
+    return [Probe(assertion=assert_right_in_place, settings=pair) for pair in _pairs(case)]
+
+
+def _pairs(case: Prepared) -> list[dict[str, object]]:
     named = case.variant.promises.get("in_place")
     declared = {**case.variant.inputs, **case.variant.kwargs}
 
@@ -44,10 +48,9 @@ def assert_right_in_place(function: Function, tensors: list[Tensor], out: int, s
     apart, shared = ([tensor.clone() for tensor in tensors] for _ in range(2))
     shared[out] = shared[source]
     expected = [output.clone() for output in function(*apart)] + [apart[out]]
-    if not all(map(is_near, [*function(*shared), shared[out]], expected)):
+    if not are_near([*function(*shared), shared[out]], expected):
         raise BrokenPromise(f"The op gives another result when {words}.")
 
 
 def script(script: Script) -> None:
-    for pair in script.failed_trials(_pairs(script.case)):
-        write(script, assert_right_in_place, **pair)
+    write(script, _probes(script.case))

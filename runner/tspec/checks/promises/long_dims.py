@@ -4,33 +4,31 @@ import math
 from collections.abc import Callable
 from time import process_time
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import Skip, SpecError
+from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
 from tspec.checks.promises._costs import Allocations, Cost, free_bytes, growing_costs
-from tspec.checks.promises._other_inputs import broken_by
-from tspec.checks.promises._verdicts import forgive_rounding, not_tried
+from tspec.checks.promises._verdicts import broken_by, not_tried
 from tspec.plan.case import Case
 from tspec.plan.constraints import is_allowed
 from tspec.plan.promises import without_promise
 from tspec.plan.sizes import Size
-from tspec.results import Fault
 from tspec.saving.script import Script
 
-INFO = CheckInfo(order=200, kinds={"long_dims": "breaks on a long dim"})
+INFO = CheckInfo(kinds={"long_dims": "breaks on a long dim"})
 
 _AUDIT_SECONDS = 15  # for one case, if the spec does not make the promise
 _REHEARSALS = (16, 64, 256, 1024)  # lengths
 _COPIES = 4  # of what the reference allocates, since the verdict runs it in float64 and with noise
 
 
-def run(case: CaseContext) -> Fault | None:
-    if case.tolerance():  # rounding errors grow with the length, which only `auto` allows for
-        forgive_rounding(case)
-    return broken_by(case, f"where {_in_words(case)}") if case.faults else None
+def run(case: CaseContext) -> Finding | None:
+    # Rounding errors grow with the length, which only `auto` allows for.
+    return broken_by(case, f"where {_in_words(case)}", roughly=bool(case.tolerance()))
 
 
-def admit(case: CaseContext, prepare: Callable[[Case], CaseContext]) -> None:
+def admit(case: Prepared, prepare: Callable[[Case], Prepared]) -> None:
     """Measures shorter cases first, since the cost of attention, say, grows with the square of its length."""
     if case.detailed or not (names := _long_dims(case)):
         return
@@ -47,7 +45,7 @@ def admit(case: CaseContext, prepare: Callable[[Case], CaseContext]) -> None:
             raise not_tried(f"{_in_words(case)} would take at least {seconds:,.0f} s.")
 
 
-def _cost(case: CaseContext, prepare: Callable[[Case], CaseContext], names: list[str], least: int) -> Cost | None:
+def _cost(case: Prepared, prepare: Callable[[Case], Prepared], names: list[str], least: int) -> Cost | None:
     """The seconds of the op's call and the bytes that the reference allocates, at the first length that is allowed."""
     for length in range(least, 2 * least + 1):
         if is_allowed(case.variant, shortened := _shortened(case.planned, names, length)):
@@ -57,7 +55,7 @@ def _cost(case: CaseContext, prepare: Callable[[Case], CaseContext], names: list
     try:
         short = prepare(shortened)
         with (allocations := Allocations()).watcher:
-            short.run_reference()
+            short = short.with_expectation()
     except (Skip, SpecError):  # the length may be below the spec's range
         return None
     start = process_time()
@@ -65,12 +63,12 @@ def _cost(case: CaseContext, prepare: Callable[[Case], CaseContext], names: list
     return Cost(length, process_time() - start, allocations.bytes)
 
 
-def _long_dims(case: CaseContext) -> list[str]:
+def _long_dims(case: Prepared) -> list[str]:
     usual = without_promise(case.variant, case.planned).dims
     return [name for name, size in case.planned.dims.items() if size != usual[name]]
 
 
-def _in_words(case: CaseContext) -> str:
+def _in_words(case: Prepared) -> str:
     return ", ".join(f"{name} = {case.planned.dims[name]}" for name in _long_dims(case))
 
 

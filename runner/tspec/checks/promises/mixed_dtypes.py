@@ -1,22 +1,22 @@
 """The op raises or is right when one floating argument has another dtype. Its result may have either dtype."""
 
-from tspec.calls.context import CaseContext
+from dataclasses import replace
+
+from tspec.calls.context import CaseContext, Finding
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._other_inputs import broken_by
-from tspec.checks.promises._verdicts import forgive_rounding, not_tried
-from tspec.results import Fault
+from tspec.checks.promises._verdicts import broken_by, not_tried
 from tspec.saving.script import Script
 
-INFO = CheckInfo(order=200, kinds={"mixed_dtypes": "breaks on mixed dtypes"})
+INFO = CheckInfo(kinds={"mixed_dtypes": "breaks on mixed dtypes"})
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     if not case.expected:
         raise not_tried("Only a reference can say what mixed dtypes should give.")
-    case.faults = [fault for fault in case.faults if fault.kind != "dtype"]
-    forgive_rounding(case)  # the op may compute in either dtype
+    in_any_dtype = replace(case, faults=tuple(fault for fault in case.faults if fault.kind != "dtype"))
     mixed = " and ".join(f"{path} is {dtype}" for path, dtype in case.planned.dtypes.items())
-    return broken_by(case, f"where {mixed} among {case.planned.dtype} tensors", may_raise=True)
+    # The op may compute in either dtype, so the tolerance of neither fits.
+    return broken_by(in_any_dtype, f"where {mixed} among {case.planned.dtype} tensors", may_raise=True, roughly=True)
 
 
 def script(script: Script) -> None:

@@ -1,20 +1,18 @@
 """The op is right when its `index_of` tensors count from the end, if the reference's do."""
 
 from tspec.calls.call import Call
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.reference.domain import expectation_in_domain
 from tspec.calls.targets import resolve
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._other_inputs import broken_by
-from tspec.checks.promises._verdicts import not_applicable, not_tried
+from tspec.checks.promises._verdicts import broken_by, not_applicable, not_tried
 from tspec.data.arguments import Arguments
-from tspec.results import Fault
 from tspec.saving.script import Script
 
-INFO = CheckInfo(order=200, kinds={"negative_indices": "breaks on negative indices"})
+INFO = CheckInfo(kinds={"negative_indices": "breaks on negative indices"})
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     if not case.expected:
         raise not_tried("Only a reference can show whether it applies.")
     from_start = Call(Arguments(case.variant, case.planned._replace(from_end=()), resolve))

@@ -6,20 +6,26 @@ from typing import Any
 
 import torch
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import Skip
+from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._trials import Trial, changed_case, judged, write
-from tspec.checks.promises._verdicts import forgive_rounding, needs_reference, not_applicable, not_tried
-from tspec.results import Fault
+from tspec.checks._probes import Probe, write
+from tspec.checks.promises._verdicts import (
+    changed_case,
+    needs_reference,
+    not_applicable,
+    not_tried,
+    tried,
+)
 from tspec.saving.script import Script
 from tspec.spec.model import Tolerance
 from tspec.torch_internals.pytrees import tree_leaves
 
-INFO = CheckInfo(order=200, kinds={"second_order": "wrong second derivative"})
+INFO = CheckInfo(kinds={"second_order": "wrong second derivative"})
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     if not case.call.upstream or case.call.written:
         raise not_applicable("The spec asks for no gradients, or the op writes to an input.")
     reference = needs_reference(case).reference
@@ -27,22 +33,19 @@ def run(case: CaseContext) -> Fault | None:
         raise not_tried("The op is its own reference, and so has the same second derivative.")
     if reference.stated.takes is not None or any(rule.ignore for rule in case.variant.outputs):
         raise not_tried("The op and the reference must take the same arguments, and no output may be ignored.")
-    fault = judged(case, _trial(case), may_raise=True)
-    if any(each.kind == "gradient" for each in case.faults):
-        raise Skip("refused", "Its gradients are cut off from autograd, so differentiating them raises.")
     # A lost term is a gross error. Formulas that are equally good for a gradient may round its derivative differently.
-    if fault and case.faults:
-        forgive_rounding(case)
-        return fault if case.faults else None
-    return fault
+    finding = tried(case, _probe(case), may_raise=True, roughly=True)
+    if finding and any(each.kind == "gradient" for each in finding.symptoms):
+        raise Skip("refused", "Its gradients are cut off from autograd, so differentiating them raises.")
+    return finding
 
 
-def _trial(case: CaseContext) -> Trial:
-    trial = Trial("when its gradients are differentiated again", case, gradients_of, {})
+def _probe(case: Prepared) -> Probe:
+    probe = Probe("when its gradients are differentiated again", gradients_of)
     subject = copy.copy(case.subject)
-    subject.reference = trial.of(case.subject.reference)
+    subject.reference = probe.wrapping(case.subject.reference)
     keys = {"tolerance": Tolerance(), "outputs": (), "check": None, "upstream": ()}
-    return trial._replace(case=changed_case(case, subject, case.planned.dtype, **keys))
+    return probe._replace(case=changed_case(case, subject, case.planned.dtype, **keys))
 
 
 def gradients_of(op: Callable[..., Any]) -> Callable[..., Any]:
@@ -70,5 +73,5 @@ def gradients_of(op: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def script(script: Script) -> None:
-    write(script, [_trial(script.case)])
+    write(script, [_probe(script.case)])
     script.may_raise = True

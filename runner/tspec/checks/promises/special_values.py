@@ -1,21 +1,19 @@
 """The op is right when its inputs hold infinities, NaN and rows of -inf, as with `values: all`."""
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
+from tspec.calls.near import is_near
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._other_inputs import broken_by
-from tspec.checks.promises._verdicts import not_tried
-from tspec.results import Fault
+from tspec.checks.promises._verdicts import broken_by, not_tried
 from tspec.saving.script import Script
-from tspec.saving.script_helpers import is_near
 
-INFO = CheckInfo(order=200, kinds={"special_values": "breaks on infinities or NaN"})
+INFO = CheckInfo(kinds={"special_values": "breaks on infinities or NaN"})
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     if not case.expected:
         raise not_tried("Only a reference can say what these values should give.")
     if _only_swaps_nan_and_infinity_in_gradients(case):
-        case.faults = []
+        return Finding(notes=("special_values counts NaN and an infinity in a gradient as the same",))
     return broken_by(case, f"with infinities or NaN in {' and '.join(case.planned.patterns)}")
 
 
@@ -26,7 +24,9 @@ def _only_swaps_nan_and_infinity_in_gradients(case: CaseContext) -> bool:
         return False
     for label, (actual, expected, *_) in wrong.items():
         matters = actual.isfinite() | expected.isfinite()
-        if label not in case.call.gradients or matters.all() or not is_near(actual[matters], expected[matters]):
+        if label not in case.call.gradients or matters.all():
+            return False
+        if not is_near(actual[matters], expected[matters], roughly=True):
             return False
     return True
 

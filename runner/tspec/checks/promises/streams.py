@@ -1,7 +1,7 @@
 """The op is right when it is called on a side stream that is busy, and only that stream is waited for.
 
 A kernel that is launched on another stream then runs before its inputs are ready. They are ready after all if the op
-first waits for them. So a second trial keeps the other streams busy instead, and such a kernel finishes too late.
+first waits for them. So a second probe keeps the other streams busy instead, and such a kernel finishes too late.
 """
 
 from collections.abc import Callable
@@ -11,33 +11,39 @@ import torch
 from torch import Tensor
 
 from tspec.calls.attempts import BARE
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
+from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._trials import Trial, judged, write
-from tspec.checks.promises._verdicts import needs_accelerator, needs_repeatable_calls
-from tspec.results import Fault
+from tspec.checks._probes import Probe, write
+from tspec.checks.promises._verdicts import (
+    first_broken,
+    needs_accelerator,
+    needs_repeatable_calls,
+)
 from tspec.saving.script import Script
 from tspec.saving.script_text import indented
 from tspec.saving.stream_helpers import assert_finished, set_values, tensors_on, warm_up, with_forks_held
 from tspec.torch_internals.pytrees import tree_leaves
 from tspec.torch_internals.streams import can_keep_busy, keep_busy
 
-INFO = CheckInfo(order=200, kinds={"streams": "breaks on a side stream"})
+INFO = CheckInfo(kinds={"streams": "breaks on a side stream"})
 
 
-def admit(case: CaseContext, prepare: object) -> None:
+def admit(case: Prepared, prepare: object) -> None:
     needs_accelerator(case, can_keep_busy(case.subject.device), "streams")
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     needs_repeatable_calls(case)
-    return next((fault for index, trial in enumerate(_trials(case)) if (fault := judged(case, trial, index))), None)
+    return first_broken(case, _probes(case))
 
 
-def _trials(case: CaseContext) -> list[Trial]:
+def _probes(case: Prepared) -> list[Probe]:
     words = {"side": "on a side stream that is busy", "default": "on a side stream, while the default stream is busy"}
     device = case.subject.device.type
-    return [Trial(words[busy], case, on_side_stream, {"device": device, "busy": busy}, BARE) for busy in words]
+    return [
+        Probe(words[busy], on_side_stream, settings={"device": device, "busy": busy}, conditions=BARE) for busy in words
+    ]
 
 
 def on_side_stream(op: Callable[..., Any], device: str, busy: str) -> Callable[..., Any]:
@@ -73,6 +79,6 @@ def on_side_stream(op: Callable[..., Any], device: str, busy: str) -> Callable[.
 
 
 def script(script: Script) -> None:
-    write(script, _trials(script.case))
+    write(script, _probes(script.case))
     # The first pass may compile for longer than the stream is busy.
     script.around_all = lambda lines: ["for _ in range(3):", indented(lines)]

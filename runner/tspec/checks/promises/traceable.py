@@ -5,31 +5,35 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._assertions import Function, asserted, reference_function, tensors_of, write
-from tspec.checks.promises._verdicts import not_applicable, not_tried
-from tspec.results import Fault
+from tspec.checks._functions import Function, are_near, reference_function, tensors_of
+from tspec.checks._probes import Probe, write
+from tspec.checks.promises._verdicts import not_applicable, not_tried, tried
 from tspec.saving.script import Script
-from tspec.saving.script_helpers import BrokenPromise, is_near
+from tspec.saving.script_helpers import BrokenPromise
 from tspec.torch_internals.custom_ops import Watcher, fake_call, fixed_sizes, is_custom, traced
 from tspec.torch_internals.pytrees import tree_map_only
 
-INFO = CheckInfo(order=200, kinds={"traceable": "cannot be traced"})
+INFO = CheckInfo(kinds={"traceable": "cannot be traced"})
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     if case.attempt.changed_state:
         raise not_tried("Each call changes the module's state.")
-    if fault := asserted(case, assert_fake_kernels):
-        return fault
+    if finding := tried(case, _probes()[0]):
+        return finding
     # A custom op may hide from tracing what the reference shows, such as a size that depends on the data.
-    if case.expected and not case.subject.watching.saw_custom_op:
+    if case.expected and not case.attempt.ran_custom_op:
         try:
             traced(reference_function(case), tensors_of(case))
         except Exception as error:
             raise not_applicable("The reference cannot be traced.") from error
-    return asserted(case, assert_same_when_traced, trial=1)
+    return tried(case, _probes()[1], index=1)
+
+
+def _probes() -> list[Probe]:
+    return [Probe(assertion=assert_fake_kernels), Probe(assertion=assert_same_when_traced)]
 
 
 def assert_fake_kernels(function: Function, tensors: list[Tensor]) -> None:
@@ -72,9 +76,9 @@ def assert_same_when_traced(function: Function, tensors: list[Tensor]) -> None:
     graph = traced(function, [tensor.clone() for tensor in tensors])
     # The op seeds the generator and may draw. Its graph only draws, so the seed is set again.
     torch.manual_seed(torch.initial_seed())
-    if not all(map(is_near, graph(*(tensor.clone() for tensor in tensors)), expected)):
+    if not are_near(graph(*(tensor.clone() for tensor in tensors)), expected):
         raise BrokenPromise("The traced graph gives another result than the op, so some of its work was not traced.")
 
 
 def script(script: Script) -> None:
-    write(script, (assert_fake_kernels, assert_same_when_traced)[script.fault.trial])
+    write(script, _probes())

@@ -6,27 +6,31 @@ from math import nan
 import torch
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.pieces import is_unchanged
+from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._assertions import Function, asserted, reference_function, tensors_of, write
-from tspec.checks.promises._verdicts import needs_reference, not_applicable, not_tried
-from tspec.results import Fault
+from tspec.checks._functions import Function, assert_same, reference_function, tensors_of
+from tspec.checks._probes import Probe, write
+from tspec.checks.promises._verdicts import (
+    first_broken,
+    needs_reference,
+    not_applicable,
+    not_tried,
+)
 from tspec.saving.script import Script
-from tspec.saving.script_helpers import BrokenPromise, is_near
 
-INFO = CheckInfo(order=200, kinds={"unused_values": "reads values that it should not"})
+INFO = CheckInfo(kinds={"unused_values": "reads values that it should not"})
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     needs_reference(case)
-    if not (unread := _unread(case)):
+    if not (probes := _probes(case)):
         raise not_applicable("The reference reads every element.")
-    faults = (asserted(case, assert_unread, trial=index, **each) for index, each in enumerate(unread))
-    return next(filter(None, faults), None)
+    return first_broken(case, probes)
 
 
-def _unread(case: CaseContext) -> list[dict[str, object]]:
+def _probes(case: Prepared) -> list[Probe]:
     """Elements without a gradient are candidates. They are unread if no value there changes the reference's result."""
     tensors, reference, named = tensors_of(case), reference_function(case), case.variant.promises.get("unused_values")
     usual, found = reference(*tensors), []
@@ -38,7 +42,7 @@ def _unread(case: CaseContext) -> list[dict[str, object]]:
         if mask.any() and all(
             all(map(is_unchanged, usual, results)) for results in _with_others(reference, tensors, at, mask)
         ):
-            found.append({"at": at, "unread": mask, "name": operand.path})
+            found.append(Probe(assertion=assert_unread, settings={"at": at, "unread": mask, "name": operand.path}))
     return found
 
 
@@ -70,14 +74,11 @@ def _with_others(reference: Function, tensors: list[Tensor], at: int, mask: Tens
 
 
 def assert_unread(function: Function, tensors: list[Tensor], at: int, unread: Tensor, name: str) -> None:
-    usual, changed = ([tensor.clone() for tensor in tensors] for _ in range(2))
+    changed = [tensor.clone() for tensor in tensors]
     changed[at].masked_fill_(unread, nan)
-    expected = [output.clone() for output in function(*usual)]
-    if not all(map(is_near, function(*changed), expected)):
-        count = f"{int(unread.sum()):,} of the {unread.numel():,} elements of {name}"
-        raise BrokenPromise(f"The result changes with NaN in {count}, which the reference never reads.")
+    count = f"{int(unread.sum()):,} of the {unread.numel():,} elements of {name}"
+    assert_same(function, tensors, changed, f"The result changes with NaN in {count}, which the reference never reads.")
 
 
 def script(script: Script) -> None:
-    for each in script.failed_trials(_unread(script.case)):
-        write(script, assert_unread, **each)
+    write(script, _probes(script.case))

@@ -1,46 +1,49 @@
 """The op is right under `torch.vmap`, along any dim."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
+from tspec.calls.prepared import Prepared
 from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._trials import Trial, judged, write
-from tspec.checks.promises._verdicts import needs_reference, not_applicable
-from tspec.results import Fault
+from tspec.checks._probes import Probe, write
+from tspec.checks.promises._verdicts import (
+    first_broken,
+    needs_reference,
+    not_applicable,
+)
 from tspec.saving.script import Script
 from tspec.torch_internals.pytrees import tree_leaves, tree_map_only
 
-INFO = CheckInfo(order=200, kinds={"vmap": "breaks under vmap"})
+INFO = CheckInfo(kinds={"vmap": "breaks under vmap"})
 
 
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     needs_reference(case)
     if case.call.written or not any(operand.values.is_floating_point() for operand in case.call.operands):
         raise not_applicable("The op writes to an input, or has no floating one.")
-    trials = [(index, trial) for index, trial in enumerate(_trials(case)) if _suits_reference(case, trial)]
-    if not trials:
+    if not (probes := _probes(case)):
         raise not_applicable("The reference does not run under vmap.")
-    return next((fault for index, trial in trials if (fault := judged(case, trial, index))), None)
+    return first_broken(case, probes)
 
 
-def _trials(case: CaseContext) -> Iterator[Trial]:
+def _probes(case: Prepared) -> list[Probe]:
     floats = [operand.path for operand in case.call.operands if operand.values.is_floating_point()]
-    for dim in (0, 1, -1):
-        yield Trial(f"under vmap along dim {dim}", case, under_vmap, {"dim": dim})
+    probes = [Probe(f"under vmap along dim {dim}", under_vmap, settings={"dim": dim}) for dim in (0, 1, -1)]
     for only, path in enumerate(floats[:4] if len(floats) > 1 else ()):
-        yield Trial(f"under vmap over {path} alone", case, under_vmap, {"dim": 0, "only": only})
+        probes.append(Probe(f"under vmap over {path} alone", under_vmap, settings={"dim": 0, "only": only}))
+    return [probe for probe in probes if _suits_reference(case, probe)]
 
 
-def _suits_reference(case: CaseContext, trial: Trial) -> bool:
+def _suits_reference(case: Prepared, probe: Probe) -> bool:
     assert case.expected
     reference: ReferenceCall = copy.copy(case.expected.reference)
-    reference.function = trial.of(reference.function)
+    reference.function = probe.wrapping(reference.function)
     try:
         return not case.call.differing_output(case.expected.outcome, reference.run(reference.copies()))
     except Exception:
@@ -70,4 +73,4 @@ def under_vmap(op: Callable[..., Any], dim: int, only: int | None = None) -> Cal
 
 
 def script(script: Script) -> None:
-    write(script, list(_trials(script.case)))
+    write(script, _probes(script.case))

@@ -23,7 +23,13 @@ from tspec.verdict.rounding.neighbours import neighbours_share, with_neighbours
 from tspec.verdict.rounding.precision import is_inexact, is_smooth
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
 from tspec.verdict.rounding.survey import survey
-from tspec.verdict.rounding.whole_output import Broken, WholeOutput, broken_limit, can_be_judged_whole, is_near_own_result
+from tspec.verdict.rounding.whole_output import (
+    Broken,
+    WholeOutput,
+    broken_limit,
+    can_be_judged_whole,
+    is_near_own_result,
+)
 from tspec.verdict.stated import compare
 from tspec.verdict.widening import widening_for
 
@@ -143,7 +149,9 @@ class _Verdict:
                 self._errors[label] = self._errors[label].masked_fill(is_repeated & (self._errors[label] > 0), math.inf)
             shares = self._shares(label)
             used = float(shares.max())
-            self._record(label, used, _wrong_elements(got, allowance, self._errors[label], shares) if used > 1 else None)
+            self._record(
+                label, used, _wrong_elements(got, allowance, self._errors[label], shares) if used > 1 else None
+            )
 
     def check_sums_over_ties(self) -> None:
         gradients = {label: pair.actual for label, pair in self._pairs.items()}

@@ -1,0 +1,72 @@
+"""The op and the reference as functions of the case's tensors alone, for the probes that bring their own assertion.
+
+Such an assertion calls the function on tensors of its own making, and raises BrokenPromise.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.calls.near import is_near
+from tspec.calls.prepared import Prepared
+from tspec.calls.reference.reference_call import ReferenceCall
+from tspec.data.arguments import seed_global_generators
+from tspec.plan.phase import Phase
+from tspec.saving.script_helpers import BrokenPromise
+from tspec.torch_internals.pytrees import tree_leaves
+
+Function = Callable[..., list[Tensor]]  # takes the case's tensors in order, and gives those of the result
+
+
+def tensors_of(case: Prepared) -> list[Tensor]:
+    return [operand.values.clone(memory_format=torch.contiguous_format) for operand in case.call.operands]
+
+
+def op_function(case: Prepared) -> Function:
+    call, subject = case.call, case.subject
+
+    def function(*tensors: Tensor) -> list[Tensor]:
+        by_path = {operand.path: tensor for operand, tensor in zip(call.operands, tensors, strict=True)}
+        subject.on_phase(Phase.OP)
+        seed_global_generators(call.seed, subject.device)
+        return _tensors_in(case, call.through(subject.op, by_path).result)
+
+    return function
+
+
+def reference_function(case: Prepared) -> Function:
+    """Without a backward pass, and on copies."""
+    call = case.call.forward_only()
+    reference = ReferenceCall(case.subject, call)
+
+    def function(*tensors: Tensor) -> list[Tensor]:
+        given = reference.copies()
+        for operand, tensor in zip(call.operands, tensors, strict=True):
+            if operand.path in given:
+                given[operand.path] = tensor.to(given[operand.path].device, copy=True)
+        return _tensors_in(case, reference.run(given).result)
+
+    return function
+
+
+def _tensors_in(case: Prepared, result: Any) -> list[Tensor]:
+    kept = [leaf for index, leaf in enumerate(tree_leaves(result)) if index not in ignored_leaves(case)]
+    return [leaf for leaf in kept if isinstance(leaf, Tensor)]
+
+
+def ignored_leaves(case: Prepared) -> list[int]:
+    returned = case.expected.outcome.returned if case.expected else case.rules
+    return [index for index, label in enumerate(returned) if case.ignores(label)]
+
+
+def assert_same(function: Function, tensors: list[Tensor], varied: list[Tensor], complaint: str) -> None:
+    """Asserts that the function gives for the `varied` tensors what it gives for the case's own."""
+    expected = [output.clone() for output in function(*(each.clone() for each in tensors))]
+    if not are_near(function(*varied), expected):
+        raise BrokenPromise(complaint)
+
+
+def are_near(results: list[Tensor], expected: list[Tensor]) -> bool:
+    return all(is_near(got, wanted, roughly=True) for got, wanted in zip(results, expected, strict=False))

@@ -1,0 +1,136 @@
+"""A probe is a further call of the op in which one thing is varied. Guards and promises are both made of probes.
+
+`Probe` says what is varied. What must then hold is one of three relations:
+
+- `judged`: the result is right, by the same checks as the case's first call.
+- `follows`: the result stays what it was in the first call, as far as that does not vary by itself.
+- `assert_own`: the probe's own function holds. This is for tensors of other sizes, for which no reference has run.
+
+`write` puts the same probe into a saved script, which holds the source of the probe's function.
+"""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+
+from tspec.calls.attempts import FIRST, Attempt, Conditions
+from tspec.calls.call import Call, Outcome
+from tspec.calls.context import CaseContext, Finding
+from tspec.calls.devices import synchronize
+from tspec.calls.prepared import Prepared
+from tspec.check_list import CHECKS, OF_A_CALL
+from tspec.checks import run_checks
+from tspec.checks._functions import ignored_leaves, op_function, tensors_of
+from tspec.plan.phase import Phase
+from tspec.results import Fault
+from tspec.saving.script import Script
+from tspec.saving.script_text import called, indented
+
+# A result that takes one of two values at random follows so many calls by chance once in 10^9 times, at most.
+CALLS_TO_BE_SURE = 30
+
+_OF_THE_RESULT = tuple(name for name in OF_A_CALL if not CHECKS[name].is_guard)
+
+
+class Probe(NamedTuple):
+    """What differs from the case's first call. The defaults vary nothing."""
+
+    words: str = ""  # complete "The op is wrong"
+    wrapper: Callable[..., Callable[..., Any]] | None = None  # takes the op and `settings`, and gives what is called
+    assertion: Callable[..., None] | None = None  # takes the op as a `Function`, its tensors and `settings`
+    settings: Mapping[str, Any] = {}
+    conditions: Conditions = FIRST  # what lies in the memory that the op is not to read
+    after: Call | None = None  # a call that is made just before
+    case: Prepared | None = None  # other arguments, and what is expected for them
+
+    def wrapping(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """A reference inside the probe's wrapper. A module stays one, with the same parameters."""
+        assert self.wrapper
+        if not isinstance(function, nn.Module):
+            return self.wrapper(function, **self.settings)
+        module = copy.copy(function)
+        module.forward = self.wrapper(function.forward, **self.settings)
+        return module
+
+
+def attempt_of(case: Prepared, probe: Probe) -> Attempt:
+    """Makes the probe's call."""
+    case = probe.case or case
+    if probe.after:
+        case.caller.attempt(probe.after, probe.conditions)
+    op = probe.wrapper(case.subject.op, **probe.settings) if probe.wrapper else None
+    return case.caller.attempt(case.call, probe.conditions, op=op)
+
+
+def judged(case: Prepared, attempt: Attempt) -> CaseContext:
+    """What the checks of a result find in a further call of this case."""
+    return run_checks(CaseContext.of(case, attempt), _OF_THE_RESULT)
+
+
+def caused_by(fault: Fault, wrong: CaseContext) -> Finding:
+    """The finding that this fault accounts for all that is wrong in a probe's call."""
+    symptoms = tuple(each._replace(is_cause=False, remedy="") for each in wrong.faults)
+    return Finding(fault._replace(is_cause=True), wrong.judged, symptoms=symptoms)
+
+
+def follows(case: Prepared, first: Outcome, usual: Probe, varied: Probe, calls: int = CALLS_TO_BE_SURE) -> str | None:
+    """The label of an output that differs from `first` in every `varied` call, while none does in any `usual` call.
+
+    A kernel with atomic additions varies by itself, so one difference proves nothing. The two kinds of call take turns
+    in the Thue-Morse order, which has no period that a counter in the op could share. The first call that breaks the
+    pattern ends the test, so a sound op costs one call or a few.
+    """
+    label = None
+    for number in range(calls):
+        is_varied = number.bit_count() % 2 == 0
+        differing = case.call.differing_output(first, attempt_of(case, varied if is_varied else usual).outcome)
+        if bool(differing) != is_varied:
+            return None
+        label = label or differing
+    return label
+
+
+def assert_own(case: Prepared, probe: Probe) -> None:
+    """Runs the probe's assertion, and raises what that or the op does."""
+    assert probe.assertion
+    try:
+        with torch.no_grad():
+            probe.assertion(op_function(case), tensors_of(case), **probe.settings)
+        synchronize(case.subject.device)
+    finally:
+        case.subject.on_phase(Phase.REFERENCE)
+
+
+def write(script: Script, probes: Sequence[Probe]) -> None:
+    """Has the script make the call of the probe that failed. The checks that judged that call add their own lines."""
+    failed = probes[script.fault.trial]
+    if failed.assertion:
+        for probe in probes if script.has_died else [failed]:  # a worker that died could not say in which
+            _write_assertion(script, probe)
+        return
+    assert failed.wrapper
+    if failed.case:
+        script.start_over(failed.case)
+    name, settings = failed.wrapper.__name__, {key: repr(value) for key, value in failed.settings.items()}
+    script.calls.transform(lambda op: called(name, [op], settings))
+
+
+def _write_assertion(script: Script, probe: Probe) -> None:
+    assert probe.assertion
+    case, text = script.case, script.text
+    names = ", ".join(text.variable(operand.path) for operand in case.call.operands)
+    given = {name: text.value(value, case.call) for name, value in probe.settings.items()}
+    leaves = "tree_leaves(result)"
+    if ignored := ignored_leaves(case):
+        leaves = f"[got for at, got in enumerate({leaves}) if at not in {ignored}]"
+
+    def in_a_function(forward: list[str]) -> Iterator[str]:
+        yield f"\n\ndef function({names}):\n    torch.manual_seed({case.call.seed})"
+        yield indented([*forward, f"return [got for got in {leaves} if torch.is_tensor(got)]"])
+
+    script.with_backward, script.around_call = False, in_a_function
+    asserting = called(probe.assertion.__name__, ["function", f"[got.detach() for got in [{names}]]"], given)
+    script.after_call("\n\nwith torch.no_grad():", indented([asserting]))
