@@ -31,6 +31,7 @@ PROBES = (
     "shared_workspace",
     "unjoined_stream",
     "registration",
+    "no_grad",
     "sanitizer",
 )
 # A case tries at most one promise, at its end, so the files in `checks/promises/` need no order.
@@ -45,6 +46,7 @@ class CheckInfo(NamedTuple):
     # One that needs `numbers` is left out where a case plants NaN, and so is any that needs the `form`.
     needs: tuple[Literal["result", "numbers", "form", "keeps_layouts"], ...] = ("result",)
     explains: tuple[str, ...] = ()  # the kinds as which its fault may first show
+    explains_all: bool = False  # it judges a call of its own, in which a fault of any kind may show; promises do too
     grave: tuple[str, ...] = ()  # those of its kinds that an `xfail` entry covers only if it names them
     is_only_in_repeats: bool = False  # its fault needs no earlier call, though only a case that has one shows it
     damaging: tuple[str, ...] = ()  # of a promise: the kinds of result after which the process runs no other case
@@ -56,7 +58,9 @@ def _info_of(file: Path) -> CheckInfo:
         match statement:
             case ast.Assign([ast.Name("INFO")], ast.Call(keywords=keywords)):
                 stated = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords}
-                return CheckInfo(**stated, is_promise=file.parent.name == "promises")
+                if file.parent.name == "promises":
+                    stated |= {"is_promise": True, "explains_all": True}
+                return CheckInfo(**stated)
     raise ImportError(f"The check {file.name} has no INFO.")
 
 

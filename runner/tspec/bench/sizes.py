@@ -30,7 +30,9 @@ def timing_plan(plan: Plan) -> Plan | None:
         key = _combination(variant, case)
         if not variant.raises and (key not in largest or rank > largest[key][0]):
             largest[key] = rank, case
-    return Plan(spec, [case for _, case in largest.values()], options)
+    # The forward pass is timed under `no_grad`, and a large case checks that path only if it is repeated.
+    cases = [case._replace(repeat=True) if spec.variants[case.variant].grad else case for _, case in largest.values()]
+    return Plan(spec, cases, options)
 
 
 def _ordinary(variant: Variant) -> Variant:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from tspec.calls.errors import SpecError
 from tspec.calls.near import is_near
 from tspec.calls.pieces import LARGE, is_unchanged
 from tspec.data.arguments import Arguments, Operand
@@ -172,8 +171,6 @@ class Call:
             if isinstance(leaf, Tensor) and leaf.requires_grad
             if (label := label_of(position)) not in rules or not rules[label].ignore
         }
-        if not self.positions and all(tensor.numel() for tensor in tracked.values()):
-            raise SpecError("`grad` asks for gradients, but no output of the reference has one.")
         for index, label in enumerate(self.positions):
             self.upstream[label] = self.arguments.upstream(index, expected.outputs[label])
             self.gradients = {gradient_label(path): path for path in tracked}

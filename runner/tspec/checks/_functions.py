@@ -3,12 +3,14 @@
 Such an assertion calls the function on tensors of its own making, and raises BrokenPromise.
 """
 
+import traceback
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from tspec.calls.call import Call
 from tspec.calls.near import is_near
 from tspec.calls.prepared import Prepared
 from tspec.calls.reference.reference_call import ReferenceCall
@@ -34,6 +36,11 @@ def op_function(case: Prepared) -> Function:
         return _tensors_in(case, call.through(subject.op, by_path).result)
 
     return function
+
+
+def is_from_the_op(error: BaseException) -> bool:
+    """Whether the op raised it, and not the assertion while that made its tensors."""
+    return any(frame.f_code is Call.through.__code__ for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 def reference_function(case: Prepared) -> Function:

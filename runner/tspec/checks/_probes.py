@@ -11,7 +11,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import nn
@@ -28,6 +28,8 @@ from tspec.plan.phase import Phase
 from tspec.results import Fault
 from tspec.saving.script import Script
 from tspec.saving.script_text import called, indented
+
+T = TypeVar("T")
 
 # A result that takes one of two values at random follows so many calls by chance once in 10^9 times, at most.
 CALLS_TO_BE_SURE = 30
@@ -56,18 +58,18 @@ class Probe(NamedTuple):
         return module
 
 
-def attempt_of(case: Prepared, probe: Probe) -> Attempt:
-    """Makes the probe's call."""
+def attempt_of(case: Prepared, probe: Probe, *, may_band: bool = False) -> Attempt:
+    """Makes the probe's call. It needs guard bands only if the guards are to look at it."""
     case = probe.case or case
     if probe.after:
         case.caller.attempt(probe.after, probe.conditions)
     op = probe.wrapper(case.subject.op, **probe.settings) if probe.wrapper else None
-    return case.caller.attempt(case.call, probe.conditions, op=op)
+    return case.caller.attempt(case.call, probe.conditions, op=op, may_band=may_band)
 
 
-def judged(case: Prepared, attempt: Attempt) -> CaseContext:
-    """What the checks of a result find in a further call of this case."""
-    return run_checks(CaseContext.of(case, attempt), _OF_THE_RESULT)
+def judged(case: Prepared, attempt: Attempt, checks: Sequence[str] = _OF_THE_RESULT) -> CaseContext:
+    """What the checks find in a further call of this case. By default the guards are left out."""
+    return run_checks(CaseContext.of(case, attempt), checks)
 
 
 def caused_by(fault: Fault, wrong: CaseContext) -> Finding:
@@ -76,21 +78,28 @@ def caused_by(fault: Fault, wrong: CaseContext) -> Finding:
     return Finding(fault._replace(is_cause=True), wrong.judged, symptoms=symptoms)
 
 
-def follows(case: Prepared, first: Outcome, usual: Probe, varied: Probe, calls: int = CALLS_TO_BE_SURE) -> str | None:
-    """The label of an output that differs from `first` in every `varied` call, while none does in any `usual` call.
+def follows(case: Prepared, first: Outcome, usual: Probe, varied: Probe) -> str | None:
+    """The label of an output that differs from `first` in every `varied` call, while none does in any `usual` call."""
+    return shown_only_if_varied(case, lambda outcome: case.call.differing_output(first, outcome), usual, varied)
+
+
+def shown_only_if_varied(
+    case: Prepared, sign: Callable[[Outcome], T], usual: Probe, varied: Probe, calls: int = CALLS_TO_BE_SURE
+) -> T | None:
+    """The sign, if every `varied` call shows it and no `usual` call does.
 
     A kernel with atomic additions varies by itself, so one difference proves nothing. The two kinds of call take turns
     in the Thue-Morse order, which has no period that a counter in the op could share. The first call that breaks the
     pattern ends the test, so a sound op costs one call or a few.
     """
-    label = None
+    found = None
     for number in range(calls):
         is_varied = number.bit_count() % 2 == 0
-        differing = case.call.differing_output(first, attempt_of(case, varied if is_varied else usual).outcome)
-        if bool(differing) != is_varied:
+        shown = sign(attempt_of(case, varied if is_varied else usual).outcome)
+        if bool(shown) != is_varied:
             return None
-        label = label or differing
-    return label
+        found = found or shown
+    return found
 
 
 def assert_own(case: Prepared, probe: Probe) -> None:

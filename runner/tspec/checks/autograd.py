@@ -4,8 +4,10 @@ from torch import Tensor
 
 from tspec.calls.context import CaseContext, Finding
 from tspec.check_list import CheckInfo
+from tspec.plan.gradients import CONSTANT_REFERENCE, NOTHING_FLOATING
 from tspec.results import Fault
 from tspec.saving.script import Script
+from tspec.saving.spec_text import SHRUNK
 
 INFO = CheckInfo(kinds={"gradient": "no gradient"}, needs=("result", "form"))
 
@@ -16,9 +18,13 @@ def run(case: CaseContext) -> Finding | Fault | None:
         output = case.attempt.outcome.outputs[label]
         if not isinstance(output, Tensor) or (not output.requires_grad and output.numel()):
             return Fault("gradient", f"{label} is cut off from autograd, unlike the reference's.", "gradient")
-    if case.variant.grad and not call.gradients and all(operand.values.numel() for operand in call.operands):
-        return Finding(notes=("no gradients were compared in cases without a floating input or parameter",))
-    return None
+    if not case.variant.grad or call.gradients:
+        return None
+    wants_one = any(call.wants_gradient(each.path, each.values) for each in call.operands if each.role != "out")
+    if wants_one or case.subject.tracked_parameters(call):
+        # A saved regression has only one case, and that may be the one in which the reference is constant.
+        return None if SHRUNK in case.variant.tags else Finding(notes=(CONSTANT_REFERENCE,))
+    return Finding(notes=(NOTHING_FLOATING,))
 
 
 def script(script: Script) -> None:

@@ -14,7 +14,7 @@ from tspec.calls.near import allowed_gap
 from tspec.calls.pieces import LARGE
 from tspec.calls.poison import ZEROS, Poison
 from tspec.check_list import CheckInfo
-from tspec.checks._probes import CALLS_TO_BE_SURE, Probe, attempt_of, follows
+from tspec.checks._probes import CALLS_TO_BE_SURE, Probe, attempt_of, follows, shown_only_if_varied
 from tspec.results import Fault
 from tspec.saving.script import Script
 from tspec.verdict.preprocess import as_tensor, is_finite
@@ -79,14 +79,19 @@ def _behind_difference(case: CaseContext, first: Outcome, second: Outcome) -> Fa
     label = case.call.differing_output(first, second)
     if label is None:
         return None
-    # The first poison is NaN. A wrong result that is finite only without it needs no more than to be seen again.
-    shows_poison = bool(case.faults) and not _is_finite(first, label) and _is_finite(second, label)
-    calls = 2 if shows_poison else CALLS_TO_BE_SURE
-    if follows(case, first, Probe(), _OTHER_FRESH_MEMORY, calls):
+    shows_nan = not _is_finite(first, label) and _is_finite(second, label)
+
+    def depends_on(poison: Probe) -> bool:
+        if not shows_nan:
+            return bool(follows(case, first, Probe(), poison))
+        # The first poison is NaN, which stands out even where the other values vary. In a result that is wrong anyway,
+        # it only has to go and come back once.
+        calls = 2 if case.faults else CALLS_TO_BE_SURE
+        return bool(shown_only_if_varied(case, lambda outcome: _is_finite(outcome, label), Probe(), poison, calls))
+
+    if depends_on(_OTHER_FRESH_MEMORY):
         return Fault("unwritten", _UNWRITTEN.format(label))
-    if follows(case, first, Probe(), _OTHER_POISON, calls):
-        return Fault("read_outside", _READS.format(label))
-    return None
+    return Fault("read_outside", _READS.format(label)) if depends_on(_OTHER_POISON) else None
 
 
 def _is_finite(outcome: Outcome, label: str) -> bool:

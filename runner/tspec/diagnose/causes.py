@@ -27,6 +27,7 @@ _LEAST_SECONDS = 2.0  # but each cause gets so many
 _LAYOUT_SPOT_CHECKS = 4
 _NAN_SPOT_CHECKS = 3
 _TRIALS_OF_A_SLOW_PROMISE = 2
+_ROUNDS_FOR_STATE = 6
 
 
 class Trials(Protocol):
@@ -217,7 +218,7 @@ class _Diagnosis:
         by_calls = not any(result.kind in info.kinds and info.is_only_in_repeats for info in CHECKS.values())
         found = Needs(self.variant, self.case, failed, passed, self._passes, by_size=by_size, by_calls=by_calls)
         needs = tuple(found) if self.reproduced else ("chance or other specs help: a fresh process did not fail",)
-        if result.kind == "values" and (self.case.earlier or (self.case.repeat and self._passes_alone())):
+        if result.kind == "values" and self._needs_earlier_calls():
             result = result._replace(kind="state")
         if self.reproduced and not self.exports:
             result = with_layout_remedy(self.variant, self.case, result, self._passes_however_late)
@@ -241,8 +242,19 @@ class _Diagnosis:
         )
         return [case.id for case in cases] if all(map(self._fails, ordinary)) else []
 
-    def _passes_alone(self) -> bool:
-        return self.trials.run(self.case._replace(repeat=False), fresh=True).status == "passed"
+    def _needs_earlier_calls(self) -> bool:
+        """Whether it passes alone and fails after its earlier calls each time. An op that errs at random does not."""
+        alone = self.case._replace(earlier=(), repeat=False)
+        if alone == self.case:
+            return False
+        for _ in range(_ROUNDS_FOR_STATE):
+            if self.trials.run(alone, fresh=True).status != "passed":
+                return False
+            if self.exports or monotonic() > self.end:  # a fresh process may cost seconds
+                break
+            if not self._fails(self.case, fresh=True):
+                return False
+        return True
 
     def _error_map(self, failed: Sequence[Case]) -> ErrorMap | None:
         if self.symptom.kind != "values" or self.always_fresh or self.exports or not failed:

@@ -12,7 +12,7 @@ from tspec.calls.devices import accelerator_in_use, free_share, sticky_error
 from tspec.calls.errors import Skip, described, first_line, headline
 from tspec.calls.settings import SETTINGS
 from tspec.calls.targets import is_torchs_own
-from tspec.check_list import GUARDS
+from tspec.check_list import CHECKS, GUARDS
 from tspec.plan.phase import Phase
 from tspec.results import CaseResult, Status
 from tspec.spec.arguments import Target
@@ -87,7 +87,8 @@ def reassigned(
 
 def excuse_interpreter(case: CaseContext) -> None:
     """Raises Skip for faults that come of Triton's interpreter. Those that a guard finds hold whatever the values."""
-    if SETTINGS.was_miscomputed and not any(fault.kind in GUARDS for fault in case.faults):
+    guarded = (fault for fault in case.faults if fault.kind in GUARDS and not CHECKS[fault.check].explains_all)
+    if SETTINGS.was_miscomputed and not any(guarded):
         dtypes = {case.subject.dtype, *(operand.values.dtype for operand in case.call.given)}
         if case.planned.promise or torch.bfloat16 in dtypes:
             raise Skip("unsupported", "It needs bfloat16, which Triton's interpreter miscomputes.")

@@ -7,6 +7,7 @@ from tspec.check_list import KINDS
 from tspec.plan.binding import Binding
 from tspec.plan.case import Case
 from tspec.plan.evidence import evidence_of, insisting_on_evidence
+from tspec.plan.gradients import never_a_gradient
 from tspec.plan.marks import covering, matching
 from tspec.plan.untested import Faults, always_nan, caveats, too_few_in_the_domain
 from tspec.results import REFUSED_LAYOUT, CaseResult, Cause, SpecResult
@@ -30,7 +31,7 @@ def conclude(
     spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult], causes: Sequence[Cause], *, complete: bool
 ) -> SpecResult:
     results = _with_kinds_of(causes, apply_xfail(spec, cases, results))
-    rules = (_stale_xfails, too_few_in_the_domain, always_nan) if complete else ()
+    rules = (_stale_xfails, too_few_in_the_domain, always_nan, never_a_gradient) if complete else ()
     faults = [fault for rule in rules for fault in rule(spec, cases, results)]
     concluded = SpecResult(
         spec.name,

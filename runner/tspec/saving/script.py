@@ -34,9 +34,9 @@ def script_text(
     backend, helpers = [case.subject.backend.script] if case.subject.is_wrapped else [], helpers_of(involved)
     text = ScriptText(folder, names_in("\n".join(backend)) | helpers.keys())
     script = Script(case, earlier, faults[0], text, has_symptom=len(involved) > 1)
-    for fault in sorted(
-        faults, key=lambda fault: (not CHECKS[fault.check].is_promise, list(CHECKS).index(fault.check))
-    ):
+    # A check that judges a call of its own goes first, since the others add their lines to that call.
+    order = sorted(CHECKS, key=lambda name: not CHECKS[name].explains_all)
+    for fault in sorted(faults, key=lambda fault: order.index(fault.check)):
         script.fault = fault
         with suppress(Skip):  # a promise does not apply to a case in which the op crashed before it was tried
             checks[fault.check].script(script)
@@ -51,7 +51,7 @@ def _involved_faults(result: CaseResult) -> list[Fault]:
     finder = next(name for name, info in CHECKS.items() if result.kind in info.kinds)
     own = own or [Fault(result.kind, result.message, check=finder)]
     info = CHECKS[own[0].check]
-    symptoms = [fault for fault in result.faults if info.is_promise or fault.kind in info.explains]
+    symptoms = [fault for fault in result.faults if info.explains_all or fault.kind in info.explains]
     return list({fault.check: fault for fault in own + symptoms}.values())
 
 
@@ -77,6 +77,7 @@ class Script:
         self.earlier, self.text, self.has_symptom = earlier, text, has_symptom
         self.fault = fault  # that of the check which is adding its lines
         self._blamed = fault.kind
+        self._stated = list(filter(case.is_stated, earlier))
         self.start_over(case)
 
     @property
@@ -160,7 +161,7 @@ class Script:
             yield "with suppress(Exception):"
             lines = self._inside([*self.calls.forward(other), *self.calls.backward(other)])
             yield indented([*lines, *self.after_earlier_call])
-            if self.case.is_stated(other) and self.case.subject.module is not None:
+            if other in self._stated and self.case.subject.module is not None:
                 yield "state = copy.deepcopy(module.state_dict())"
         yield ""
         yield from self.around_all(list(self._judged_call(self.first, Poison(), calls)))

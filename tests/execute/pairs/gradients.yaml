@@ -104,3 +104,10 @@ gradient_through_a_lazy_conjugate:
     def backward(x, g): return g @ (turn(x).T if WRONG else turn(x).mH)
     def op(x): return with_backward(x, lambda x: x @ turn(x), backward)
     def ref(x): return x @ turn(x)
+reference_is_constant_where_it_pools_nothing:
+  wrong: values
+  notes: no gradients were compared in cases where no output of the reference has one
+  spec: {grad: true, dims: {N: 0..4}, inputs: {x: {shape: [4]}, count: N}}
+  code: |
+    def op(x, count): return x[:count].sum() + (WRONG and count == 0)
+    def ref(x, count): return x[:count].sum() if count else x.new_zeros(())

@@ -1,5 +1,6 @@
 """Turns the probes of a promise into a verdict: it is kept, broken or refused, or it cannot be tried."""
 
+import errno
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -15,11 +16,12 @@ from tspec.calls.prepared import Prepared
 from tspec.calls.reference.expectation import Expectation
 from tspec.calls.subject import Subject
 from tspec.calls.targets import resolve
-from tspec.checks._functions import are_near, op_function, tensors_of
+from tspec.checks._functions import are_near, is_from_the_op, op_function, tensors_of
 from tspec.checks._probes import Probe, assert_own, attempt_of, caused_by, judged
 from tspec.data.arguments import Arguments
 from tspec.results import Fault
 from tspec.saving.script_helpers import BrokenPromise
+from tspec.verdict.memory_errors import lack_of_memory
 
 
 def first_broken(
@@ -79,8 +81,14 @@ def _fault_in_assertion(case: CaseContext, probe: Probe) -> Fault | None:
     except Exception as error:
         if isinstance(error, BrokenPromise) and _varies_by_itself(case):
             raise not_tried("The op gives another result in each call, so no two can be compared.") from None
+        if _lacks_memory(error) and not is_from_the_op(error):
+            raise not_tried(f"There is no memory for the tensors that would try it: {first_line(error)}") from None
         return raised(case, error)
     return None
+
+
+def _lacks_memory(error: Exception) -> bool:
+    return bool(lack_of_memory(error)) or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
 
 
 def _varies_by_itself(case: CaseContext) -> bool:
