@@ -131,15 +131,18 @@ class Call:
         by_item = dict(zip(items, rules, strict=False))
         return {label_of(position): by_item[position[:1]] for position in positions if position[:1] in by_item}
 
+    def results(self, outcome: Outcome) -> dict[str, Tensor]:
+        """The outputs in which two calls are to agree, by label."""
+        ignored = [label for label, rule in self.rules(outcome.result).items() if rule.ignore]
+        outputs = ((label, output) for label, output in outcome.outputs.items() if label not in ignored)
+        return {label: as_tensor(output).detach() for label, output in outputs if is_comparable(output)}
+
     def differing_output(self, first: Outcome, second: Outcome) -> str | None:
         """The label of an output that differs by more than another order of additions explains."""
-        ignored = [label for label, rule in self.rules(first.result).items() if rule.ignore]
-        for label, output in first.outputs.items():
-            if label in ignored or not is_comparable(output):
-                continue
+        for label, one in self.results(first).items():
             if not is_comparable(second.outputs.get(label)):
                 return label
-            one, other = as_tensor(output), as_tensor(second.outputs[label])
+            other = as_tensor(second.outputs[label])
             if not (is_unchanged(one, other) or is_near(other, one)):  # the first is only the quicker test
                 return label
         return None

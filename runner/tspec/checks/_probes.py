@@ -11,13 +11,14 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from tspec.calls.attempts import FIRST, Attempt, Conditions
 from tspec.calls.call import Call, Outcome
+from tspec.calls.chance import follows_turns, turns
 from tspec.calls.context import CaseContext, Finding
 from tspec.calls.devices import synchronize
 from tspec.calls.prepared import Prepared
@@ -28,11 +29,6 @@ from tspec.plan.phase import Phase
 from tspec.results import Fault
 from tspec.saving.script import Script
 from tspec.saving.script_text import called, indented
-
-T = TypeVar("T")
-
-# A result that takes one of two values at random follows so many calls by chance once in 10^9 times, at most.
-CALLS_TO_BE_SURE = 30
 
 _OF_THE_RESULT = tuple(name for name in OF_A_CALL if not CHECKS[name].is_guard)
 
@@ -78,28 +74,18 @@ def caused_by(fault: Fault, wrong: CaseContext) -> Finding:
     return Finding(fault._replace(is_cause=True), wrong.judged, symptoms=symptoms)
 
 
-def follows(case: Prepared, first: Outcome, usual: Probe, varied: Probe) -> str | None:
-    """The label of an output that differs from `first` in every `varied` call, while none does in any `usual` call."""
-    return shown_only_if_varied(case, lambda outcome: case.call.differing_output(first, outcome), usual, varied)
+def results_of(case: Prepared, outcome: Outcome) -> list[Tensor]:
+    return list(case.call.results(outcome).values())
 
 
-def shown_only_if_varied(
-    case: Prepared, sign: Callable[[Outcome], T], usual: Probe, varied: Probe, calls: int = CALLS_TO_BE_SURE
-) -> T | None:
-    """The sign, if every `varied` call shows it and no `usual` call does.
+def in_turns(case: Prepared, usual: Probe, varied: Probe) -> Iterator[Outcome]:
+    """Makes calls of both kinds, in the order of `turns` and only as they are asked for."""
+    return (attempt_of(case, varied if is_varied else usual).outcome for is_varied in turns())
 
-    A kernel with atomic additions varies by itself, so one difference proves nothing. The two kinds of call take turns
-    in the Thue-Morse order, which has no period that a counter in the op could share. The first call that breaks the
-    pattern ends the test, so a sound op costs one call or a few.
-    """
-    found = None
-    for number in range(calls):
-        is_varied = number.bit_count() % 2 == 0
-        shown = sign(attempt_of(case, varied if is_varied else usual).outcome)
-        if bool(shown) != is_varied:
-            return None
-        found = found or shown
-    return found
+
+def follows(case: Prepared, first: Outcome, usual: Probe, varied: Probe) -> bool:
+    """Whether the result differs from `first` in every `varied` call, and in no `usual` call."""
+    return follows_turns(case.call.differing_output(first, outcome) for outcome in in_turns(case, usual, varied))
 
 
 def assert_own(case: Prepared, probe: Probe) -> None:

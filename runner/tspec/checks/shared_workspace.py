@@ -11,7 +11,7 @@ from tspec.calls.call import Call
 from tspec.calls.context import CaseContext
 from tspec.calls.poison import ZEROS
 from tspec.check_list import CheckInfo
-from tspec.checks._probes import Probe, follows
+from tspec.checks._probes import Probe, attempt_of, follows
 from tspec.data.global_generators import generators_restored
 from tspec.results import Fault
 from tspec.saving.script import Script
@@ -26,7 +26,8 @@ def run(case: CaseContext) -> Fault | None:
     if not (first and other and case.call.upstream) or case.faults or case.attempt.changed_state:
         return None
     interrupted = Probe(wrapper=_then_another_forward, settings={"other": other, "device": case.subject.device})
-    if label := follows(case, first, usual=Probe(), varied=interrupted):
+    if follows(case, first, usual=Probe(), varied=interrupted):
+        label = case.call.differing_output(first, attempt_of(case, interrupted).outcome) or "A gradient"
         between = "when the op is called on other inputs between its forward and its backward pass"
         return Fault("state", f"{label} changes {between}. Save what that needs on the autograd context.", "workspace")
     return None
@@ -45,7 +46,7 @@ def _then_another_forward(op: Callable[..., Any], other: Call, device: torch.dev
 
 
 def script(script: Script) -> None:
-    script.compare_two_calls()
+    script.take_turns("another forward pass changes its gradients")
     script.may_refuse = False
     forward = script.calls.on_own_tensors(script.earlier[-1])
     script.second.before_backward.extend(["with torch.random.fork_rng():  # another forward pass", indented([forward])])

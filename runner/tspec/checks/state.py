@@ -4,24 +4,22 @@ Two calls with the same inputs may differ by chance, as those of a kernel with a
 blamed on state only if further calls show a pattern that chance would not give.
 """
 
-from itertools import pairwise
+from itertools import count, islice
 
 from tspec.calls.call import Outcome
+from tspec.calls.chance import drifts_or_cycles, gap_between, turns
 from tspec.calls.context import CaseContext, Finding
-from tspec.calls.near import allowed_gap, largest_gap
 from tspec.check_list import CheckInfo
-from tspec.checks._probes import Probe, attempt_of, follows
+from tspec.checks._probes import Probe, attempt_of, follows, results_of
 from tspec.results import Fault
 from tspec.saving.script import Script
-from tspec.verdict.preprocess import as_tensor
-from tspec.verdict.structure import is_comparable
+from tspec.saving.script_text import indented
 
 INFO = CheckInfo(kinds={"state": "depends on an earlier call"}, is_guard=True, explains=("values", "check"))
 
 _FORGETS = "forgets"
 _VARIES = "the op's result varies from call to call, with no sign that earlier calls or stray memory are why"
-# Chance gives a cycle of at most 8 calls for 64 calls in a row, or 13 rises without a fall, less than once in 10^9.
-_LONGEST_CYCLE, _CALLS_OF_A_CYCLE, _RISES = 8, 64, 13
+_THE_LAST_CALL, _THE_NUMBER_OF_CALLS = 0, 1  # what the result depends on, as the `trial` of a fault
 
 
 def run(case: CaseContext) -> Finding | Fault | None:
@@ -46,41 +44,24 @@ def _difference(case: CaseContext) -> Finding | None:
         return None
     if not case.faults and case.expected and not case.tolerance() and not case.left_to_check():
         return None  # `auto` has found both results right to within rounding
-    if not (_follows_the_last_call(case, first) or _follows_the_number_of_calls(case, first, label)):
+    # The first call came after one on other values, and the second after one on the same.
+    if case.other and follows(case, first, usual=Probe(after=case.other), varied=Probe(after=case.call)):
+        trial = _THE_LAST_CALL
+    elif _follows_the_number_of_calls(case, first):
+        trial = _THE_NUMBER_OF_CALLS
+    else:
         return Finding(notes=(_VARIES,))
     message = f"{label} differs between two calls with the same inputs and the same random state."
-    return Finding(Fault("state", message, case.faults[0].detail if case.faults else "", is_cause=True))
+    return Finding(Fault("state", message, case.faults[0].detail if case.faults else "", is_cause=True, trial=trial))
 
 
-def _follows_the_last_call(case: CaseContext, first: Outcome) -> bool:
-    """The first call came after one on other values, and the second after one on the same."""
-    return bool(case.other and follows(case, first, usual=Probe(after=case.other), varied=Probe(after=case.call)))
-
-
-def _follows_the_number_of_calls(case: CaseContext, first: Outcome, label: str) -> bool:
-    """Whether the output drifts, goes round in a cycle, or has turned wrong for good, as the same call is repeated."""
-    start = attempt_of(case, Probe()).outcome.copy()
-    gaps = [0.0]
-    while len(gaps) < _CALLS_OF_A_CYCLE:
-        gaps.append(_gap(start, attempt_of(case, Probe()).outcome, label))
-        is_rising = all(earlier <= later for earlier, later in pairwise(gaps))
-        has_cycle = any(gaps[length:] == gaps[:-length] for length in range(2, _LONGEST_CYCLE + 1))
-        if is_rising and len(set(gaps)) > _RISES:
-            return True
-        if not is_rising and not has_cycle:
-            return False
-        if not any(gaps) and len(gaps) > 2 * _LONGEST_CYCLE:
-            return bool(case.faults and _gap(first, start, label))
-    return has_cycle
-
-
-def _gap(one: Outcome, other: Outcome, label: str) -> float:
-    """How far the output of that label has moved. It is 0 where the two are near."""
-    if not all(is_comparable(outcome.outputs.get(label)) for outcome in (one, other)):
-        return float("inf")
-    before, after = as_tensor(one.outputs[label]), as_tensor(other.outputs[label])
-    gap = largest_gap(after, before)
-    return gap if gap > allowed_gap(before.dtype) else 0
+def _follows_the_number_of_calls(case: CaseContext, first: Outcome) -> bool:
+    """Whether the result drifts, goes round in a cycle, or has turned wrong for good, as the same call is repeated."""
+    start = results_of(case, attempt_of(case, Probe()).outcome.copy())
+    gaps = (gap_between(start, results_of(case, attempt_of(case, Probe()).outcome)) for _ in count())
+    if drifts_or_cycles(gaps):
+        return True
+    return bool(case.faults and gap_between(results_of(case, first), start)) and not any(islice(gaps, len(turns())))
 
 
 def script(script: Script) -> None:
@@ -88,5 +69,13 @@ def script(script: Script) -> None:
         script.before_call("earlier = copy.deepcopy(module.state_dict())")
         script.after_call("kept = [not torch.equal(earlier[name], got) for name, got in module.state_dict().items()]")
         script.after_call("assert any(kept), 'it keeps no state'")
-    elif script.calls_twice:
-        script.compare_two_calls()
+    elif script.has_symptom:
+        return
+    elif script.fault.trial == _THE_LAST_CALL:
+        script.take_turns("it depends on the call before", is_after_other=True)
+    else:
+        script.calls_twice = False
+        script.start.append("earlier = []")
+        script.after_call(f"earlier.append(copies_of({script.results()}))")
+        asserting = "assert not drifts_or_cycles(gap_between(earlier[0], got) for got in earlier[1:]), 'it keeps count'"
+        script.around_all = lambda lines: ["for _ in range(64):", indented(lines), asserting]

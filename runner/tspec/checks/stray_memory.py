@@ -4,21 +4,27 @@ Both hold poison. The op is called again with other poison in one or the other, 
 """
 
 import math
+from itertools import islice
 
 import torch
 
 from tspec.calls.attempts import FIRST, SECOND, Conditions
 from tspec.calls.call import Outcome, is_contiguous
+from tspec.calls.chance import follows_turns, has_less_nan
 from tspec.calls.context import CaseContext
 from tspec.calls.near import allowed_gap
 from tspec.calls.pieces import LARGE
 from tspec.calls.poison import ZEROS, Poison
 from tspec.check_list import CheckInfo
-from tspec.checks._probes import CALLS_TO_BE_SURE, Probe, attempt_of, follows, shown_only_if_varied
+from tspec.checks._probes import (
+    Probe,
+    attempt_of,
+    follows,
+    in_turns,
+    results_of,
+)
 from tspec.results import Fault
 from tspec.saving.script import Script
-from tspec.verdict.preprocess import as_tensor, is_finite
-from tspec.verdict.structure import is_comparable
 
 INFO = CheckInfo(
     kinds={"read_outside": "read beside a tensor", "unwritten": "left output unwritten"},
@@ -79,24 +85,19 @@ def _behind_difference(case: CaseContext, first: Outcome, second: Outcome) -> Fa
     label = case.call.differing_output(first, second)
     if label is None:
         return None
-    shows_nan = not _is_finite(first, label) and _is_finite(second, label)
+    results = results_of(case, first)
+    shows_nan = has_less_nan(results, results_of(case, second))
 
     def depends_on(poison: Probe) -> bool:
         if not shows_nan:
-            return bool(follows(case, first, Probe(), poison))
-        # The first poison is NaN, which stands out even where the other values vary. In a result that is wrong anyway,
-        # it only has to go and come back once.
-        calls = 2 if case.faults else CALLS_TO_BE_SURE
-        return bool(shown_only_if_varied(case, lambda outcome: _is_finite(outcome, label), Probe(), poison, calls))
+            return follows(case, first, Probe(), poison)
+        # In a result that is wrong anyway, NaN has only to go and to come back once.
+        outcomes = islice(in_turns(case, Probe(), poison), 2 if case.faults else None)
+        return follows_turns(has_less_nan(results, results_of(case, outcome)) for outcome in outcomes)
 
     if depends_on(_OTHER_FRESH_MEMORY):
-        return Fault("unwritten", _UNWRITTEN.format(label))
-    return Fault("read_outside", _READS.format(label)) if depends_on(_OTHER_POISON) else None
-
-
-def _is_finite(outcome: Outcome, label: str) -> bool:
-    output = outcome.outputs.get(label)
-    return is_comparable(output) and is_finite(as_tensor(output))
+        return Fault("unwritten", _UNWRITTEN.format(label), trial=shows_nan)
+    return Fault("read_outside", _READS.format(label), trial=shows_nan) if depends_on(_OTHER_POISON) else None
 
 
 def _behind_error(case: CaseContext) -> Fault | None:
@@ -123,5 +124,5 @@ def script(script: Script) -> None:
             lines.before.append(f"fill_new_memory(junk={junk})")
         else:
             lines.before.append(f"torch.use_deterministic_algorithms({junk}, warn_only=True)  # torch.empty gives NaN")
-    if script.calls_twice or not script.has_symptom:
-        script.compare_two_calls()
+    if not script.has_symptom:
+        script.take_turns("it depends on stray memory", "has_less_nan" if script.fault.trial else "gap_between")

@@ -100,6 +100,8 @@ class Script:
         self.after_earlier_call: list[str] = []
         self.first, self.second = Lines([], [], []), Lines([], [], [])
         self.calls_twice = case.is_repeated
+        self._after_turns: list[str] = []
+        self._is_after_other = False
         self.with_backward = self.may_refuse = True
         self.may_raise = False  # whether any exception is a way to mend the fault
         self.around_all: Callable[[list[str]], Iterable[str]] = list  # the judged call, with its tensors and checks
@@ -133,11 +135,16 @@ class Script:
         self.before_call(f"{old} = {function}({name})")
         self.after_call(f"assert {function}({name}) == {old}, '{complaint} {name}'")
 
-    def compare_two_calls(self) -> None:
-        self.calls_twice = True
-        self.first.after.append(f"earlier = copies_of({self.results()})")
-        self.second.after.append(f"for got, expected in zip(copies_of({self.results()}), earlier, strict=True):")
-        self.second.after.append("    assert is_near(got, expected), ('the two calls differ', got, expected)")
+    def take_turns(self, complaint: str, sign: str = "gap_between", *, is_after_other: bool = False) -> None:
+        """Has the first and the second call take turns, and asserts that the function `sign` does not tell them apart.
+
+        With `is_after_other`, the last of the earlier calls is made again before each first call.
+        """
+        self.calls_twice, self._is_after_other = True, is_after_other
+        self._after_turns = [
+            f"signs = [{sign}(earlier[0], got) for got in earlier[1:]]",
+            f"assert not follows_turns(signs), {complaint!r}",
+        ]
 
     def unignored(self) -> list[str]:
         """Expressions that together hold all of the result that the spec does not ignore."""
@@ -156,19 +163,37 @@ class Script:
         yield from self.start
         yield from self.calls.set_up(self.case.call, calls=calls)
         for other in self.earlier:
-            yield "\n# An earlier call."
-            yield from self.calls.tensors(other, Poison(), calls=calls)
-            yield "with suppress(Exception):"
-            lines = self._inside([*self.calls.forward(other), *self.calls.backward(other)])
-            yield indented([*lines, *self.after_earlier_call])
+            yield ""
+            yield from self._earlier_call(other, calls)
             if other in self._stated and self.case.subject.module is not None:
                 yield "state = copy.deepcopy(module.state_dict())"
         yield ""
-        yield from self.around_all(list(self._judged_call(self.first, Poison(), calls)))
-        if self.calls_twice:
-            yield "\n# The same call again, with other bytes in the memory that it is not to read."
-            yield from self._judged_call(self.second, Poison(second=True), calls)
+        if self._after_turns:
+            yield from self._calls_in_turns(calls)
+        else:
+            yield from self.around_all(list(self._judged_call(self.first, Poison(), calls)))
+            if self.calls_twice:
+                yield "\n# The same call again, with other bytes in the memory that it is not to read."
+                yield from self._judged_call(self.second, Poison(second=True), calls)
         yield from (_GONE, *self.end)
+
+    def _earlier_call(self, other: Call, calls: int) -> Iterator[str]:
+        yield "# An earlier call."
+        yield from self.calls.tensors(other, Poison(), calls=calls)
+        yield "with suppress(Exception):"
+        lines = self._inside([*self.calls.forward(other), *self.calls.backward(other)])
+        yield indented([*lines, *self.after_earlier_call])
+
+    def _calls_in_turns(self, calls: int) -> Iterator[str]:
+        usual: list[str] = []
+        if self._is_after_other and self.earlier:
+            usual += self._earlier_call(self.earlier[-1], calls)
+        usual += self._judged_call(self.first, Poison(), calls)
+        varied = self._judged_call(self.second, Poison(second=True), calls)
+        yield "earlier = []\nfor is_varied in [False, *turns()]:"
+        yield indented(["if not is_varied:", indented(usual), "else:", indented(varied)])
+        yield f"    earlier.append(copies_of({self.results()}))"
+        yield from self._after_turns
 
     def _judged_call(self, lines: Lines, poison: Poison, calls: int) -> Iterator[str]:
         call, subject = self.case.call, self.case.subject

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from types import ModuleType
 
-from tspec.calls import importing, near
+from tspec.calls import chance, importing, near
 from tspec.saving import script_helpers, stream_helpers
 from tspec.torch_internals import SCRIPT_IMPORTS, custom_ops
 
@@ -20,7 +20,7 @@ STANDARD_IMPORTS = {
     **{name: f"import {name}" for name in ("copy", "ctypes", "dis", "faulthandler", "math", "mmap", "os", "pkgutil")},
     **{name: f"import {name}" for name in ("random", "re", "sys", "traceback")},
     "importlib": "import importlib.machinery\nimport importlib.util",
-    **{name: f"from collections.abc import {name}" for name in ("Callable", "Iterator", "Mapping")},
+    **{name: f"from collections.abc import {name}" for name in ("Callable", "Iterable", "Iterator", "Mapping")},
     "cache": "from functools import cache",
     "suppress": "from contextlib import suppress",
     "inf": "from math import inf",
@@ -41,7 +41,7 @@ def helpers_of(checks: Iterable[ModuleType]) -> dict[str, Helper]:
     """Each function and class that a script may use: what these checks have at hand, and the usual."""
     return {
         name: value
-        for module in (importing, near, script_helpers, stream_helpers, custom_ops, *checks)
+        for module in (importing, near, chance, script_helpers, stream_helpers, custom_ops, *checks)
         for name, value in vars(module).items()
         if inspect.isfunction(inspect.unwrap(value)) or (inspect.isclass(value) and name in _CLASSES)
         if value.__module__.startswith("tspec.") and name not in ("run", "script") and not name.startswith("_")

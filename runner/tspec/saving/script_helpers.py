@@ -75,6 +75,22 @@ def ulp(value: Any, like: Any) -> Any:
     return size_of(value).clamp(min=limits.tiny).log2().floor().exp2() * limits.eps
 
 
+def settled_ties(actual: Tensor, expected: Tensor, source: Tensor, dim: int) -> Tensor:
+    """The actual indices, with the expected ones wherever both pick equal values and none is picked twice."""
+    if not actual.numel():
+        return actual
+    got, wanted = (torch.atleast_1d(indices.cpu().long() % source.shape[dim]) for indices in (actual, expected))
+    if got.dim() == source.dim() - 1 or (not actual.dim() and source.dim() == 2):
+        got, wanted = (indices.reshape(actual.shape).unsqueeze(dim) for indices in (got, wanted))
+    if got.dim() != source.dim():
+        raise ValueError("the indices do not have the rank of what they index")
+    first, second = source.gather(dim, got), source.gather(dim, wanted)
+    tied = (first == second) | (first.isnan() & second.isnan())
+    repeats = [(indices.sort(dim).values.diff(dim=dim) == 0).any(dim, keepdim=True) for indices in (got, wanted)]
+    tied &= ~repeats[0] | repeats[1]
+    return torch.where(tied.reshape(actual.shape), expected.cpu(), actual.cpu())
+
+
 def seeded(seed: int, function: Any, /, **given: Any) -> Any:
     """What the function makes when every global generator starts from this seed."""
     random.seed(seed)
