@@ -9,8 +9,8 @@ import ctypes, os, torch
 
 def overruns(x):
     for _ in range(300):
-        x = x * 1
-    out = x.clone()
+        x = x.clone()
+    out = torch.empty_like(x).copy_(x)
     ctypes.memset(out.data_ptr() + out.nbytes, 0, 4 * (len(x) == 301))
     return out
 
@@ -30,9 +30,11 @@ SIZES = "{name: %s, op: 'ops.py:%s', reference: torch.clone, dims: {N: [%s]}, in
 PLAIN = "layout: contiguous, values: normal"
 
 
-@pytest.mark.parametrize(("op", "kind"), [("overruns", "wrote_outside"), ("late_custom_op", "registration")])
-def test_a_late_case_fails_as_it_does_alone(project, op, kind):
-    project.write({"ops.py": OPS, "op.yaml": SIZES % (op, op, "1..302", PLAIN)})
+@pytest.mark.parametrize(
+    ("op", "sizes", "kind"), [("overruns", "1..9, 301", "wrote_outside"), ("late_custom_op", "1..302", "registration")]
+)
+def test_a_late_case_fails_as_it_does_alone(project, op, sizes, kind):
+    project.write({"ops.py": OPS, "op.yaml": SIZES % (op, op, sizes, PLAIN)})
     for selection in ((), ("-k", "N:301")):
         outcome = project.tspec("run", "op.yaml", "-j", "1", *selection)
         assert [(case["id"], case["kind"]) for case in outcome.cases(op, "failed")] == [

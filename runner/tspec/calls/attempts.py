@@ -25,6 +25,8 @@ from tspec.plan.phase import Phase
 from tspec.torch_internals.custom_ops import QuickWatcher
 
 _UNWATCHED = nullcontext()
+_RAISES_WITH_BANDS = "what the op allocates, since it raises with them"
+_TOO_MANY_FOR_BANDS = f"the filled or cloned tensors of a call after its first {GuardBands.MOST_FILLED}"
 
 
 class Conditions(NamedTuple):
@@ -51,7 +53,7 @@ class Attempt(NamedTuple):
     changed_state: Sequence[str]  # the module's parameters and buffers that it changed
     damage: Sequence[str] = ()  # each tensor of its own beside which it wrote, in words
     ran_custom_op: bool = False  # known only of a call with guard bands
-    refuses_bands: bool = False  # whether it was made without them, since the op raises with them
+    unbanded: str = ""  # what should have had guard bands and had none, and why
 
 
 class Caller:
@@ -105,7 +107,7 @@ class Caller:
         if not self._with_bands(call, conditions, op).error:
             return attempt  # the op raises now and then, with bands or without
         plain = self._attempt(call, conditions, op, _UNWATCHED)
-        return plain._replace(ran_custom_op=attempt.ran_custom_op, refuses_bands=True)
+        return plain._replace(ran_custom_op=attempt.ran_custom_op, unbanded=_RAISES_WITH_BANDS)
 
     def _with_bands(self, call: Call, conditions: Conditions, op: Callable[..., Any]) -> Attempt:
         bands = GuardBands(conditions.beside.other().byte, QuickWatcher)
@@ -114,7 +116,8 @@ class Caller:
             return attempt
         damage = bands.inspect()
         self._saw_damage |= bool(damage)
-        return attempt._replace(damage=damage, ran_custom_op=bands.ran_custom_op)
+        unbanded = _TOO_MANY_FOR_BANDS if bands.filled > bands.MOST_FILLED else ""
+        return attempt._replace(damage=damage, ran_custom_op=bands.ran_custom_op, unbanded=unbanded)
 
     def _attempt(
         self, call: Call, conditions: Conditions, op: Callable[..., Any], within: AbstractContextManager[Any]

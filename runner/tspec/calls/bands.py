@@ -13,14 +13,15 @@ from tspec.torch_internals.custom_ops import Watcher, is_custom
 class GuardBands:
     """Inside `with bands.watcher`, new tensors lie between bands of a filler byte. Saved scripts hold this source."""
 
-    FRONT, BACK, MOST_TENSORS = 512, 4096, 256
+    FRONT, BACK = 512, 4096
+    MOST_FILLED = 256  # a loop in Python may make thousands of filled tensors, while a kernel writes to unset ones
     UNSET = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
     FILLED = ("zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones", "full", "full_like", "new_full")
     GUARDED = frozenset((*UNSET, *FILLED, "clone"))
 
     def __init__(self, filler: Callable[[torch.dtype], int], watcher: Callable[..., Watcher] = Watcher) -> None:
         self.filler, self.watcher = filler, watcher(self.handle)
-        self.tensors, self.ran_custom_op = 0, False
+        self.tensors, self.filled, self.ran_custom_op = 0, 0, False
         self.live: list[tuple[Tensor, int, int, Tensor, StorageWeakRef]] = []
         self.damage: list[str] = []
 
@@ -30,6 +31,9 @@ class GuardBands:
             return self.watcher.run_watched(op, args, kwargs)
         made, name = op(*args, **kwargs), op.overloadpacket.__name__
         if name not in self.GUARDED or "out" in kwargs or not self.can_guard(made):
+            return made
+        self.filled += name not in self.UNSET
+        if name not in self.UNSET and self.filled > self.MOST_FILLED:
             return made
         self.tensors += 1
         form = torch.empty_strided(made.shape, made.stride(), dtype=made.dtype, device="meta")
@@ -45,7 +49,7 @@ class GuardBands:
         tensor = memory.new_zeros(0, dtype=form.dtype).set_(storage, 0, form.shape, form.stride())
         if made is not None:
             tensor.copy_(made)
-        if size > 1 << 20:
+        if size > 1 << 20 or self.tensors % 256 == 0:  # what the op has freed is not to pile up
             self.inspect(only_freed=True)
         self.live.append((memory, front, size, form, StorageWeakRef(storage)))
         return tensor
@@ -54,7 +58,7 @@ class GuardBands:
         if type(made) is not Tensor or made.layout != torch.strided or made.is_quantized or made.is_nested:
             return False
         is_real = made.device.type not in ("meta", "lazy") and not (made.is_cpu and made.is_pinned())
-        return is_real and made.numel() > 0 and 0 not in made.stride() and self.tensors < self.MOST_TENSORS
+        return is_real and made.numel() > 0 and 0 not in made.stride()
 
     def inspect(self, *, only_freed: bool = False) -> list[str]:
         """Adds to `damage`, and lets go of the memory that it has looked at."""

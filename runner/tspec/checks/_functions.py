@@ -11,12 +11,10 @@ import torch
 from torch import Tensor
 
 from tspec.calls.call import Call
-from tspec.calls.near import is_near
 from tspec.calls.prepared import Prepared
 from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.data.arguments import seed_global_generators
 from tspec.plan.phase import Phase
-from tspec.saving.script_helpers import BrokenPromise
 from tspec.torch_internals.pytrees import tree_leaves
 
 Function = Callable[..., list[Tensor]]  # takes the case's tensors in order, and gives those of the result
@@ -66,14 +64,3 @@ def _tensors_in(case: Prepared, result: Any) -> list[Tensor]:
 def ignored_leaves(case: Prepared) -> list[int]:
     returned = case.expected.outcome.returned if case.expected else case.rules
     return [index for index, label in enumerate(returned) if case.ignores(label)]
-
-
-def assert_same(function: Function, tensors: list[Tensor], varied: list[Tensor], complaint: str) -> None:
-    """Asserts that the function gives for the `varied` tensors what it gives for the case's own."""
-    expected = [output.clone() for output in function(*(each.clone() for each in tensors))]
-    if not are_near(function(*varied), expected):
-        raise BrokenPromise(complaint)
-
-
-def are_near(results: list[Tensor], expected: list[Tensor]) -> bool:
-    return all(is_near(got, wanted, roughly=True) for got, wanted in zip(results, expected, strict=False))

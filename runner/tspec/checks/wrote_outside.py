@@ -26,8 +26,8 @@ def run(case: CaseContext) -> Finding | Fault | None:
             )
     if case.attempt.damage:
         return Fault("wrote_outside", f"The op wrote beside {case.attempt.damage[0]}.", _OWN)
-    if case.attempt.refuses_bands:
-        return Finding(notes=("no guard bands around what the op allocates, since it raises with them",))
+    if case.attempt.unbanded:
+        return Finding(notes=(f"no guard bands around {case.attempt.unbanded}",))
     return None
 
 

@@ -1,6 +1,7 @@
 """Functions whose source is copied into a saved script, where the script calls them. They need no tspec."""
 
 import random
+from collections.abc import Callable
 from math import inf
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from tspec.calls.buffers import refill
 from tspec.calls.call import with_written  # noqa: F401
+from tspec.calls.near import is_near
 from tspec.calls.refusals import is_mistake  # noqa: F401
 from tspec.torch_internals.allocator import fill_flag
 
@@ -102,6 +104,17 @@ def seeded(seed: int, function: Any, /, **given: Any) -> Any:
 
 class BrokenPromise(AssertionError):
     pass
+
+
+def assert_same(function: Callable[..., Any], tensors: list[Tensor], varied: list[Tensor], complaint: str) -> None:
+    """Asserts that the function gives for the `varied` tensors what it gives for the case's own."""
+    expected = [output.clone() for output in function(*(each.clone() for each in tensors))]
+    if not are_near(function(*varied), expected):
+        raise BrokenPromise(complaint)
+
+
+def are_near(results: list[Tensor], expected: list[Tensor]) -> bool:
+    return all(is_near(got, wanted, roughly=True) for got, wanted in zip(results, expected, strict=False))
 
 
 def copies_of(results: list[Any]) -> list[Tensor]:

@@ -16,11 +16,11 @@ from tspec.calls.prepared import Prepared
 from tspec.calls.reference.expectation import Expectation
 from tspec.calls.subject import Subject
 from tspec.calls.targets import resolve
-from tspec.checks._functions import are_near, is_from_the_op, op_function, tensors_of
+from tspec.checks._functions import is_from_the_op, op_function, tensors_of
 from tspec.checks._probes import Probe, assert_own, attempt_of, caused_by, judged
 from tspec.data.arguments import Arguments
 from tspec.results import Fault
-from tspec.saving.script_helpers import BrokenPromise
+from tspec.saving.script_helpers import BrokenPromise, are_near
 from tspec.verdict.memory_errors import lack_of_memory
 
 

@@ -24,7 +24,7 @@ from tspec.calls.near import is_near
 from tspec.calls.pieces import is_unchanged
 from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
-from tspec.checks._functions import Function, assert_same, op_function, reference_function, tensors_of
+from tspec.checks._functions import Function, op_function, reference_function, tensors_of
 from tspec.checks._probes import Probe, write
 from tspec.checks.promises._costs import Allocations, Cost, free_bytes, growing_costs
 from tspec.checks.promises._rows import independent_rows, is_passed
@@ -36,7 +36,7 @@ from tspec.checks.promises._verdicts import (
 )
 from tspec.plan.phase import Phase
 from tspec.saving.script import Script
-from tspec.saving.script_helpers import BrokenPromise
+from tspec.saving.script_helpers import BrokenPromise, assert_same
 from tspec.saving.spec_text import SHRUNK
 
 INFO = CheckInfo(kinds={"huge": "breaks past 2^31 elements"})

@@ -7,12 +7,12 @@ from torch import Tensor
 from tspec.calls.context import CaseContext, Finding
 from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
-from tspec.checks._functions import Function, are_near
+from tspec.checks._functions import Function
 from tspec.checks._probes import Probe, write
 from tspec.checks.promises._verdicts import first_broken, not_applicable
 from tspec.data.arguments import Operand
 from tspec.saving.script import Script
-from tspec.saving.script_helpers import BrokenPromise
+from tspec.saving.script_helpers import BrokenPromise, are_near
 
 INFO = CheckInfo(kinds={"in_place": "breaks in place"})
 

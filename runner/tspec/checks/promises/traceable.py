@@ -7,11 +7,11 @@ from torch import Tensor
 
 from tspec.calls.context import CaseContext, Finding
 from tspec.check_list import CheckInfo
-from tspec.checks._functions import Function, are_near, reference_function, tensors_of
+from tspec.checks._functions import Function, reference_function, tensors_of
 from tspec.checks._probes import Probe, write
 from tspec.checks.promises._verdicts import not_applicable, not_tried, tried
 from tspec.saving.script import Script
-from tspec.saving.script_helpers import BrokenPromise
+from tspec.saving.script_helpers import BrokenPromise, are_near
 from tspec.torch_internals.custom_ops import Watcher, fake_call, fixed_sizes, is_custom, traced
 from tspec.torch_internals.pytrees import tree_map_only
 

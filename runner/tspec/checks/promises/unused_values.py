@@ -10,7 +10,7 @@ from tspec.calls.context import CaseContext, Finding
 from tspec.calls.pieces import is_unchanged
 from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
-from tspec.checks._functions import Function, assert_same, reference_function, tensors_of
+from tspec.checks._functions import Function, reference_function, tensors_of
 from tspec.checks._probes import Probe, write
 from tspec.checks.promises._verdicts import (
     first_broken,
@@ -19,6 +19,7 @@ from tspec.checks.promises._verdicts import (
     not_tried,
 )
 from tspec.saving.script import Script
+from tspec.saving.script_helpers import assert_same
 
 INFO = CheckInfo(kinds={"unused_values": "reads values that it should not"})
 
