@@ -1,7 +1,7 @@
 """What a check sees, and what it gives back. Both are frozen, so a check can affect later ones only by its result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import NamedTuple
 
@@ -48,17 +48,20 @@ class CaseContext(Prepared):
         """The view of one call of the case, in which nothing has been found yet."""
         return CaseContext(**{name: getattr(case, name) for name in _PREPARED}, attempt=attempt)
 
-    def after(self, finding: Finding, check: str) -> "CaseContext":
+    def after(self, finding: Finding, check: str = "") -> "CaseContext":
         """The view that the next check gets, once the check of that name has made this finding."""
         found = (finding.fault._replace(check=check), *finding.symptoms) if finding.fault else ()
-        return replace(
-            self,
+        # Unlike `replace`, this keeps what the view has cached, and costs a small case nothing to speak of.
+        view = object.__new__(CaseContext)
+        vars(view).update(
+            vars(self),
             faults=self.faults + found,
             judged={**self.judged, **finding.judged},
             notes=self.notes + finding.notes,
             pairs=self.pairs if finding.pairs is None else finding.pairs,
             is_sanitized=self.is_sanitized or finding.is_sanitized,
         )
+        return view
 
     @cached_property
     def rules(self) -> dict[str, Output]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tspec.calls.attempts import SECOND
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.prepared import Prepared
 from tspec.calls.reference.domain import expectation_in_domain
 from tspec.check_list import GUARDS_OF_A_CALL, OF_A_CALL, PROBES
@@ -18,7 +18,7 @@ def run_case(prepared: Prepared) -> CaseContext:
     prepared = _after_earlier_calls(prepared)
     case = _judged_call(prepared)
     if not case.faults and not case.variant.raises:
-        case = replace(case, notes=(*case.notes, *insist_on_comparison(case)))
+        case = case.after(Finding(notes=tuple(insist_on_comparison(case))))
         if case.is_repeated:
             case = _judged_second_call(case)
     return run_checks(case, PROBES)
