@@ -10,7 +10,18 @@ from typing import Literal, NamedTuple
 Status = Literal["failed", "error", "passed", "xfailed", "skipped"]
 STATUSES: tuple[Status, ...] = ("failed", "error", "passed", "xfailed", "skipped")  # in order of precedence
 
-# Why a case was skipped: its `kind`.
+# Why a case was skipped: its `kind`. A worker may raise these, and the engine adds the other keys of SKIPS.
+SkipKind = Literal[
+    "marked",
+    "no_device",
+    "no_backend",
+    "no_package",
+    "unsupported",
+    "outside_domain",
+    "not_applicable",
+    "refused",
+    "not_tried",
+]
 SKIPS = {
     "marked": "a skip entry",
     "no_device": "device absent",

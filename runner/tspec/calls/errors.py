@@ -4,6 +4,8 @@ import os
 import traceback
 from pathlib import Path
 
+from tspec.results import SkipKind
+
 _PACKAGE = str(Path(__file__).parent.parent)
 _FRAMES_SHOWN = 4
 
@@ -11,7 +13,7 @@ _FRAMES_SHOWN = 4
 class Skip(Exception):
     """The case cannot run, through nobody's fault."""
 
-    def __init__(self, kind: str, reason: str) -> None:
+    def __init__(self, kind: SkipKind, reason: str) -> None:
         super().__init__(reason)
         self.kind = kind
 

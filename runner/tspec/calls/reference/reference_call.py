@@ -14,7 +14,7 @@ from tspec.calls.call import Call, Outcome, buffer_label, written_label
 from tspec.calls.errors import SpecError
 from tspec.calls.poison import ZEROS
 from tspec.calls.subject import Subject
-from tspec.calls.watching import is_torchs_own
+from tspec.calls.targets import is_torchs_own
 from tspec.data.arguments import seed_global_generators
 from tspec.nesting import map_leaves
 from tspec.plan.phase import Phase
