@@ -45,6 +45,7 @@ class Exemption(NamedTuple):
     name: str
     mask: Callable[[str, ReferenceRuns], Tensor | None]  # for the output with that label; None where it is all false
     passes: Callable[[Tensor], Tensor] = is_anything  # A saved script holds the source of this.
+    is_costly: bool = False  # whether it takes a noisy run even to see that it does not apply
 
 
 class Exempt(NamedTuple):
@@ -154,7 +155,7 @@ UNDER_AUTO = (
     Exemption("float64_limit", _float64_limit, is_nearly_infinite),
     Exemption("float16_product", _float16_product, is_not_finite),
     Exemption("no_digit", _no_digit),
-    Exemption("huge_scores", _huge_scores),
+    Exemption("huge_scores", _huge_scores, is_costly=True),
 )
 WITH_PLANTED_NAN = (
     Exemption("nan_in_a_step", _nan_in_a_step),

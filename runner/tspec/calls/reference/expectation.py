@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from weakref import WeakKeyDictionary
 
 import torch
@@ -12,7 +12,7 @@ from tspec.calls.call import Outcome
 from tspec.calls.pieces import pieces
 from tspec.calls.reference.other_dtypes import expected_outcome, in_stated_dtype
 from tspec.calls.reference.reference_call import ReferenceCall, comparable
-from tspec.calls.reference.row_split import Split, branches_on_rows, find_split
+from tspec.calls.reference.row_split import Split, branches_on_rows, find_split, shares_of_count
 from tspec.calls.subject import Subject
 from tspec.nesting import flattened, map_leaves
 from tspec.verdict.memory_errors import lack_of_memory
@@ -54,13 +54,15 @@ class Expectation:
             return
         known = _known_of(reference)
         self.split = _usable(known.split, reference)
+        # A mean is cut only for its float64 and noisy runs. In its own dtype each block's weight would be rounded.
+        in_blocks = self.split if self.split and not self.split.means else None
         try:
-            self.outcome = self._outcome_in_blocks(self.split) if self.split else expected_outcome(reference)
+            self.outcome = self._outcome_in_blocks(in_blocks) if in_blocks else expected_outcome(reference)
         except Exception as error:  # the shape of an output may depend on the values
-            if not self.split or lack_of_memory(error):
+            if not in_blocks or lack_of_memory(error):
                 raise
             self.split, self.outcome = None, expected_outcome(reference)
-        if not known.is_confirmed and (self.split or reference.is_on_trial):
+        if not known.is_confirmed and ((in_blocks and self.split) or reference.is_on_trial):
             self._confirm(known)
 
     def _confirm(self, known: _Known) -> None:
@@ -87,7 +89,7 @@ class Expectation:
         reference, rows = self.reference, Rows()
         if reference.device.type == "cpu" or reference.stated.same_device:
             return False
-        if self.split and (axis := self.split.outputs.get(label)) is not None:
+        if self.split and not self.split.means and (axis := self.split.outputs.get(label)) is not None:
             inputs, outputs = self.split.block(index[axis], 1)
             reference, rows = reference.part(inputs, outputs), outputs[label]
         elif reference.call.elements > _MOST_RUN_AGAIN_ON_CPU:
@@ -111,9 +113,15 @@ class Expectation:
         if not self.split:
             yield self.as_one_block()
             return
-        yield from _row_blocks(self.reference, self.outcome, self.split)
+        yield from self._row_blocks()
         if sums := {label: Rows() for label, axis in self.split.outputs.items() if axis is None}:
             yield Block(self._summed_runs, sums, {})
+
+    @cached_property
+    def _row_blocks(self) -> Callable[[], Iterator[Block]]:
+        """It does not refer to this object, which would otherwise keep its tensors until the next collection."""
+        assert self.split
+        return partial(_row_blocks, self.reference, self.outcome, self.split, _weights(self.reference, self.split))
 
     @cached_property
     def _summed_runs(self) -> SummedRuns:
@@ -121,8 +129,7 @@ class Expectation:
         whole = self.reference.runs(self.outcome)
         sums = {label: whole.outputs[label] for label, axis in self.split.outputs.items() if axis is None}
         given = {each.name: getattr(whole, each.name) for each in fields(whole) if each.init}
-        blocks = partial(_row_blocks, self.reference, self.outcome, self.split)  # a method would keep this alive
-        return replace(SummedRuns(**given), outputs=sums, origins=self.split.origins, blocks=blocks)
+        return replace(SummedRuns(**given), outputs=sums, origins=self.split.origins, blocks=self._row_blocks)
 
     def _outcome_in_blocks(self, split: Split) -> Outcome:
         call, sample = self.reference.call, split.sample
@@ -199,12 +206,29 @@ def _usable(split: Split | None, reference: ReferenceCall) -> Split | None:
     # A sum of rounded parts differs from the reference's own sum, and only `auto` allows for that.
     has_sums = any(axis is None and is_inexact(split.sample.outputs[at]) for at, axis in split.outputs.items())
     is_auto = not (variant.tolerance.of(reference.call.case.dtype) or variant.outputs or variant.check)
+    if split.means and reference.subject.is_own_reference:  # Nothing independent would show a wrong weight.
+        return None
     return split if is_auto or not has_sums else None
 
 
-def _row_blocks(reference: ReferenceCall, outcome: Outcome, split: Split) -> Iterator[Block]:
-    for inputs, outputs in split.blocks():
-        runs = reference.part(inputs, outputs).runs(outcome, outputs)
+def _weights(reference: ReferenceCall, split: Split) -> Callable[[int], float]:
+    """The weight in a mean of the block with each number. They are counted when the first is asked for."""
+
+    @cache
+    def of_all() -> list[float]:
+        return shares_of_count([reference.part(*block) for block in split.blocks()], split.count)
+
+    return lambda number: of_all()[number]
+
+
+def _row_blocks(
+    reference: ReferenceCall, outcome: Outcome, split: Split, weight: Callable[[int], float]
+) -> Iterator[Block]:
+    for number, (inputs, outputs) in enumerate(split.blocks()):
+        part = reference.part(inputs, outputs)
+        if split.means:
+            part = part.weighted(split.means, partial(weight, number))
+        runs = part.runs(outcome, outputs)
         runs.origins = split.origins
         yield Block(runs, outputs, inputs)
 

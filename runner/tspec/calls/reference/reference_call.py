@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -48,7 +48,9 @@ class ReferenceCall:
         self.operands = call.operands if takes_all else call.operands_in((self.args, self.kwargs))
         self.values = {operand.path: operand.values for operand in self.operands} | (call.state or subject.state)
         self._stand_ins: dict[str, str] | None = None
-        self._rows = 0  # how many it has of the case's, if it is a part
+        self.rows = 0  # how many it has of the case's, if it is a part
+        self._means: tuple[str, ...] = ()
+        self._weight: Callable[[], float] = float
 
     def _arguments(self) -> tuple[list[Any], dict[str, Any]]:
         call, takes = self.call, self.stated.takes
@@ -90,6 +92,17 @@ class ReferenceCall:
         part._rows = next(iter(inputs.values())).length
         return part
 
+    def weighted(self, means: tuple[str, ...], weight: Callable[[], float]) -> "ReferenceCall":
+        """A part whose results with these labels are multiplied by its weight, so that those of all parts add up."""
+        part = copy.copy(self)
+        part._means, part._weight = means, weight
+        return part
+
+    def without_gradients(self) -> "ReferenceCall":
+        forward = self._with_own_call()
+        forward.call.variant = replace(self.call.variant, grad=False)
+        return forward
+
     def on_cpu(self) -> "ReferenceCall":
         moved = copy.copy(self)
         moved.device, (moved.args, moved.kwargs) = _CPU, moved_to_cpu((self.args, self.kwargs), self.device)
@@ -97,9 +110,8 @@ class ReferenceCall:
 
     def without_values(self) -> "ReferenceCall":
         """Its forward pass on meta tensors."""
-        blank = self._with_own_call()
+        blank = self.without_gradients()
         blank.device = torch.device("meta")
-        blank.call.variant = replace(self.call.variant, grad=False)
         blank.values = {path: values.to("meta") for path, values in self.values.items()}
         return blank
 
@@ -125,6 +137,7 @@ class ReferenceCall:
             # On the op's device, the reference may call the very kernels that the op does, and share their faults.
             independent=not is_own and (self.device == _CPU or self.stated.same_device),
             is_own_reference=is_own,
+            prepare=self._weight,
             parameters=dict(self.function.named_parameters()) if isinstance(self.function, nn.Module) else (),
         )
 
@@ -136,7 +149,10 @@ class ReferenceCall:
             if path not in replaced
         }
         self.subject.on_phase(Phase.REFERENCE)  # restarts the clock, since many runs of a large model are no hang
-        return comparable(self.run(rest | dict(replaced)))
+        outputs = comparable(self.run(rest | dict(replaced)))
+        if self._means and not self._weight():  # The mean of nothing is NaN, and adds nothing to the whole.
+            outputs = {label: values.nan_to_num(0) for label, values in outputs.items()}
+        return outputs
 
     def copies(self, dtypes: Mapping[str, torch.dtype] | None = None) -> dict[str, Tensor]:
         """Fresh contiguous tensors, each in the dtype that is given for its path, or in its own."""
@@ -166,6 +182,8 @@ class ReferenceCall:
             self._stand_in_for_written(outcome, tensors, versions)
         for name in subject.compared_buffers:
             outcome.outputs[buffer_label(name)] = tensors[name]
+        for label in self._means:
+            outcome.outputs[label] = outcome.outputs[label] * self._weight()
         if tracked:
             if not call.upstream:
                 call.draw_upstream(outcome, tracked)
@@ -202,7 +220,7 @@ class ReferenceCall:
         shape = getattr(output, "shape", None)
         if shape is None or len(shape) != len(whole):
             return False
-        return [size for size, wanted in zip(shape, whole, strict=True) if size != wanted] in ([], [self._rows or None])
+        return [size for size, wanted in zip(shape, whole, strict=True) if size != wanted] in ([], [self.rows or None])
 
     def _wrote(self, path: str, tensor: Tensor, versions: Mapping[str, int]) -> bool:
         """A write may leave the values as they were, and one through NumPy leaves the version so."""

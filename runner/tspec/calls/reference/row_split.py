@@ -1,11 +1,15 @@
 """Finds out whether a reference can compute a large case a few rows at a time, and along which axes.
 
 It is tried on two and on three rows. A tensor whose shape differs between those runs has the rows, and any other output
-must be a sum over them. The values must come out the same in parts, and no step may look across the rows.
+must be a sum or a mean over them. The values must come out the same in parts, and no step may look across the rows.
+
+A mean is the sum of the blocks' means, each weighted by its share of the count. That is its share of the rows, unless
+the reference counts for itself, as a loss that ignores some targets does.
 """
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice, product
 from random import Random
 from typing import Any, NamedTuple
@@ -30,6 +34,13 @@ _FEWEST_ROWS, _MOST_TRIES = 8, 12
 _BLOCK_ON_CPU, _BLOCK_ON_DEVICE = 1 << 18, 1 << 26
 
 
+class Count(NamedTuple):
+    """Where a reference counts what it takes the mean of: this output of the first step with this op."""
+
+    op: Op
+    output: int
+
+
 class Split(NamedTuple):
     inputs: Mapping[str, int]  # the axis that has the rows, by path
     outputs: Mapping[str, int | None]  # the same by label; None for a sum over the rows
@@ -39,6 +50,8 @@ class Split(NamedTuple):
     sample: Outcome  # on three rows
     positions: dict[str, Position]  # of the outputs that gradients flow into, as a Call has them
     gradients: dict[str, str]
+    means: tuple[str, ...] = ()  # the labels of the results that are means
+    count: Count | None = None
 
     def blocks(self) -> Iterator[tuple[dict[str, Rows], dict[str, Rows]]]:
         """The rows of the inputs and of the outputs."""
@@ -47,6 +60,20 @@ class Split(NamedTuple):
 
     def block(self, start: int, length: int) -> tuple[dict[str, Rows], dict[str, Rows]]:
         return _rows(self.inputs, start, length), _rows(self.outputs, start, length)
+
+
+def shares_of_count(parts: Sequence[ReferenceCall], count: Count | None) -> list[float]:
+    """The weight of each part in a mean over all of them."""
+    counts = [_counted(part, count) if count else part.rows for part in parts]
+    return [each / (sum(counts) or 1) for each in counts]
+
+
+def _counted(part: ReferenceCall, count: Count) -> float:
+    forward = part.without_gradients()
+    narrow = (path for path, values in part.values.items() if is_smooth(values) and values.itemsize < 4)
+    with _Steps() as mode:
+        forward.run(forward.copies(dict.fromkeys(narrow, torch.float32)))  # A 16-bit type would round the count.
+    return next(float(step.outputs[count.output]) for step in mode.steps if step.op is count.op)
 
 
 def _rows(axes: Mapping[str, int | None], start: int, length: int) -> dict[str, Rows]:
@@ -103,20 +130,26 @@ def _tried(reference: ReferenceCall, axes: Mapping[str, int]) -> Split | None:
         elif output is not other:
             return None
     steps, steps_of_two, runs = _Steps.of(three), _Steps.of(two), three.runs(outcome)
-    if not _keeps_rows_apart(steps, steps_of_two):
+    exact, count = runs.exact, _count_in(steps, steps_of_two)
+    if not (exact.is_wide and _keeps_rows_apart(steps, steps_of_two, count)):
         return None
-    exact = runs.exact
-    if not exact.is_wide or not _is_same_in_parts(three, outcome, exact.values, axes, outputs):
+    pooled = tuple(label for label in outcome.returned if outputs.get(label, 0) is None)
+    for means in ((), pooled):
+        if _is_same_in_parts(three, outcome, exact.values, axes, outputs, means, count):
+            break
+    else:
         return None
-    if runs.inputs and not any(each.from_inputs for each in exact.origins.values()):
-        return None  # its steps cannot be seen, as NumPy's cannot
+    if not means and not _keeps_rows_apart(steps, steps_of_two, None):
+        return None
+    if runs.opaque_kind is not None:
+        return None
     made = (zip(step.outputs, twin.outputs, strict=True) for step, twin in zip(steps, steps_of_two, strict=True))
     row = max(one.numel() - other.numel() for outputs in made for one, other in outputs)
     shared = sum(values.numel() for path, values in reference.values.items() if path not in axes)
     # Each block copies the inputs that have no rows, which must not come to cost more than its own work.
     in_block = math.ceil(max(_block_size(reference), shared // 4) / row)
     backward = three.call.positions, three.call.gradients
-    return Split(axes, outputs, rows, min(in_block, rows), exact.origins, outcome, *backward)
+    return Split(axes, outputs, rows, min(in_block, rows), exact.origins, outcome, *backward, means, count)
 
 
 def _on_generic_values(part: ReferenceCall) -> ReferenceCall:
@@ -134,11 +167,16 @@ def _is_same_in_parts(
     exact: Mapping[str, Tensor],
     inputs: Mapping[str, int],
     outputs: Mapping[str, int | None],
+    means: tuple[str, ...],
+    count: Count | None,
 ) -> bool:
-    parts = []
-    for start, length in ((0, 1), (1, 2)):
-        rows = _rows(outputs, start, length)
-        parts.append(three.part(_rows(inputs, start, length), rows).runs(outcome, rows).exact.values)
+    """Whether the first row and the other two give the exact result of all three, if those outputs are `means`."""
+    cuts = [(_rows(inputs, start, length), _rows(outputs, start, length)) for start, length in ((0, 1), (1, 2))]
+    calls = [three.part(*cut) for cut in cuts]
+    if means:
+        shares = shares_of_count(calls, count)
+        calls = [call.weighted(means, partial(float, share)) for call, share in zip(calls, shares, strict=True)]
+    parts = [call.runs(outcome, rows).exact.values for call, (_, rows) in zip(calls, cuts, strict=True)]
     together = {
         label: parts[0][label] + parts[1][label] if axis is None else torch.cat([part[label] for part in parts], axis)
         for label, axis in outputs.items()
@@ -200,11 +238,27 @@ def _differing_axes(one: Tensor, other: Tensor) -> list[int]:
     return [axis for axis, sizes in enumerate(zip(one.shape, other.shape, strict=True)) if sizes[0] != sizes[1]]
 
 
-def _keeps_rows_apart(steps: Sequence[_Step], with_fewer_rows: Sequence[_Step]) -> bool:
-    """Values alone would miss what shows only past some row or size, such as a length limit or a clipped norm."""
+def _count_in(steps: Sequence[_Step], with_fewer_rows: Sequence[_Step]) -> Count | None:
+    """The first single number that a step makes of all the rows, and that is whole though the values are not."""
+    seen = set()
+    for step, twin in zip(steps, with_fewer_rows, strict=False):
+        if step.op is twin.op and step.op not in seen and any(map(_differing_axes, step.inputs, twin.inputs)):
+            for at, output in enumerate(step.outputs):
+                if not output.dim() and not output.is_complex() and float(output) in (1, 2, 3):
+                    return Count(step.op, at)
+        seen.add(step.op)
+    return None
+
+
+def _keeps_rows_apart(steps: Sequence[_Step], with_fewer_rows: Sequence[_Step], count: Count | None) -> bool:
+    """Values alone would miss what shows only past some row or size, such as a length limit or a clipped norm.
+
+    The `count` of a mean may flow back into the rows, as it does in a backward pass.
+    """
     if [step.op for step in steps] != [step.op for step in with_fewer_rows]:
         return False
     pooled: set[int] = set()  # the tensors that were computed from several rows, by id
+    counted = next((step.outputs[count.output] for step in steps if count and step.op is count.op), None)
     for step, twin in zip(steps, with_fewer_rows, strict=True):
         taken = list(map(_differing_axes, step.inputs, twin.inputs))
         given = list(map(_differing_axes, step.outputs, twin.outputs))
@@ -217,19 +271,23 @@ def _keeps_rows_apart(steps: Sequence[_Step], with_fewer_rows: Sequence[_Step]) 
             return False
         if takes_pooled or (any(taken) and not traits_of(step.op).allocates):
             made = [output for output, axes in zip(step.outputs, given, strict=True) if not axes]
-            if not all(_may_be_a_sum(step, output, takes_pooled=takes_pooled) for output in made):
+            made = [output for output in made if output is not counted]
+            if not all(_may_be_a_sum(step, output, pooled) for output in made):
                 return False
             pooled.update(map(id, made))
     return True
 
 
-def _may_be_a_sum(step: _Step, output: Tensor, *, takes_pooled: bool) -> bool:
+def _may_be_a_sum(step: _Step, output: Tensor, pooled: set[int]) -> bool:
     """On a few values a ReLU after a sum may look linear, and a maximum of integers may look like their sum."""
-    if step.op.overloadpacket is torch.ops.aten.sum:
+    aten, is_pooled = torch.ops.aten, [id(tensor) in pooled for tensor in step.inputs]
+    if step.op.overloadpacket is aten.sum:
         return True
-    if takes_pooled:
-        return step.op.is_view or traits_of(step.op).allocates or step.op is torch.ops.aten.add.Tensor
-    return is_inexact(output)
+    if not any(is_pooled):
+        return is_inexact(output)
+    if step.op in (aten.mul.Tensor, aten.div.Tensor):
+        return is_pooled[0] and not any(is_pooled[1:])
+    return step.op.is_view or traits_of(step.op).allocates or step.op is aten.add.Tensor
 
 
 def _works_along_rows(step: _Step, taken: list[list[int]]) -> bool:

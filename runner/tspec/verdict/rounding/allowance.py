@@ -154,8 +154,9 @@ class Allowance:
     def add_slopes(self, below: Tensor, above: Tensor) -> None:
         self.slopes, self._radius = (below, above), None
 
-    def add_exemptions(self) -> None:
-        found = exempt_elements(UNDER_AUTO, self.label, self._runs)
+    def add_exemptions(self, *, with_costly: bool = True) -> None:
+        table = (exemption for exemption in UNDER_AUTO if with_costly or not exemption.is_costly)
+        found = exempt_elements(table, self.label, self._runs)
         self.exempt = [each._replace(mask=each.mask.to(self._device)) for each in found]
 
     @property

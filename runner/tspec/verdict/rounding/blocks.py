@@ -128,8 +128,8 @@ def judge_blocks(pairs: Mapping[str, Pair], blocks: Callable[[], Iterator[Block]
 
 
 def _is_slight(miss: Miss) -> bool:
-    """Whether it could be called `imprecise`, or be settled by a wider tolerance."""
-    return bool(miss.widening and (miss.widening.beyond_torchs <= 1 or miss.widening.relative < 1))
+    """Whether each wrong element still has its leading digit."""
+    return bool(miss.widening and miss.widening.relative < 0.5)
 
 
 def _survey_of_first_rows(

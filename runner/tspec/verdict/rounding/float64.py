@@ -84,7 +84,8 @@ class Float64(OpMode):
                 return wide_dtype(leaf)
             return leaf
 
-        step = Step(traits.kernel, map_leaves(widen, args), map_leaves(widen, kwargs), operands, traits.mutates)
+        wide_args, wide_kwargs = map_leaves(widen, args), map_leaves(widen, kwargs)
+        step = Step(traits.kernel, wide_args, wide_kwargs, operands, traits.mutates, traits.pointwise)
         if traits.pointwise and not operands and self.constants.slack == SINGLE:
             step = _promoted(step)
         origin = Origin(*map(max, zip(*origins, strict=True)))

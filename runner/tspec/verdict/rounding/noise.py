@@ -5,19 +5,21 @@ result are moved by random relative errors. A `Kernel` says how large they are, 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from tspec.verdict.preprocess import split
 from tspec.verdict.rounding.float64 import notes_on, origin_of
 from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, is_inexact, is_smooth, wide_dtype
 from tspec.verdict.rounding.step import WIDE, Step, StepKind, even_values
 
 _FLOAT32_MAX = torch.finfo(torch.float32).max
 _LONGEST_BIASED_SUM = 8192
+_PIECE = 1 << 15  # elements
 
 
 class Kernel(NamedTuple):
@@ -35,6 +37,16 @@ STEPWISE = Kernel(1 / 4, rounds_alike=True)
 STEPWISE_IN_FLOAT32 = Kernel(1 / 2, rounds_alike=True)
 CAREFUL = Kernel(1 / 4, is_careful=True)
 NEARLY_EXACT = Kernel(1 / 16, rounds_alike=True)
+
+
+class _Rounding(NamedTuple):
+    """How one step's results err, apart from what its operands cause."""
+
+    own: float  # the largest relative error
+    drift: float  # a further one, which comes of adding like terms
+    least_size: float  # A smaller result errs as much as one of this size, since it may underflow.
+    overflows: bool  # whether it is limited to float32's range
+    is_two_sided: bool  # whether an operand's error counts only as far as it moves the result in both directions
 
 
 def known_error(tensor: Tensor) -> Tensor | None:
@@ -85,52 +97,96 @@ class Noise:
         Unless it `rounds`, only the inputs among its operands err, and a float32 sum. The result of a step that
         `is_wide` is kept in float32.
         """
-        originals = [operand.clone() for operand in step.operands] if step.mutates else step.operands
+        before = step.with_operands([operand.clone() for operand in step.operands]) if step.mutates else step
         result = step.run()
         outputs = step.outputs(result)
         terms = max(map(step.terms, filter(Tensor.numel, outputs)), default=0) if kind == StepKind.MIXING else 0
         # A float32 sum of n terms errs like sqrt(n) roundings in any order, and like n where its terms are alike.
-        unit = FLOAT32_UNIT * min(1, slack / SINGLE)
+        unit, scale = FLOAT32_UNIT * min(1, slack / SINGLE), self.kernel.scale
         summing = 2 * math.sqrt(terms) * unit
-        drift, overflows = min(terms, _LONGEST_BIASED_SUM) / 5 * unit, slack >= SINGLE
-        of_result = min(slack, SINGLE) if is_wide else slack
-        slack, of_result = slack * self.kernel.scale, of_result * self.kernel.scale
-        own = summing + (of_result if rounds or terms else 0)
-        two_sided = kind == StepKind.ELEMENTWISE or step.is_opaque
+        of_result = (min(slack, SINGLE) if is_wide else slack) * scale
+        rounding = _Rounding(
+            own=summing + (of_result if rounds or terms else 0),
+            drift=min(terms, _LONGEST_BIASED_SUM) / 5 * unit,
+            least_size=self.least_error / (slack * scale),
+            overflows=slack >= SINGLE,
+            is_two_sided=kind == StepKind.ELEMENTWISE or step.is_opaque,
+        )
+
+        def error_of(operand: Tensor, original: Tensor) -> Tensor:
+            is_rounded = rounds or not origin_of(operand).rounded
+            return self._error(operand, original, summing + (slack * scale if is_rounded else 0), anew=rounds)
+
         if self.kernel.is_careful and kind == StepKind.ELEMENTWISE:
-            there = back = outputs
+            moves = self._move(outputs, before, [], rounding)
+        elif step.is_pointwise and not step.mutates and len(outputs) == 1 and _is_worth_cutting(outputs[0]):
+            moves = [self._move_in_pieces(outputs[0], step, error_of, rounding)]
         else:
-            errors = [
-                self._error(operand, summing + (slack if rounds or not origin_of(operand).rounded else 0), anew=rounds)
-                for operand in step.operands
-            ]
-            there = _rerun(step, originals, errors, self.sign) or outputs
-            back = _rerun(step, originals, errors, -self.sign) or outputs if two_sided else there
-        for output, forward, backward in zip(outputs, there, back, strict=False):
-            if is_smooth(output) and output.numel() and output.shape == forward.shape:
-                size = output.abs().nan_to_num_(0, 0, 0)
-                shift = (forward - output).nan_to_num_(0, 0, 0)
-                reach = shift.abs()
-                least, most = map(float, size.aminmax())
-                self.saw_jump = self.saw_jump or float(reach.max()) > most / 2 > 0
-                if two_sided:  # an operand is exact as far as a jump or the edge of a domain goes
-                    shift = _lesser(shift, reach, (output - backward).nan_to_num_(0, 0, 0))
-                if overflows and most > _FLOAT32_MAX:
-                    output.copy_(torch.where(size > _FLOAT32_MAX, output * math.inf, output))
-                if least < self.least_error / slack:
-                    size = torch.where(size > 0, size.clamp(min=self.least_error / slack), size)
-                shift = self._add_own_error(shift, output, size, own, drift)
-                output.add_(shift)
-                note_error(output, shift.abs())
+            moves = self._move(outputs, before, list(map(error_of, step.operands, before.operands)), rounding)
+        for output, move in zip(outputs, moves, strict=True):
+            note_error(output, move)
         return result
 
-    def _error(self, operand: Tensor, slack: float, *, anew: bool) -> Tensor:
-        size = (operand if operand.dtype in WIDE else operand.to(wide_dtype(operand.dtype))).abs().mul_(slack)
+    def _move(
+        self, outputs: list[Tensor], step: Step, errors: list[Tensor], rounding: _Rounding
+    ) -> list[Tensor | None]:
+        """Adds to each output what these errors in the operands and its own rounding cause. Gives how far it moved."""
+        there = _rerun(step, errors, self.sign) or outputs
+        back = (_rerun(step, errors, -self.sign) or outputs) if rounding.is_two_sided else there
+        moves: list[Tensor | None] = [None] * len(outputs)
+        for at, (output, forward, backward) in enumerate(zip(outputs, there, back, strict=False)):
+            if not (is_smooth(output) and output.numel() and output.shape == forward.shape):
+                continue
+            size = output.abs().nan_to_num_(0, 0, 0)
+            shift = (forward - output).nan_to_num_(0, 0, 0)
+            reach = shift.abs()
+            least, most = map(float, size.aminmax())
+            is_far = not self.saw_jump and float(reach.max()) > most / 2 > 0
+            if rounding.is_two_sided:  # An operand is exact as far as a jump or the edge of a domain goes.
+                shift = _lesser(shift, reach, (output - backward).nan_to_num_(0, 0, 0))
+                # What moves about as far in both directions is steep, and no jump.
+                is_far = is_far and float((reach - 4 * shift.abs()).max()) > most / 2
+            self.saw_jump |= is_far
+            if rounding.overflows and most > _FLOAT32_MAX:
+                output.copy_(torch.where(size > _FLOAT32_MAX, output * math.inf, output))
+            if least < rounding.least_size:
+                size = size.clamp(min=rounding.least_size).mul_(size.sign())
+            shift = self._add_own_error(shift, output, size, rounding.own, rounding.drift)
+            output.add_(shift)
+            moves[at] = shift.abs()
+        return moves
+
+    def _move_in_pieces(
+        self, output: Tensor, step: Step, error_of: Callable[[Tensor, Tensor], Tensor], rounding: _Rounding
+    ) -> Tensor | None:
+        """The same for a large pointwise step, which is several times faster in pieces that stay in the cache."""
+
+        def pieces(tensor: Tensor) -> Iterator[Tensor]:
+            return split(tensor.expand(output.shape), _PIECE)
+
+        # An operand that is broadcast has one error wherever it goes.
+        shared = [pieces(error_of(each, each)) if each.shape != output.shape else None for each in step.operands]
+        moved = torch.zeros_like(output, dtype=torch.float64)
+        for part, piece, piece_moved in zip(step.in_pieces(pieces), pieces(output), pieces(moved), strict=False):
+            pairs = zip(part.operands, shared, strict=True)
+            errors = [next(error) if error else error_of(operand, operand) for operand, error in pairs]
+            (move,) = self._move([piece], part, errors, rounding)
+            if move is not None:
+                piece_moved.copy_(move)
+        return moved
+
+    def _error(self, operand: Tensor, values: Tensor, slack: float, *, anew: bool) -> Tensor:
+        """`values` are those that the operand had before the step, which may have written to it."""
+        size = (values if values.dtype in WIDE else values.to(wide_dtype(values.dtype))).abs().mul_(slack)
         # Each use of an intermediate result errs anew, since a kernel may recompute it in another way.
         if anew and not self.kernel.is_careful and (earlier := known_error(operand)) is not None:
             size = torch.maximum(size, earlier)
-        size, shares = size.nan_to_num_(0, 0, 0), self.like(operand)
+        size, shares = size.nan_to_num_(0, 0, 0), self.like(values)
         return size * shares if shares.is_complex() else size.mul_(shares)
+
+
+def _is_worth_cutting(output: Tensor) -> bool:
+    return output.is_cpu and output.numel() > 4 * _PIECE
 
 
 def _lesser(shift: Tensor, size: Tensor, other: Tensor) -> Tensor:
@@ -140,9 +196,9 @@ def _lesser(shift: Tensor, size: Tensor, other: Tensor) -> Tensor:
     return other.abs_().clamp_max_(size).copysign_(shift)
 
 
-def _rerun(step: Step, operands: Sequence[Tensor], errors: Sequence[Tensor], sign: int) -> list[Tensor]:
+def _rerun(step: Step, errors: Sequence[Tensor], sign: int) -> list[Tensor]:
     moved = []
-    for operand, error in zip(operands, errors, strict=True):
+    for operand, error in zip(step.operands, errors, strict=False):
         new = torch.add(operand, error, alpha=sign)
         moved.append(new.to(operand.dtype) if new.dtype != operand.dtype and is_inexact(operand) else new)
     try:

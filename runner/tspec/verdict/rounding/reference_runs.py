@@ -47,6 +47,7 @@ class ReferenceRuns:
     trusted: bool = True  # False where the reference is the user's own code under test
     independent: bool = True  # False where `outputs` may share the op's faults, so that agreeing with them says nothing
     is_own_reference: bool = False  # then the result to expect is the exact one, rounded
+    prepare: Callable[[], object] = tuple  # works out what `run` needs, and is called outside any run
     parameters: Collection[str] = ()  # the inputs that are a module's
     origins: Mapping[str, Origin] | None = None  # where a run on other rows has shown them
     saw_jump: bool = False
@@ -140,6 +141,15 @@ class ReferenceRuns:
                 is_out = ~(values - exact).isfinite() & ~is_same
                 self.out_of_range[label] = is_out | self.out_of_range.get(label, False)
 
+    def with_noisy_inputs(self) -> Tensors:
+        """The exact outputs with each input element moved by up to its slack."""
+        rng = Random(0)
+
+        def move(path: str, values: Tensor, cut: object) -> None:
+            values.addcmul_(values, even_values(values, rng), value=slack_of(self.inputs[path].dtype))
+
+        return self.edited(move)
+
     def scaled(self, name: str, factor: float) -> Tensors:
         """The exact outputs with one input multiplied by that factor."""
         return self.once(
@@ -204,6 +214,7 @@ class ReferenceRuns:
         """Every run in float64 goes through this. It gives nothing where the reference raises."""
         default = torch.get_default_dtype()
         try:
+            self.prepare()
             inputs = self._widened({} if edit else self._wide_parameters)
             if edit:
                 for path, values in inputs.items():

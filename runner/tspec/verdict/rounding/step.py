@@ -2,7 +2,7 @@
 
 import enum
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from random import Random
@@ -69,6 +69,7 @@ class Step:
     kwargs: Any
     operands: Sequence[Tensor]
     mutates: bool = False
+    is_pointwise: bool = False
     is_opaque: bool = False  # whether it is a whole reference, whose own steps cannot be seen
 
     def run(self) -> Any:
@@ -85,6 +86,14 @@ class Step:
 
         args, kwargs = map_leaves(replaced, (self.args, self.kwargs))
         return Step(self.function, args, kwargs, replacements, self.mutates)
+
+    def in_pieces(self, cut: Callable[[Tensor], Iterator[Tensor]]) -> Iterator["Step"]:
+        """The same pointwise call on each piece of its tensors."""
+        tensors = {id(tensor): tensor for tensor in tensors_in((self.args, self.kwargs))}
+        for pieces in zip(*map(cut, tensors.values()), strict=True):
+            piece_of = dict(zip(tensors, pieces, strict=True))
+            args, kwargs = map_leaves(lambda leaf, known=piece_of: known.get(id(leaf), leaf), (self.args, self.kwargs))  # type: ignore[misc]
+            yield Step(self.function, args, kwargs, [piece_of[id(operand)] for operand in self.operands])
 
     def rerun(self, replacements: Sequence[Tensor]) -> list[Tensor]:
         twin = self.with_operands(replacements)

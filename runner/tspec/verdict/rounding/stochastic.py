@@ -62,6 +62,7 @@ class Stochastic(Float64):
 
     def _exact_step(self, step: Step, traits: Traits, kind: StepKind, origin: Origin) -> Any:
         # Picking by a comparison of its own, as the backward of a ReLU does, is a jump. Picking by a mask is not.
+        has_mask = any(tensor.dtype == torch.bool for tensor in tensors_in(step.args))
         compares = traits.pointwise and len(step.operands) > 1 and len(step.operands) == len(tensors_in(step.args))
         self.noise.saw_jump |= origin.rounded and bool(step.operands) and (kind == StepKind.STEPPING or compares)
         if not (traits.pointwise and origin.from_inputs and self.dtypes):
@@ -74,7 +75,7 @@ class Stochastic(Float64):
                 return leaf.new_tensor(rounded(leaf.item()))  # type promotion takes it as a number
             if type(leaf) is not float or leaf * 256 % 1 == 0:
                 return leaf
-            self.noise.saw_jump = True
+            self.noise.saw_jump |= not has_mask
             near = torch.tensor(leaf, dtype=torch.float64).to(dtype).item()
             return near if abs(near - leaf) <= origin.slack * abs(leaf) else leaf
 

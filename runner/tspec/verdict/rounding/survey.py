@@ -17,20 +17,20 @@ from tspec.verdict.rounding.precision import finite
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
 from tspec.verdict.rounding.whole_output import WholeOutput, can_be_judged_whole, least_wrong_factor
 
-_SAMPLES = 2  # of a reference that is cheap to run; any other gets one
+_SAMPLES = 2
 _ALL_SAMPLES_OVER_FEW = 2  # about how much farther the worst of all the noisy runs deviates than that of these
 
 
 def survey(pairs: Mapping[str, Pair], runs: ReferenceRuns, is_thorough: bool) -> dict[str, Survey]:
     """Unless it `is_thorough`, it leaves out the tests of the whole output, which only refine the resolution."""
     allowances = {label: Allowance(label, pair, runs) for label, pair in pairs.items() if pair.actual.numel()}
-    for sample in range(_SAMPLES if runs.is_cheap else 1):
-        noisy = runs.noisy(sample)
+    # A noisy run costs as much as twenty exact ones. For a costly reference, one with only its inputs moved stands in.
+    for noisy in map(runs.noisy, range(_SAMPLES)) if runs.is_cheap else [runs.with_noisy_inputs()]:
         for label in noisy.keys() & allowances.keys():
             allowances[label].add_noisy(noisy[label])
     surveys = dict.fromkeys(pairs, Survey(None))
     for label, allowance in allowances.items():
-        allowance.add_exemptions()
+        allowance.add_exemptions(with_costly=runs.is_cheap)
         resolution = _resolution(allowance, runs)
         can_refine = is_thorough and runs.is_cheap and runs.exact.is_wide and can_be_judged_whole(pairs[label], runs)
         if can_refine and resolution and resolution < math.inf:

@@ -36,7 +36,7 @@ _MOST_INPUTS = 6
 _MANY_TIMES = 4  # what "many times more accurate" means
 # A factor that was itself rounded can match truncation in nine elements of ten, but not in this many distinct ones.
 _FEWEST_ROUNDED_UP = 96
-_MOST_UNTRUNCATED = 0.005  # of the elements; a float32 step inside moves a few across a value of the dtype
+_MOST_BY_CHANCE = 0.005  # of the elements; a float32 step inside moves a few across a value of the dtype
 
 
 def standardised(got: Tensor, expected: Tensor, usual: Tensor, excused: Any = 0) -> Tensor:
@@ -125,11 +125,11 @@ def _truncation(output: WholeOutput) -> Stages:
     is_up = nearest.abs() > exact.abs()
     truncated = torch.where(is_up, (nearest.view(torch.int16) - 1).view(dtype), nearest)
     complaint = "each is rounded toward zero, and not to the nearest"
-    yield [Limit(complaint, share_equal, {"expected": truncated}, 1 - _MOST_UNTRUNCATED)]
+    yield [Limit(complaint, share_equal, {"expected": truncated}, 1 - _MOST_BY_CHANCE)]
     # Among values of one size, a rounded factor moves each by the same share of a step, and so looks like truncation.
     sizes = exact[is_up].abs()[: 100 * _FEWEST_ROUNDED_UP].cpu().unique()
     is_varied = len(sizes) >= _FEWEST_ROUNDED_UP and sizes[-len(sizes) // 8] >= 2 * sizes[len(sizes) // 8]
-    if not is_varied or is_up.double().mean() < 10 * _MOST_UNTRUNCATED:
+    if not is_varied or is_up.double().mean() < 10 * _MOST_BY_CHANCE:
         yield []
 
 
@@ -141,7 +141,7 @@ def _size_and_bias(output: WholeOutput) -> Stages:
         return
     sizes = with_neighbours(output.sizes, output.allowance.share).masked_fill(~output.counts, math.inf)
     given = {"expected": output.exact, "usual": sizes * (output.slack * _ONE_ROUNDING)}
-    few_roundings = math.sqrt(_FEWEST_STEPS_OF_A_SUM * float((output.sizes / sizes).square().mean()))
+    few_roundings = _SIZE_MARGIN * math.sqrt(_FEWEST_STEPS * float((output.sizes / sizes).square().mean()))
     yield [output.limit("", size_of_errors, max(few_roundings, size_of_errors(output.own, **given)), **given)]
     model = ErrorModel(output)
     yield [output.limit("", size_of_errors, _LEAST_BIAS * size_of_errors(model.sample(0), **given), **given)]
@@ -254,15 +254,17 @@ def _cut_off_gradient(output: WholeOutput) -> Stages:
     runs, allowance = output.runs, output.allowance
     if not (output.is_float and output.has_steps and output.is_narrow and output.label in runs.gradients):
         return
-    if allowance.is_mixed:
-        return
+    # A kernel may have a cancellation of its own: in float32, or with a saved result that was rounded.
+    least = SINGLE * with_neighbours(output.sizes, allowance.share) + output.slack / 2 * allowance.saved_result_scale
+    is_nonzero = output.counts & (output.own != 0) & (output.sizes > least + output.excused)
+    # Among sums, a few come out as zero by chance. So it takes more of them, and each must lie farther from zero.
+    most = _MANY_TIMES + _MOST_BY_CHANCE * int(is_nonzero.count_nonzero()) if allowance.is_mixed else 0
+    margin, samples = (_BIAS_SPREADS, _STAGES[2]) if allowance.is_mixed else (_ELEMENTWISE_SIZE_MARGIN, _STAGES[3])
     complaint = "it is zero where the reference's is not, as if its tail were cut off"
-    least = output.slack / 2 * allowance.saved_result_scale + output.excused
-    is_nonzero = output.counts & (output.own != 0) & (output.sizes > least)
-    yield [Limit(complaint, count_of_zeros, {"where": is_nonzero}, 0)]
-    deviations = torch.stack([output.sample(number, CAREFUL) - output.exact for number in range(_STAGES[-1])])
-    is_nonzero &= output.sizes > _ELEMENTWISE_SIZE_MARGIN * deviations.square().mean(0).sqrt()
-    yield [] if runs.saw_jump else [Limit(complaint, count_of_zeros, {"where": is_nonzero}, 0)]
+    yield [Limit(complaint, count_of_zeros, {"where": is_nonzero}, most)]
+    squares = sum((output.sample(number, CAREFUL) - output.exact).square() for number in range(samples))
+    is_nonzero &= output.sizes.square() > margin**2 / samples * squares
+    yield [] if runs.saw_jump else [Limit(complaint, count_of_zeros, {"where": is_nonzero}, most)]
 
 
 def _stray_integers(output: WholeOutput) -> Stages:
