@@ -10,7 +10,7 @@ from torch import Tensor
 from tspec.calls.attempts import Attempt
 from tspec.calls.call import Outcome
 from tspec.calls.prepared import Prepared
-from tspec.results import Fault
+from tspec.results import Fault, OutputEvidence
 from tspec.spec.model import Output
 from tspec.verdict.comparison import Judged
 from tspec.verdict.structure import PLAIN_OBJECTS
@@ -28,6 +28,7 @@ class Finding(NamedTuple):
     notes: tuple[str, ...] = ()  # limits of what it checked, which the report shows
     pairs: Pairs | None = None  # what later checks are to compare, if this one changes that
     symptoms: tuple[Fault, ...] = ()  # the faults of a further call, by which `fault` showed
+    counts: tuple[OutputEvidence, ...] = ()  # of outputs that it judged otherwise than by comparing their values
     is_sanitized: bool = False  # whether compute-sanitizer has given its verdict
 
 
@@ -41,6 +42,7 @@ class CaseContext(Prepared):
     pairs: Pairs | None = None  # None until the form of the outputs is known to be right
     judged: Mapping[str, Judged] = field(default_factory=dict)
     faults: tuple[Fault, ...] = ()
+    counts: tuple[OutputEvidence, ...] = ()
     is_sanitized: bool = False
 
     @staticmethod
@@ -57,6 +59,7 @@ class CaseContext(Prepared):
             vars(self),
             faults=self.faults + found,
             judged={**self.judged, **finding.judged},
+            counts=finding.counts or self.counts,
             notes=self.notes + finding.notes,
             pairs=self.pairs if finding.pairs is None else finding.pairs,
             is_sanitized=self.is_sanitized or finding.is_sanitized,

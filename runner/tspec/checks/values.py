@@ -3,9 +3,6 @@
 from collections.abc import Iterator
 from itertools import chain
 
-import torch
-from torch import Tensor
-
 from tspec.calls.call import is_contiguous, written_label
 from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import Skip
@@ -19,22 +16,12 @@ from tspec.saving.comparisons import Comparisons
 from tspec.saving.script import Script, holds
 from tspec.saving.script_text import indented
 from tspec.verdict.comparison import Judged, first_fault
-from tspec.verdict.exemptions import is_anything, is_nearly_infinite, is_not_finite  # noqa: F401 (for saved scripts)
-from tspec.verdict.rounding.allowance import errors_from  # noqa: F401 (for saved scripts)
-from tspec.verdict.rounding.auto import has_repeats, holds_choices, judge_auto, never_repeats, widest_allowances  # noqa: F401
-from tspec.verdict.rounding.kinks import sums_over_ties  # noqa: F401 (for saved scripts)
-from tspec.verdict.rounding.whole_output import (  # noqa: F401 (for saved scripts)
-    WholeOutput,
-    bias_of_errors,
-    count_of_stray_integers,
-    count_of_zeros,
-    final_limits,
-    norm_of_errors,
-    share_equal,
-    size_of_errors,
-    standardised,
-)
+from tspec.verdict.rounding.auto import holds_choices, judge_auto, never_repeats, widest_allowances
 from tspec.verdict.rounding.blocks import judge_blocks
+from tspec.verdict.rounding.whole_output import (
+    WholeOutput,
+    final_limits,
+)
 from tspec.verdict.stated import judge_stated, snr_part, with_unrounded
 from tspec.verdict.structure import PLAIN_OBJECTS
 
@@ -109,11 +96,6 @@ def _draws_as_the_reference(case: CaseContext, expected: Expectation) -> bool:
         return False
     drew = has_drawn(case.call.seed, expected.reference.device)
     return drew and case.call.differing_output(on_layouts, case.attempt.outcome) is None
-
-
-def tensor_of(value: object) -> Tensor:
-    """An output on the CPU and in its own dtype. Python's floats are float64."""
-    return torch.as_tensor(value, dtype=torch.float64 if isinstance(value, float) else None).detach().cpu()
 
 
 def script(script: Script) -> None:

@@ -6,34 +6,31 @@ This is all that is asked of a case with the pattern `nan`. Kernels differ in ho
 """
 
 from collections import Counter
-from typing import NamedTuple
 
 import numpy
 import torch
 from torch import Tensor
 
-from tspec.calls.context import CaseContext
+from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import Skip, headline
 from tspec.calls.pieces import LARGE
 from tspec.calls.reference.expectation import Expectation
 from tspec.check_list import CheckInfo
 from tspec.checks._under_auto import failing_block, source_of
-from tspec.checks.values import tensor_of  # noqa: F401 (for saved scripts)
-from tspec.results import Fault
+from tspec.results import Fault, OutputEvidence
 from tspec.saving.script import Script
 from tspec.verdict.comparison import Miss, fault_of
-from tspec.verdict.exemptions import (  # noqa: F401 (for saved scripts)
+from tspec.verdict.exemptions import (
+    SHAPE_FOLLOWS_NAN,
     WITH_PLANTED_NAN,
-    Exempt,
     counted,
     exempt_elements,
-    is_anything,
-    is_in_a_row_without_numbers,
 )
+from tspec.verdict.measures import vanished
 from tspec.verdict.preprocess import as_tensor, preprocess
 from tspec.verdict.rounding.blocks import Rows
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
-from tspec.verdict.stand_ins import keeps_shape, without_nan
+from tspec.verdict.stand_ins import without_nan
 from tspec.verdict.structure import is_comparable
 
 INFO = CheckInfo(kinds={"values": "wrong values"}, needs=())
@@ -41,26 +38,20 @@ INFO = CheckInfo(kinds={"values": "wrong values"}, needs=())
 _DETAIL = "nan"
 
 
-def vanished(got: Tensor, expected: Tensor, without_nan: Tensor) -> Tensor:
-    """The elements that should show a NaN and do not. `without_nan` is NaN for those that are no flag or count."""
-    got, expected = got.double(), expected.double()
-    return (expected.isnan() & got.isfinite()) | ((got == without_nan) & (expected != without_nan))
-
-
-def run(case: CaseContext) -> Fault | None:
+def run(case: CaseContext) -> Finding | None:
     if not (case.call.has_planted_nan and case.expected):
         return None
     if case.attempt.error:
         raise Skip("outside_domain", f"With NaN in an input, the op raised {headline(case.attempt.error)}")
-    outputs = case.attempt.outcome.outputs
+    outputs, counts = case.attempt.outcome.outputs, []
     for label, own in case.expected.outcome.outputs.items():
         is_judged = label in outputs and is_comparable(own) and not case.ignores(label)
         if is_judged and not as_tensor(own).is_complex() and not _is_plainly_right(outputs[label], own):
             fault, unjudged = _judge(label, outputs[label], case.expected)
-
+            counts.append(OutputEvidence(label, as_tensor(own).numel(), tuple(unjudged.items())))
             if fault:
-                return fault
-    return None
+                return Finding(fault, counts=tuple(counts))
+    return Finding(counts=tuple(counts))
 
 
 def _is_plainly_right(output: object, own: object) -> bool:
@@ -78,8 +69,8 @@ def _judge(label: str, output: object, expected: Expectation) -> tuple[Fault | N
     unjudged: Counter[str] = Counter()
     shape = as_tensor(expected.outcome.outputs[label]).shape
     if not is_comparable(output) or as_tensor(output).shape != shape or as_tensor(output).is_meta:
-        if not keeps_shape(label, expected.runs):
-            return None, unjudged
+        if exempt := list(exempt_elements([SHAPE_FOLLOWS_NAN], label, expected.runs)):
+            return None, Counter(counted(exempt))
         message = f"{label}: a NaN vanished. With one in an input, it is not a tensor of the shape {list(shape)}"
         return Fault("values", message, _DETAIL), unjudged
     for block in expected.blocks():

@@ -51,7 +51,7 @@ class Surveyor:
         self._proven: set[tuple[int, str, str]] = set()  # by variant, dtype and label
 
     def evidence_of(self, case: CaseContext) -> tuple[OutputEvidence, ...]:
-        return tuple(self._of_output(case, label, judged) for label, judged in case.judged.items())
+        return (*(self._of_output(case, label, judged) for label, judged in case.judged.items()), *case.counts)
 
     def _of_output(self, case: CaseContext, label: str, judged: Judged) -> OutputEvidence:
         planned, survey = case.planned, Survey(None)

@@ -17,7 +17,7 @@ def remarks(spec: SpecResult, *, verbose: bool = False) -> Iterator[str]:
     """The clauses for the line of a spec that passed."""
     rows = {dtype: overall(outputs) for dtype, outputs in spec.evidence.items()}
     resolutions = {dtype: row.resolution for dtype, row in rows.items() if row.resolution is not None}
-    if inexact := {dtype: figure for dtype, figure in resolutions.items() if 0 < figure < math.inf}:
+    if inexact := {dtype: figure for dtype, figure in resolutions.items() if 0 < figure < 1}:
         yield f"sees errors above {_by_dtype(inexact)}"
     elif set(resolutions.values()) == {0}:
         yield "exact"

@@ -10,6 +10,7 @@ from types import ModuleType
 from tspec.calls import chance, importing, near
 from tspec.saving import script_helpers, stream_helpers
 from tspec.torch_internals import SCRIPT_IMPORTS, custom_ops
+from tspec.verdict import measures
 
 Helper = Callable[..., object]
 
@@ -41,7 +42,7 @@ def helpers_of(checks: Iterable[ModuleType]) -> dict[str, Helper]:
     """Each function and class that a script may use: what these checks have at hand, and the usual."""
     return {
         name: value
-        for module in (importing, near, chance, script_helpers, stream_helpers, custom_ops, *checks)
+        for module in (importing, near, chance, measures, script_helpers, stream_helpers, custom_ops, *checks)
         for name, value in vars(module).items()
         if inspect.isfunction(inspect.unwrap(value)) or (inspect.isclass(value) and name in _CLASSES)
         if value.__module__.startswith("tspec.") and name not in ("run", "script") and not name.startswith("_")

@@ -4,7 +4,7 @@ An exemption has a mask, which is worked out from the reference and the inputs a
 one is given the op's result. The masked elements are counted in the report under the exemption's name, and are never
 evidence. Most exemptions let any value through there, and some only the values that `passes` picks.
 
-`tests/verdict/test_exemptions.py` has, for each row of the two tables, a right op that needs it and a wrong op that
+`tests/verdict/test_exemptions.py` has, for each row of `EXEMPTIONS`, a right op that needs it and a wrong op that
 fails where it applies.
 """
 
@@ -14,31 +14,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from tspec.verdict.measures import is_anything, is_in_a_row_without_numbers, is_nearly_infinite, is_not_finite
 from tspec.verdict.preprocess import is_finite, preprocess
 from tspec.verdict.rounding.neighbours import with_neighbours
 from tspec.verdict.rounding.noise import WORST
 from tspec.verdict.rounding.precision import SINGLE, finite, is_inexact, is_smooth, slack_of, wide_dtype
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
-from tspec.verdict.stand_ins import follows_nan
+from tspec.verdict.stand_ins import follows_nan, keeps_shape
 
 _NO_OVERFLOW = 1e100  # A saturated result below this came back from the edge of float64's range.
 _BLOWN_UP = 1e6  # Inputs of unit scale give no more than this, unless something is divided by a rounding error.
-
-
-def is_anything(got: Tensor) -> Tensor:
-    return torch.ones_like(got, dtype=torch.bool)
-
-
-def is_not_finite(got: Tensor) -> Tensor:
-    return ~got.isfinite()
-
-
-def is_nearly_infinite(got: Tensor) -> Tensor:
-    return got.abs() > torch.finfo(got.dtype).max / 4
-
-
-def is_in_a_row_without_numbers(got: Tensor) -> Tensor:
-    return ((got == 0) | got.isnan()).all(-1, keepdim=True).expand(got.shape)
 
 
 class Exemption(NamedTuple):
@@ -150,6 +135,11 @@ def _gradient_of_such_a_query(label: str, runs: ReferenceRuns) -> Tensor | None:
     return None
 
 
+def _shape_follows_nan(label: str, runs: ReferenceRuns) -> Tensor | None:
+    """The output's shape depends on the values, as that of `unique` does, and kernels differ in what a NaN is to it."""
+    return None if keeps_shape(label, runs) else torch.ones(runs.outputs[label].numel() or 1, dtype=torch.bool)
+
+
 UNDER_AUTO = (
     Exemption("overflow", _overflow),
     Exemption("float64_limit", _float64_limit, is_nearly_infinite),
@@ -162,6 +152,8 @@ WITH_PLANTED_NAN = (
     Exemption("query_without_scores", _query_without_scores, is_in_a_row_without_numbers),
     Exemption("gradient_without_scores", _gradient_of_such_a_query),
 )
+SHAPE_FOLLOWS_NAN = Exemption("shape_follows_nan", _shape_follows_nan)  # for an output of another shape, with NaN
+EXEMPTIONS = (*UNDER_AUTO, *WITH_PLANTED_NAN, SHAPE_FOLLOWS_NAN)
 
 
 def exempt_elements(table: Iterable[Exemption], label: str, runs: ReferenceRuns) -> Iterator[Exempt]:

@@ -216,7 +216,7 @@ def _weights(reference: ReferenceCall, split: Split) -> Callable[[int], float]:
 
     @cache
     def of_all() -> list[float]:
-        return shares_of_count([reference.part(*block) for block in split.blocks()], split.count)
+        return shares_of_count([reference.part(*block) for block in split.blocks()], split.counted_at)
 
     return lambda number: of_all()[number]
 

@@ -3,7 +3,6 @@
 import copy
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -89,7 +88,7 @@ class ReferenceCall:
         part.call.upstream = {
             at: each._replace(values=outputs.get(at, Rows()).of(each.values)) for at, each in upstream
         }
-        part._rows = next(iter(inputs.values())).length
+        part.rows = next(iter(inputs.values())).length
         return part
 
     def weighted(self, means: tuple[str, ...], weight: Callable[[], float]) -> "ReferenceCall":
@@ -99,8 +98,8 @@ class ReferenceCall:
         return part
 
     def without_gradients(self) -> "ReferenceCall":
-        forward = self._with_own_call()
-        forward.call.variant = replace(self.call.variant, grad=False)
+        forward = copy.copy(self)
+        forward.call = self.call.forward_only()
         return forward
 
     def on_cpu(self) -> "ReferenceCall":

@@ -51,7 +51,7 @@ class Split(NamedTuple):
     positions: dict[str, Position]  # of the outputs that gradients flow into, as a Call has them
     gradients: dict[str, str]
     means: tuple[str, ...] = ()  # the labels of the results that are means
-    count: Count | None = None
+    counted_at: Count | None = None
 
     def blocks(self) -> Iterator[tuple[dict[str, Rows], dict[str, Rows]]]:
         """The rows of the inputs and of the outputs."""

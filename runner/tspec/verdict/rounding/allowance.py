@@ -5,7 +5,6 @@ lies inside it at some point is right, and no further run need be made for it.
 """
 
 import math
-from math import inf
 from typing import NamedTuple
 
 import torch
@@ -13,6 +12,7 @@ from torch import Tensor
 
 from tspec.spec.model import Auto
 from tspec.verdict.exemptions import UNDER_AUTO, Exempt, exempt_elements
+from tspec.verdict.measures import errors_from
 from tspec.verdict.preprocess import is_finite
 from tspec.verdict.rounding.neighbours import neighbours_share, with_neighbours
 from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, finite, is_inexact, slack_of, wide_dtype
@@ -29,30 +29,6 @@ class Pair(NamedTuple):
     expected: Tensor  # the reference's own result, in the output's dtype
     rule: Auto = Auto()
     elements: int = 0  # of the whole output, where these are some of its rows
-
-
-def errors_from(got: Tensor, expected: Tensor, also_right: Tensor | None = None) -> Tensor:
-    """How far each element is from what is expected, in float64. NaN matches only NaN."""
-    dtype, wide = got.dtype, torch.complex128 if got.is_complex() else torch.float64
-    got = got.detach().to(expected.device).resolve_conj().resolve_neg()
-    errors = (got.to(wide) - expected.to(wide)).abs().nan_to_num_(inf, inf)
-    if not (dtype.is_floating_point or dtype.is_complex):  # Float64 would round an int64.
-        errors = errors.clamp(min=1).masked_fill(got.long() == expected.long(), 0)
-        return errors if also_right is None else errors.masked_fill(got.long() == also_right.long(), 0)
-    if errors.numel() and errors.max() == inf:
-        got, expected, top = got.to(wide), expected.to(wide), torch.finfo(dtype).max
-        # An overflow is as far from the expected value as the edge of the dtype's range is.
-        if dtype.is_complex:
-            reach, overflowed = torch.view_as_real(expected).abs().amax(-1), ~got.isfinite()
-            reach = reach.masked_fill(~expected.isfinite(), inf)
-        elif torch.tensor(inf).to(dtype).float().isinf():
-            reach, overflowed = expected * got.sign(), got.isinf()
-        else:  # This dtype has no infinity, and overflows to NaN.
-            reach, overflowed = expected.abs().nan_to_num(0, 0), got.isnan()
-        errors = torch.where(overflowed & ~reach.isnan(), (top - reach).clamp(min=0), errors)
-        for right in (expected,) if also_right is None else (expected, also_right.to(wide)):
-            errors = errors.masked_fill((got == right) | (got.isnan() & right.isnan()), 0)
-    return errors
 
 
 def tail_factor(elements: int) -> float:

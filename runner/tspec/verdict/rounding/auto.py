@@ -16,7 +16,8 @@ from torch import Tensor
 from tspec.spec.model import EXACT, Stated
 from tspec.verdict.comparison import Comparison, Judged, Miss, Survey
 from tspec.verdict.exemptions import counted
-from tspec.verdict.preprocess import preprocess
+from tspec.verdict.measures import has_repeats
+from tspec.verdict.preprocess import is_finite, preprocess
 from tspec.verdict.rounding.allowance import FALSE_ALARMS, Allowance, Pair, tail_factor
 from tspec.verdict.rounding.kinks import Ties, allow_for_kinks
 from tspec.verdict.rounding.neighbours import neighbours_share, with_neighbours
@@ -115,11 +116,20 @@ class _Verdict:
             worst = {label: float(each.max()) for label, each in shares.items()}
             doubtful = [label for label in doubtful if worst[label] > 1]
             counts.append(sum(int((shares[label] > 1).count_nonzero()) for label in doubtful))
-            if not doubtful or _is_hopeless(max(worst.values()), counts, elements, self._runs.saw_jump):
+            may_jump = self._runs.saw_jump or any(self._may_leave_range(label) for label in doubtful)
+            if not doubtful or _is_hopeless(max(worst.values()), counts, elements, may_jump):
                 return
             noisy = self._runs.noisy(sample)
             for label in noisy.keys() & doubtful:
                 self._allowances[label].add_noisy(noisy[label])
+
+    def _may_leave_range(self, label: str) -> bool:
+        """Whether the op is not finite where the reference is steep, as a logarithm is next to 0."""
+        allowance, got = self._allowances[label], self._pairs[label].actual.detach()
+        if not is_smooth(got) or is_finite(got):
+            return False
+        is_steep = allowance.deviation > allowance.exact.abs() / 8
+        return bool((is_steep & ~got.isfinite().to(is_steep.device)).any())
 
     def add_kinks(self) -> None:
         """Noisy runs break a tie of computed values, and so may have passed a gradient whose sum is wrong."""
@@ -273,11 +283,6 @@ def _has_new_zeros(label: str, pair: Pair, runs: ReferenceRuns) -> bool:
     return bool(((pair.actual.to(pair.expected.device) == 0) & (pair.expected != 0)).any())
 
 
-def has_repeats(indices: Tensor) -> Tensor:
-    """Whether each row holds some value twice."""
-    return (indices.sort().values.diff() == 0).any(-1)
-
-
 def holds_choices(allowance: Allowance) -> bool:
     """Whether the output may be rows of indices, of which rounding leaves some open."""
     is_index = allowance.dtype in (torch.int32, torch.int64) and allowance.exact.dim() > 0
@@ -344,7 +349,7 @@ def _wrong_sum(
     members = dict(zip(ties.labels, (ties.groups == group).split(sizes), strict=True))
 
     def errors_of(label: str) -> Tensor:
-        errors = preprocess(gradients[label]) - allowances[label].exact.cpu()
+        errors: Tensor = preprocess(gradients[label]) - allowances[label].exact.cpu()
         return errors.abs().nan_to_num(0, 0, 0).flatten() * members[label]
 
     label = max(filter(lambda label: len(members[label]), ties.labels), key=lambda label: float(errors_of(label).max()))

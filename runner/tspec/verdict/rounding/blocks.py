@@ -1,7 +1,7 @@
 """Judges a large case under `auto` a block of rows at a time, so that its float64 runs stay small."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 from operator import itemgetter

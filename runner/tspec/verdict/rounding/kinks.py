@@ -18,6 +18,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from tspec.verdict.measures import sums_over_ties
 from tspec.verdict.rounding.allowance import MARGIN, Allowance
 from tspec.verdict.rounding.precision import finite
 from tspec.verdict.rounding.reference_runs import ReferenceRuns, Tensors
@@ -25,12 +26,6 @@ from tspec.verdict.rounding.step import even_values
 
 _SCATTERED_DIRECTIONS = 6
 _AGREEMENT = 1e-6  # Two sums agree if they differ by this share of what moved inside them, or less.
-
-
-def sums_over_ties(gradients: list[Tensor], groups: Tensor, signs: Tensor) -> Tensor:
-    """The signed sum over each group of elements. All the gradients count as one flat vector."""
-    flat = torch.cat([gradient.detach().cpu().double().flatten() for gradient in gradients])
-    return torch.bincount(groups, flat.nan_to_num(0, 0, 0) * signs)
 
 
 class Ties(NamedTuple):

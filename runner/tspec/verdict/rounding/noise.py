@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from tspec.verdict.preprocess import split
+from tspec.verdict.preprocess import is_finite, split
 from tspec.verdict.rounding.float64 import notes_on, origin_of
 from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, is_inexact, is_smooth, wide_dtype
 from tspec.verdict.rounding.step import WIDE, Step, StepKind, even_values
@@ -138,7 +138,10 @@ class Noise:
             if not (is_smooth(output) and output.numel() and output.shape == forward.shape):
                 continue
             size = output.abs().nan_to_num_(0, 0, 0)
-            shift = (forward - output).nan_to_num_(0, 0, 0)
+            shift = forward - output
+            if rounding.is_two_sided and not is_finite(shift + backward):
+                self._fall_off_the_domain(output, step, forward + backward)
+            shift = shift.nan_to_num_(0, 0, 0)
             reach = shift.abs()
             least, most = map(float, size.aminmax())
             is_far = not self.saw_jump and float(reach.max()) > most / 2 > 0
@@ -152,9 +155,16 @@ class Noise:
             if least < rounding.least_size:
                 size = size.clamp(min=rounding.least_size).mul_(size.sign())
             shift = self._add_own_error(shift, output, size, rounding.own, rounding.drift)
-            output.add_(shift)
+            stay_on_side_of_one(output.add_(shift), least, most)
             moves[at] = shift.abs()
         return moves
+
+    def _fall_off_the_domain(self, output: Tensor, step: Step, moved: Tensor) -> None:
+        """A rounded operand that errs past the edge of a domain, as `1 - p` may before a logarithm, gives NaN."""
+        if any(known_error(operand) is not None for operand in step.operands):
+            is_lost = moved.isnan() & output.isfinite()
+            self.saw_jump |= bool(is_lost.any())
+            output.masked_fill_(is_lost, math.nan)
 
     def _move_in_pieces(
         self, output: Tensor, step: Step, error_of: Callable[[Tensor, Tensor], Tensor], rounding: _Rounding
@@ -183,6 +193,19 @@ class Noise:
             size = torch.maximum(size, earlier)
         size, shares = size.nan_to_num_(0, 0, 0), self.like(values)
         return size * shares if shares.is_complex() else size.mul_(shares)
+
+
+def stay_on_side_of_one(moved: Tensor, least: float, most: float) -> None:
+    """Rounding can land a value on 1, and never carries it past. So a probability stays one, for a later logarithm.
+
+    `least` and `most` are the sizes of the values before they were moved.
+    """
+    if moved.is_complex():
+        return
+    if 0.5 < most <= 1:
+        moved.clamp_(-1, 1)
+    elif 1 <= least < 2:
+        moved.copy_(moved.abs().clamp_(min=1).copysign_(moved))
 
 
 def _is_worth_cutting(output: Tensor) -> bool:

@@ -72,9 +72,23 @@ def _tried(step: Step, traits: Traits) -> StepKind:
     if traits.pointwise:
         return _small_twin(step).kind(pointwise=True)
     kind = step.kind()
+    if kind == StepKind.SELECTING and traits.decomposition and _rounds_at_other_sizes(step):
+        return StepKind.MIXING
     # A convolution with one tap looks elementwise, but a kernel takes it as it takes any other.
     is_contraction = kind.rounds and traits.is_irreducible and len(step.operands) > 1
     return StepKind.MIXING if is_contraction else kind
+
+
+def _rounds_at_other_sizes(step: Step) -> bool:
+    """Resampling that lands exactly on a pixel only copies it, but a kernel computes that position as any other."""
+    if len(step.operands) != 1 or step.mutates:
+        return False
+    larger = step.with_operands([step.operands[0].new_ones([size + 1 for size in step.operands[0].shape])])
+    try:
+        larger.run()
+    except Exception:  # Its other arguments fit only these sizes.
+        return False
+    return larger.kind().rounds
 
 
 def _signature(leaf: Any, traits: Traits) -> object:

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from tspec.nesting import leaves, map_leaves
 from tspec.verdict.rounding.float64 import Float64, Input, Origin, takes_matrices
-from tspec.verdict.rounding.noise import Noise, known_error, note_error
+from tspec.verdict.rounding.noise import Noise, known_error, note_error, stay_on_side_of_one
 from tspec.verdict.rounding.operators import Traits, kind_of
-from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.rounding.precision import finite, is_inexact
 from tspec.verdict.rounding.step import WIDE, Step, StepKind, tensors_in
 
 _MOST_GROWTH = 8  # of a tensor inside a decomposition, over the largest that the fused op takes or gives
@@ -104,7 +104,9 @@ class Stochastic(Float64):
         for (_, whole), (_, noisy) in zip(leaves(result), leaves(parts), strict=False):
             if isinstance(noisy, Tensor) and getattr(whole, "dtype", None) in WIDE and whole.shape == noisy.shape:
                 # The op itself has the last word on NaN and infinities.
+                sizes = finite(whole.abs()).aminmax() if whole.numel() else (0, 0)
                 whole.copy_(torch.where((whole - noisy).isfinite(), noisy, whole))
+                stay_on_side_of_one(whole, *map(float, sizes))
                 note_error(whole, known_error(noisy))
         return result
 

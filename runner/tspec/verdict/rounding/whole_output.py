@@ -16,6 +16,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from tspec.verdict.measures import (
+    bias_of_errors,
+    count_of_stray_integers,
+    count_of_zeros,
+    norm_of_errors,
+    share_equal,
+    size_of_errors,
+    standardised,
+)
 from tspec.verdict.rounding.allowance import Allowance, Pair
 from tspec.verdict.rounding.neighbours import with_neighbours
 from tspec.verdict.rounding.noise import CAREFUL, NEARLY_EXACT, STEPWISE, STEPWISE_IN_FLOAT32, Kernel
@@ -37,39 +46,6 @@ _MANY_TIMES = 4  # what "many times more accurate" means
 # A factor that was itself rounded can match truncation in nine elements of ten, but not in this many distinct ones.
 _FEWEST_ROUNDED_UP = 96
 _MOST_BY_CHANCE = 0.005  # of the elements; a float32 step inside moves a few across a value of the dtype
-
-
-def standardised(got: Tensor, expected: Tensor, usual: Tensor, excused: Any = 0) -> Tensor:
-    """Each error in units of its usual size. A few large ones must not decide, since they are judged one by one."""
-    errors = got.double() - expected
-    sizes = errors.abs().sub_(excused).clamp_(min=0).div_(usual).nan_to_num_(0, 0, 0)
-    return sizes.masked_fill_(sizes > 64, 0).clamp_(max=8).copysign_(errors)
-
-
-def size_of_errors(got: Tensor, expected: Tensor, usual: Tensor, excused: Any = 0) -> float:
-    return float(standardised(got, expected, usual, excused).square().mean().sqrt())
-
-
-def bias_of_errors(got: Tensor, expected: Tensor, usual: Tensor, weights: Tensor, excused: Any = 0) -> float:
-    return abs(float((standardised(got, expected, usual, excused) * weights).mean()))
-
-
-def norm_of_errors(got: Tensor, expected: Tensor, excused: Any = 0) -> float:
-    return float((got.double() - expected).abs().sub_(excused).clamp_(min=0).nan_to_num_(0, 0, 0).norm())
-
-
-def share_equal(got: Tensor, expected: Tensor) -> float:
-    return float((got == expected).double().mean())
-
-
-def count_of_zeros(got: Tensor, where: Tensor) -> float:
-    return float(((got == 0) & where).sum())
-
-
-def count_of_stray_integers(got: Tensor, expected: Tensor, is_near_a_jump: Tensor, few: int) -> float:
-    """The wrong elements far from a jump, in a result that has only a few wrong ones in all."""
-    is_off = got != expected
-    return float((is_off & ~is_near_a_jump).sum()) if is_off.sum() <= few else 0
 
 
 class Limit(NamedTuple):

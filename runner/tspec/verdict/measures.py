@@ -1,0 +1,112 @@
+"""Everything that the verdict computes from the op's result, as functions of plain tensors.
+
+The run calls these on tensors that come from the reference. A saved script holds their source and those tensors, and so
+cannot disagree with the run. They may use nothing but torch and each other.
+"""
+
+from math import inf
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def tensor_of(value: object) -> Tensor:
+    """An output on the CPU and in its own dtype. Python's floats are float64."""
+    return torch.as_tensor(value, dtype=torch.float64 if isinstance(value, float) else None).detach().cpu()
+
+
+def errors_from(got: Tensor, expected: Tensor, also_right: Tensor | None = None) -> Tensor:
+    """How far each element is from what is expected, in float64. NaN matches only NaN."""
+    dtype, wide = got.dtype, torch.complex128 if got.is_complex() else torch.float64
+    got = got.detach().to(expected.device).resolve_conj().resolve_neg()
+    errors = (got.to(wide) - expected.to(wide)).abs().nan_to_num_(inf, inf)
+    if not (dtype.is_floating_point or dtype.is_complex):  # Float64 would round an int64.
+        errors = errors.clamp(min=1).masked_fill(got.long() == expected.long(), 0)
+        return errors if also_right is None else errors.masked_fill(got.long() == also_right.long(), 0)
+    if errors.numel() and errors.max() == inf:
+        got, expected, top = got.to(wide), expected.to(wide), torch.finfo(dtype).max
+        # An overflow is as far from the expected value as the edge of the dtype's range is.
+        if dtype.is_complex:
+            reach, overflowed = torch.view_as_real(expected).abs().amax(-1), ~got.isfinite()
+            reach = reach.masked_fill(~expected.isfinite(), inf)
+        elif torch.tensor(inf).to(dtype).float().isinf():
+            reach, overflowed = expected * got.sign(), got.isinf()
+        else:  # This dtype has no infinity, and overflows to NaN.
+            reach, overflowed = expected.abs().nan_to_num(0, 0), got.isnan()
+        errors = torch.where(overflowed & ~reach.isnan(), (top - reach).clamp(min=0), errors)
+        for right in (expected,) if also_right is None else (expected, also_right.to(wide)):
+            errors = errors.masked_fill((got == right) | (got.isnan() & right.isnan()), 0)
+    return errors
+
+
+def has_repeats(indices: Tensor) -> Tensor:
+    """Whether each row holds some value twice."""
+    return (indices.sort().values.diff() == 0).any(-1)
+
+
+def sums_over_ties(gradients: list[Tensor], groups: Tensor, signs: Tensor) -> Tensor:
+    """The signed sum over each group of elements. All the gradients count as one flat vector."""
+    flat = torch.cat([gradient.detach().cpu().double().flatten() for gradient in gradients])
+    return torch.bincount(groups, flat.nan_to_num(0, 0, 0) * signs)
+
+
+def vanished(got: Tensor, expected: Tensor, without_nan: Tensor) -> Tensor:
+    """The elements that should show a NaN and do not. `without_nan` is NaN for those that are no flag or count."""
+    got, expected = got.double(), expected.double()
+    return (expected.isnan() & got.isfinite()) | ((got == without_nan) & (expected != without_nan))
+
+
+# The statistics of a whole output.
+
+
+def standardised(got: Tensor, expected: Tensor, usual: Tensor, excused: Any = 0) -> Tensor:
+    """Each error in units of its usual size. A few large ones must not decide, since they are judged one by one."""
+    errors = got.double() - expected
+    sizes = errors.abs().sub_(excused).clamp_(min=0).div_(usual).nan_to_num_(0, 0, 0)
+    return sizes.masked_fill_(sizes > 64, 0).clamp_(max=8).copysign_(errors)
+
+
+def size_of_errors(got: Tensor, expected: Tensor, usual: Tensor, excused: Any = 0) -> float:
+    return float(standardised(got, expected, usual, excused).square().mean().sqrt())
+
+
+def bias_of_errors(got: Tensor, expected: Tensor, usual: Tensor, weights: Tensor, excused: Any = 0) -> float:
+    return abs(float((standardised(got, expected, usual, excused) * weights).mean()))
+
+
+def norm_of_errors(got: Tensor, expected: Tensor, excused: Any = 0) -> float:
+    return float((got.double() - expected).abs().sub_(excused).clamp_(min=0).nan_to_num_(0, 0, 0).norm())
+
+
+def share_equal(got: Tensor, expected: Tensor) -> float:
+    return float((got == expected).double().mean())
+
+
+def count_of_zeros(got: Tensor, where: Tensor) -> float:
+    return float(((got == 0) & where).sum())
+
+
+def count_of_stray_integers(got: Tensor, expected: Tensor, is_near_a_jump: Tensor, few: int) -> float:
+    """The wrong elements far from a jump, in a result that has only a few wrong ones in all."""
+    is_off = got != expected
+    return float((is_off & ~is_near_a_jump).sum()) if is_off.sum() <= few else 0
+
+
+# The values that an exemption lets through.
+
+
+def is_anything(got: Tensor) -> Tensor:
+    return torch.ones_like(got, dtype=torch.bool)
+
+
+def is_not_finite(got: Tensor) -> Tensor:
+    return ~got.isfinite()
+
+
+def is_nearly_infinite(got: Tensor) -> Tensor:
+    return got.abs() > torch.finfo(got.dtype).max / 4
+
+
+def is_in_a_row_without_numbers(got: Tensor) -> Tensor:
+    return ((got == 0) | got.isnan()).all(-1, keepdim=True).expand(got.shape)
