@@ -99,8 +99,10 @@ def build(spec, dims, dtype, rng, floats, ints=None, broadcast=False):
             data = torch.randint(int(bounds[0]), max(int(bounds[1]) + 1, int(bounds[0]) + 1), shape)
         else:
             data = ints(shape, kind) if ints else torch.randint(-9 if kind.is_signed else 0, 10, shape)
-        data = data.to(kind)
         domain = listed(arg.get("domain", []))
+        if "probabilities" in domain:
+            return data.softmax(-1).to(kind)
+        data = data.to(kind)
         if "positive" in domain:
             data = data.abs()
         if domain:
