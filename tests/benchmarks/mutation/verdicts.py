@@ -74,7 +74,7 @@ class Verdicts:
         return failures
 
     def _clear(self, case: Case) -> None:
-        """A failed case says something about a mutant only if the kernel itself passes it."""
+        """A failed case says something about a mutant only if the kernel itself does not fail it."""
         if case.id not in self._cleared:
             self._cleared.add(case.id)
             if self._original.run(case).status in CAUGHT:
