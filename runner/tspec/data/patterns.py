@@ -19,11 +19,12 @@ _UNIT_REACH = 4
 _MOST_NANS = 3
 
 # (mean, spread). No mean is round, since sums of round numbers are exact and would hide a short accumulator.
+# One spread is near the step of bfloat16 at its mean, so that a mean which is rounded to that type spoils a variance.
 _SHIFTS = {
     torch.float64: ((1013.7, 1), (1.0003e6, 1), (1.0003e8, 1)),
     torch.float32: ((3001.7, 1), (5003.3, 1), (10007.3, 1)),
     torch.float16: ((5.3, 0.04), (107.3, 1)),
-    torch.bfloat16: ((5.3, 0.1), (107.3, 2)),
+    torch.bfloat16: ((5.3, 0.1), (107.3, 0.7)),
 }
 
 

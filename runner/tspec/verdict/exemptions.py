@@ -40,18 +40,22 @@ class Exempt(NamedTuple):
     mask: Tensor
 
 
-def _overflow(label: str, runs: ReferenceRuns) -> Tensor | None:
-    """The reference leaves its range on the way to a result that lies inside it, as `log(1 + exp(x))` does.
-
-    That can happen in its own dtype, in float64, or in a noisy run, which overflows where float32 would.
-    """
+def _reference_overflow(label: str, runs: ReferenceRuns) -> Tensor | None:
+    """In its own dtype the reference overflows on the way to a result that fits. The op may then overflow too."""
     exact, own = runs.exact.values[label], runs.outputs[label]
-    if not is_inexact(own):
+    if not (is_inexact(own) and runs.independent) or is_finite(own):
+        return None
+    exact = exact.to(wide_dtype(exact.dtype))
+    return ~own.to(exact).isfinite() & (exact.abs() <= torch.finfo(own.dtype).max)
+
+
+def _out_of_range(label: str, runs: ReferenceRuns) -> Tensor | None:
+    """The exact run overflows on its way, as `log(1 + exp(x))` does, or a noisy one overflows or leaves a domain."""
+    exact = runs.exact.values[label]
+    if not is_inexact(exact):
         return None
     exact = exact.to(wide_dtype(exact.dtype))
     mask = runs.out_of_range.get(label, torch.zeros_like(exact, dtype=torch.bool)).to(exact.device)
-    if runs.independent and not is_finite(own):
-        mask = mask | (~own.to(exact).isfinite() & (exact.abs() <= torch.finfo(own.dtype).max))
     overflows_float64 = runs.has_finite_inputs and not all(map(is_finite, runs.exact.values.values()))
     if overflows_float64 and label in runs.saturated:
         saturated = runs.saturated[label].to(exact)
@@ -141,7 +145,8 @@ def _shape_follows_nan(label: str, runs: ReferenceRuns) -> Tensor | None:
 
 
 UNDER_AUTO = (
-    Exemption("overflow", _overflow),
+    Exemption("out_of_range", _out_of_range),
+    Exemption("reference_overflow", _reference_overflow, is_not_finite),
     Exemption("float64_limit", _float64_limit, is_nearly_infinite),
     Exemption("float16_product", _float16_product, is_not_finite),
     Exemption("no_digit", _no_digit),

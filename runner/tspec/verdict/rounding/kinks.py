@@ -118,4 +118,4 @@ def _least_kink(allowance: Allowance) -> Tensor:
 def _groupings(values: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
     """Each element's group and sign: for ties of equal values, and for those of equal sizes, as in `abs().max()`."""
     yield values.unique(return_inverse=True)[1], torch.ones_like(values)
-    yield values.abs().unique(return_inverse=True)[1], values.sign()
+    yield values.abs().unique(return_inverse=True)[1], torch.ones_like(values).copysign_(values + 0)

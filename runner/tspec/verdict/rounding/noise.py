@@ -117,7 +117,8 @@ class Noise:
             is_rounded = rounds or not origin_of(operand).rounded
             return self._error(operand, original, summing + (slack * scale if is_rounded else 0), anew=rounds)
 
-        if self.kernel.is_careful and kind == StepKind.ELEMENTWISE:
+        # A careful kernel may still add up in rounded parts, which matters only where terms of both signs cancel.
+        if self.kernel.is_careful and (kind == StepKind.ELEMENTWISE or (is_wide and _have_one_sign(step.operands))):
             moves = self._move(outputs, before, [], rounding)
         elif step.is_pointwise and not step.mutates and len(outputs) == 1 and _is_worth_cutting(outputs[0]):
             moves = [self._move_in_pieces(outputs[0], step, error_of, rounding)]
@@ -206,6 +207,10 @@ def stay_on_side_of_one(moved: Tensor, least: float, most: float) -> None:
         moved.clamp_(-1, 1)
     elif 1 <= least < 2:
         moved.copy_(moved.abs().clamp_(min=1).copysign_(moved))
+
+
+def _have_one_sign(operands: Sequence[Tensor]) -> bool:
+    return all(not each.is_complex() and bool((each >= 0).all() or (each <= 0).all()) for each in operands)
 
 
 def _is_worth_cutting(output: Tensor) -> bool:
