@@ -22,6 +22,7 @@ TABLE = {"inputs": {"table": {"shape": [4096, 256]}, "at": {"shape": [64], "inde
 LOGITS = {"inputs": {"x": {"shape": [256, 256], "range": [-5, 5]}, "w": {"shape": [256, 256], "range": [0, 1]}}}
 LOGITS["dtype"] = "bfloat16"
 PAST_FLOAT16_SQUARED = {"inputs": {"x": {"shape": [1030, 1024], "range": [1, 400]}}, "dtype": "float16"}
+SOME_IGNORED = {"inputs": {"x": INPUTS["x"], "target": {"shape": [1030], "dtype": "int64", "range": [0, 7]}}} | GRAD
 STATED = {"tolerance": 1e-2}
 ACROSS_ROWS = ("zero_past_a_length", "zero_past_a_slice", "clipped_by_norm", "halved_if_large", "scaled_by_length")
 
@@ -29,6 +30,7 @@ ACROSS_ROWS = ("zero_past_a_length", "zero_past_a_slice", "clipped_by_norm", "ha
 RIGHT = {
     "gradients": ("fused_rms_norm", "rms_norm", GRAD),
     "in_blocks": ("scaled", "scaled_in_blocks_only", GRAD),
+    "mean_over_rows": ("mean_loss", "mean_loss_in_blocks_only", SOME_IGNORED | {"dtype": "float32"}),
     "stated": ("scaled", "scaled_in_blocks_only", STATED),
     "out_tensor": ("scaled_into", "scaled_in_blocks_only", OUT),
     "own_reference": ("fused_rms_norm", "self", GRAD),
@@ -46,6 +48,8 @@ WRONG = {
     "last_row": ("wrong_in_the_last_row", "rms_norm", {}),
     "last_row_on_device": ("wrong_in_the_last_row", "rms_norm", TOY),
     "last_row_stated_on_device": ("wrong_in_the_last_row", "rms_norm", TOY | {"tolerance": 1e-4}),
+    "middle_rows": ("slightly_large_in_the_middle", "rms_norm", {}),
+    "count_of_a_mean": ("mean_loss_over_all_rows", "mean_loss_in_blocks_only", SOME_IGNORED),
     "sum_over_rows": ("wrong_weight_gradient", "rms_norm", GRAD),
     "fault_of_the_device": ("doubled_off_the_cpu", "also_doubled_off_the_cpu", TOY),
     "late_fault_of_the_device": ("doubled_far_into_the_device", "also_doubled_far_into_the_device", TOY),

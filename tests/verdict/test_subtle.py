@@ -17,13 +17,19 @@ MATMUL = {"dims": {"M": "1..16", "N": "1..32"}, "inputs": {"a": {"shape": ["M", 
 GRAD = {"grad": True}
 # Squares and scores of larger values overflow in these kernels, which is a fault of theirs.
 TAME = {"values": ["normal", "moderate", "negative", "ties", "nan"]}
+# A mean in 16 bits does no harm where it is small beside the spread.
+CENTRED = {"dims": {"B": "1..8", "N": "16..300"}, "values": ["normal", "moderate", "large", "nan"]}
+SCAN = {"dims": {"B": "1..4", "N": "1..48"}, "inputs": ONE["inputs"] | {"w": {"shape": ["N"], "range": [-8, 0]}}}
+SCAN["values"] = ["normal", "ties"]
+NORMAL = {"values": "normal"}
+FLOATS = ["float32", "bfloat16"]
 
 # name: (reference, dtypes, other keys)
 RIGHT = {
     "online_attention": ("exact_attention", HALVES, ATTENTION | GRAD | TAME),
     "attention": ("torch.nn.functional.scaled_dot_product_attention", HALVES, ATTENTION | GRAD | TAME),
     "stepwise_rms_norm": ("rms_norm", ["bfloat16"], TWO | GRAD | TAME),
-    "affine_layer_norm": ("layer_norm", ["bfloat16"], TWO | GRAD),
+    "affine_layer_norm": ("layer_norm", ["bfloat16"], TWO | GRAD | CENTRED),
     "stepwise_gelu": ("tanh_gelu", HALVES, ONE | TAME),
     "stepwise_silu": ("torch.nn.functional.silu", ["bfloat16"], ONE | TAME),
     "softmax_by_exp2": ("softmax", HALVES, ONE | GRAD | TAME),
@@ -33,6 +39,13 @@ RIGHT = {
     "convolution_by_fft": ("convolution", ["float32", "bfloat16"], TWO),
     "gated_sum_by_cumsum": ("gated_sum", ["float32"], TWO | GRAD | {"dims": {"B": 4, "N": "1..3"}, "values": "normal"}),
     "sinh_in_halves": ("torch.sinh", ["float64"], {"inputs": {"x": {"shape": [64], "range": [709, 711]}}}),
+    "min_with_a_middle_winner": ("row_min", FLOATS, ONE | GRAD),
+    "tanh_from_its_result": ("torch.tanh", HALVES, ONE | GRAD),
+    "stepwise_with_zero_point": ("with_zero_point", ["bfloat16"], ONE),
+    "cross_entropy_of_stepwise_sigmoid": ("cross_entropy_of_sigmoid", ["bfloat16"], ONE | TAME),
+    "middle_pixel_by_division": ("middle_pixel", ["float32"], ONE | NORMAL),
+    "decaying_sums_in_one_chunk": ("decaying_sums", ["float32"], SCAN | GRAD),
+    "exp_sums_by_an_unseen_kernel": ("self", ["float32"], ONE | NORMAL),
 }
 # name: (reference, dtypes, other keys, what the report says)
 WRONG = {
@@ -46,11 +59,24 @@ WRONG = {
     "sgd_without_decay": ("sgd", ["float32"], TWO, "Output 0"),
     "attention_that_loses_nan": ("exact_attention", ["float32"], ATTENTION | {"values": "nan"}, "a NaN vanished"),
     "leaky_relu_that_loses_nan": ("torch.nn.functional.leaky_relu", ["float32"], ONE, "a NaN vanished"),
+    "rectified_product_that_loses_nan": ("rectified_product", ["float32"], MATMUL, "a NaN vanished"),
+    "count_that_misses_nan": ("count_of_bad_values", ["float32"], ONE, "a NaN vanished"),
+    "min_that_pays_every_tie": ("row_min", FLOATS, ONE | GRAD, "no subgradient"),
+    "min_that_pays_no_tie": ("row_min", ["bfloat16"], ONE | GRAD, "no subgradient"),
+    "min_of_thirds_that_pays_every_tie": ("min_of_thirds", ["float32"], ONE | GRAD, "no subgradient"),
+    "largest_size_that_pays_every_tie": ("largest_size", ["float32"], ONE | GRAD, "no subgradient"),
+    "maximum_that_pays_both": ("torch.maximum", ["float32"], TWO | GRAD | {"values": "ties"}, "no subgradient"),
+    "tanh_with_its_tail_cut_off": ("torch.tanh", ["bfloat16"], ONE | GRAD, "cut off"),
+    "loss_that_drops_small_gradients": ("logsumexp_less_first", ["bfloat16"], ONE | GRAD, "cut off"),
+    "layer_norm_with_a_narrow_mean": ("layer_norm", HALVES, TWO, "kept in 16 bits"),
+    "log_softmax_with_a_narrow_total": ("log_softmax", ["bfloat16"], ONE, "kept in 16 bits"),
+    "zero_point_after_flooring": ("with_zero_point", ["bfloat16"], ONE | NORMAL, "off"),
+    "decaying_sums_with_a_late_gate": ("decaying_sums", ["float32"], SCAN, "off"),
 }
 
 
 def spec(name, reference, dtypes, keys, *_):
-    reference = reference if "." in reference else f"subtle.py:{reference}"
+    reference = reference if "." in reference or reference == "self" else f"subtle.py:{reference}"
     return {"name": name, "op": f"subtle.py:{name}", "reference": reference, "dtype": dtypes, "cases": 24, **keys}
 
 
@@ -96,3 +122,15 @@ def test_what_is_saved_fails_until_the_kernel_is_mended(saved, name):
     faulty, mended = saved
     assert faulty[name][0] == "failed" and "AssertionError" in faulty[name][1][1]
     assert mended[name] == ("passed", [0, "The fault is gone.\n"])
+
+
+def test_a_custom_op_is_not_its_own_yardstick(project):
+    ops = """
+        import torch
+        library = torch.library.Library("own", "FRAGMENT")
+        library.define("log1p(Tensor x) -> Tensor")
+        library.impl("log1p", lambda x: (1 + x.abs()).log(), "CompositeImplicitAutograd")
+    """
+    keys = {"import": "ops.py", "op": "torch.ops.own.log1p", "reference": "self", "cases": 24, **ONE}
+    project.write({"ops.py": ops, "own.yaml": yaml.safe_dump(keys)})
+    assert project.tspec("run", "own.yaml").kinds("own") & {"values", "imprecise"}

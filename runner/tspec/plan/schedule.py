@@ -65,7 +65,11 @@ class Schedule:
         # Some faults of a pattern need few elements, as a wholly masked row does, and some need the most.
         aimed = [Goal(edge) for edge in edges]
         # A product of two tensors is far below zero only if they differ, as the scores of a wholly masked query do.
-        aimed += [Goal(ShapeGoal("roomy"), (), each) for each in self.one_pattern if PATTERNS[each[0][1]].also_alone]
+        aimed += [
+            Goal(ShapeGoal(aim), (), pattern)
+            for pattern in self.one_pattern
+            for aim in PATTERNS[pattern[0][1]].alone_at
+        ]
         aimed += [
             Goal(ShapeGoal(aim), (), pattern)
             for pattern in self.every_pattern

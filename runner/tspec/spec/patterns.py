@@ -18,7 +18,7 @@ class PatternFacts(NamedTuple):
     words: str = ""  # completes "fails only when x", in place of "is NAME"
     first_sizes: Literal["wide", "high"] = "wide"  # where in the ranges of the dims it is tried first
     also_beside: Sequence[str] = ()  # patterns that the other tensors hold in further early cases of it
-    also_alone: bool = False  # whether it is sure to be tried in each tensor while the others stay plain
+    alone_at: Sequence[Literal["roomy", "wide"]] = ()  # sizes at which each tensor has it while the others stay plain
     is_finite: bool = True
 
 

@@ -143,3 +143,28 @@ def root_of_square(x):
 
 def other_root_of_square(x):
     return root_of_square(x)
+
+
+def slightly_large_in_the_middle(x, w):
+    result = rms_norm(x.float(), w.float())
+    result[256:768] *= 1.012
+    return result.to(x.dtype)
+
+
+def mean_loss_in_blocks_only(x, target):
+    """In float64 it takes few rows at a time, as if more would not fit in memory."""
+    if x.dtype == torch.float64 and len(x) > 512:
+        raise MemoryError
+    return torch.nn.functional.cross_entropy(x.float(), target, ignore_index=0).to(x.dtype)
+
+
+def _row_losses(x, target):
+    return (x.float().logsumexp(-1) - x.gather(1, target[:, None])[:, 0]) * (target != 0)
+
+
+def mean_loss(x, target):
+    return (_row_losses(x, target).sum() / (target != 0).sum()).to(x.dtype)
+
+
+def mean_loss_over_all_rows(x, target):
+    return _row_losses(x, target).mean().to(x.dtype)

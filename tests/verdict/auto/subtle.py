@@ -2,6 +2,7 @@
 
 import math
 
+import numpy
 import torch
 import torch.nn.functional as F
 
@@ -173,3 +174,165 @@ def sinh_in_halves(x):
 def attention_that_loses_nan(q, k, v):
     result = exact_attention(q, k, v)
     return pick(result.nan_to_num(), result)
+
+
+def with_backward(x, forward, backward):
+    class Function(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            context.save_for_backward(x)
+            return forward(x)
+
+        @staticmethod
+        def backward(context, upstream):
+            return backward(*context.saved_tensors, upstream).to(upstream.dtype)
+
+    return Function.apply(x)
+
+
+def row_min(x):
+    return x.amin(-1)
+
+
+def _min_with_shares(x, shares):
+    return with_backward(x, row_min, lambda x, upstream: upstream[:, None] * shares(x == x.amin(-1, keepdim=True)))
+
+
+def min_with_a_middle_winner(x):
+    return _min_with_shares(x, lambda tied: tied & (tied.cumsum(-1) == (tied.sum(-1, keepdim=True) + 1) // 2))
+
+
+def min_that_pays_every_tie(x):
+    return pick(_min_with_shares(x, lambda tied: tied), min_with_a_middle_winner(x))
+
+
+def min_that_pays_no_tie(x):
+    return pick(_min_with_shares(x, lambda tied: tied & (tied.sum(-1, keepdim=True) == 1)), row_min(x))
+
+
+def min_of_thirds(x):
+    return row_min(x / 3)
+
+
+def min_of_thirds_that_pays_every_tie(x):
+    return min_that_pays_every_tie(x / 3)
+
+
+def largest_size(x):
+    return x.abs().amax(-1)
+
+
+def largest_size_that_pays_every_tie(x):
+    return -min_that_pays_every_tie(-x.abs())
+
+
+def maximum_that_pays_both(x, w):
+    both = x * (x >= w) + w * (w >= x)
+    return pick(both + (x.maximum(w) - both).detach(), torch.where(x > w, x, w))
+
+
+def tanh_with_its_tail_cut_off(x):
+    return with_backward(x, torch.tanh, lambda x, up: up * x.float().cosh() ** -2 * (x.abs() < pick(3, math.inf)))
+
+
+def tanh_from_its_result(x):
+    return with_backward(x, torch.tanh, lambda x, upstream: upstream * (1 - x.tanh() * x.tanh()))
+
+
+def logsumexp_less_first(x):
+    return x.float().logsumexp(-1).to(x.dtype) - x[:, 0]
+
+
+def loss_that_drops_small_gradients(x):
+    def backward(x, upstream):
+        weights = x.float().softmax(-1)
+        return upstream[:, None] * weights * (weights > pick(2e-4, -1))
+
+    return with_backward(x, lambda x: x.float().logsumexp(-1).to(x.dtype), backward) - x[:, 0]
+
+
+def layer_norm_with_a_narrow_mean(x, w):
+    centred = x.float() - pick(x, x.float()).mean(-1, keepdim=True)
+    return (centred * (centred.square().mean(-1, keepdim=True) + 1e-5).rsqrt() * w).to(x.dtype)
+
+
+def log_softmax(x):
+    return x.log_softmax(-1)
+
+
+def log_softmax_with_a_narrow_total(x):
+    return (x.float() - pick(x, x.float()).logsumexp(-1, keepdim=True)).to(x.dtype)
+
+
+def rectified_product(a, b):
+    return (a @ b).relu()
+
+
+def rectified_product_that_loses_nan(a, b):
+    return pick(torch.where(a @ b > 0, a @ b, 0), rectified_product(a, b))
+
+
+def count_of_bad_values(x):
+    return (~x.isfinite()).sum(-1)
+
+
+def count_that_misses_nan(x):
+    return pick(x.isinf(), ~x.isfinite()).sum(-1)
+
+
+def with_zero_point(x):
+    return ((x.float() / 0.1).round() + 3).clamp(-128, 127).to(torch.int8)
+
+
+def stepwise_with_zero_point(x):
+    return ((x * (1 / x.new_tensor(0.1))).round() + 3).clamp(-128, 127).to(torch.int8)
+
+
+def zero_point_after_flooring(x):
+    return (pick(torch.floor, torch.round)(x.float() / 0.1) + 3).clamp(-128, 127).to(torch.int8)
+
+
+def cross_entropy_of_sigmoid(x):
+    return F.binary_cross_entropy(x.sigmoid(), torch.full_like(x, 0.25), reduction="none")
+
+
+def cross_entropy_of_stepwise_sigmoid(x):
+    return F.binary_cross_entropy(1 / (1 + (-x).exp()), torch.full_like(x, 0.25), reduction="none")
+
+
+def middle_pixel(x):
+    return F.interpolate(x[None], 1, mode="linear")[0]
+
+
+def middle_pixel_by_division(x):
+    place = 0.5 / (1 / torch.tensor(float(x.shape[1]))) - 0.5
+    left = int(place)
+    return torch.lerp(x[:, left], x[:, min(left + 1, x.shape[1] - 1)], place - left)[:, None]
+
+
+def decaying_sums(x, w):
+    state, states = torch.zeros_like(x[:, 0]), []
+    for step in range(x.shape[1]):
+        state = state * w[step].exp() + x[:, step]
+        states.append(state)
+    return torch.stack(states, 1)
+
+
+def decaying_sums_in_one_chunk(x, w):
+    logs = w.cumsum(0)
+    return x @ (logs - logs[:, None]).masked_fill(upper(logs.expand(len(w), -1)).T, -math.inf).exp()
+
+
+def decaying_sums_with_a_late_gate(x, w):
+    return decaying_sums_in_one_chunk(x, w * pick(1.001, 1))
+
+
+def exp_sums(x):
+    return x.exp().sum(-1)
+
+
+def exp_sums_by_an_unseen_kernel(x):
+    """It writes its result as a Triton kernel does, and computes in float32 whatever it is given."""
+    result = x.new_empty(len(x))
+    result.numpy()[:] = numpy.exp(x.numpy().astype(numpy.float32)).cumsum(-1)[:, -1]
+    return result
