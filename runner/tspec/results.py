@@ -183,6 +183,7 @@ class CaseResult(NamedTuple):
     step: int | None = None  # of a spec with `steps`: the last that ran, unless the worker died
     configs: tuple[str, ...] = ()  # those that autotuned Triton kernels ran with
     is_sanitized: bool = False  # whether compute-sanitizer has given its verdict
+    lacked_memory: bool = False  # whether memory ran out, which other workers or earlier cases may have taken
     variant: str = ""  # its name
     change: Verdict | None = None  # against a baseline: `new`, `known` (and so xfailed) or `lost` (and so failed)
 

@@ -30,6 +30,9 @@ def on_current_device(x):
     assert x.device.index == torch.toy.current_device()
     return x + x
 
+def needs_as_much_again(x):
+    return (x + 0) * 2
+
 def greedy_on_the_host(x):
     return x * 2 + torch.zeros(2**60).sum()
 """
@@ -47,6 +50,7 @@ def outcome(module_project):
     on_ties = {"reference": "ops.py:shared_maximum", "grad": True, "values": "ties", "tolerance": "auto"}
     specs["kink_without_float64"] = spec("first_maximum", [32], **TOY | on_ties)
     specs["too_large"] = spec("right", [2, 2**20], **TOY)
+    specs["cramped"] = spec("needs_as_much_again", [450_000], **TOY)
     specs["greedy_reference"] = spec("right", [2], reference="ops.py:greedy_on_the_host")
     specs["two_devices"] = spec("on_current_device", [2], **TOY | {"device": ["toy:1", "toy", "toy:0"]})
     module_project.write({f"{name}.yaml": text for name, text in specs.items()} | {"ops.py": OPS + FAULTS})
@@ -92,13 +96,18 @@ def test_gradients_get_their_float64_runs_though_the_device_has_no_such_dtype(ou
     assert outcome.spec("kink_without_float64")["status"] == "passed"
 
 
-def test_the_runners_lack_of_memory_is_a_skip(outcome):
+def test_a_lack_of_memory_before_the_op_is_called_is_a_skip(outcome):
     assert statuses(outcome, "too_large") == ["passed", "skipped"]
     assert outcome.kinds("too_large", "skipped") == outcome.kinds("greedy_reference", "skipped") == {"no_memory"}
 
 
 def test_an_op_that_runs_out_of_memory_with_room_to_spare_fails(outcome):
     assert statuses(outcome, "greedy") == ["passed", "passed", "failed", "passed"]
+
+
+def test_an_op_that_runs_out_of_memory_beside_the_runners_tensors_is_an_error(outcome):
+    (case,) = outcome.cases("cramped")
+    assert case["status"] == "error" and "less than half" in case["message"]
 
 
 def test_the_current_device_is_that_of_the_case(outcome):

@@ -21,6 +21,7 @@ def test_bfloat16_is_skipped_visibly(outcome):
     assert {(case["dtype"], case["kind"]) for case in outcome.cases("bfloat16", "skipped")} == {
         ("bfloat16", "unsupported")
     }
+    assert {case["dtype"] for case in outcome.cases("bfloat16", "passed")} == {"float32"}
 
 
 def test_a_maximum_loses_a_nan_and_so_does_the_saved_script(outcome, module_project):

@@ -15,7 +15,7 @@ from tspec.calls.bands import GuardBands
 from tspec.calls.buffers import Buffer, Copy
 from tspec.calls.call import Call, Outcome, buffer_label
 from tspec.calls.devices import release_heap, sticky_error, synchronize
-from tspec.calls.errors import Skip, SpecError
+from tspec.calls.errors import Skip, SpecError, free_tensors_of
 from tspec.calls.modules import copied_state
 from tspec.calls.pieces import LARGE
 from tspec.calls.poison import ZEROS, Poison, PoisonedAllocations
@@ -23,6 +23,7 @@ from tspec.calls.subject import Subject
 from tspec.data.arguments import Operand, seed_global_generators
 from tspec.plan.phase import Phase
 from tspec.torch_internals.custom_ops import QuickWatcher
+from tspec.verdict.memory_errors import lack_of_memory
 
 _UNWATCHED = nullcontext()
 _RAISES_WITH_BANDS = "what the op allocates, since it raises with them"
@@ -134,10 +135,12 @@ class Caller:
             tensors[operand.path] = memory.tensor
             return memory.tensor
 
-        subject.on_phase(Phase.OP)
-        subject.load(self.state)
+        if subject.is_own_reference:  # the op's phase began with the reference, and the buffers are not the op's doing
+            subject.on_phase(Phase.REFERENCE)
         for operand in call.operands:
             place(operand)
+        subject.on_phase(Phase.OP)
+        subject.load(self.state)
         tracked = {**call.track(tensors), **subject.tracked_parameters(call)} if call.variant.grad else {}
         if call.reseeds:
             seed_global_generators(call.seed, subject.device)
@@ -164,6 +167,8 @@ class Caller:
             raise
         except BaseException as raised:  # `pytest.fail` and `sys.exit` raise no Exception
             error = raised
+            if lack_of_memory(error):
+                free_tensors_of(error)
         if subject.module is not None:
             for name in subject.compared_buffers:
                 outcome.outputs[buffer_label(name)] = subject.module.get_buffer(name).clone()

@@ -5,6 +5,7 @@ import traceback
 from pathlib import Path
 
 from tspec.results import SkipKind
+from tspec.verdict.memory_errors import causes_of
 
 _PACKAGE = str(Path(__file__).parent.parent)
 _FRAMES_SHOWN = 4
@@ -48,6 +49,12 @@ def described(error: BaseException) -> str:
         f"at {_short(frame.filename)}:{frame.lineno} in {frame.name}: {frame.line}" for frame in frames[-_FRAMES_SHOWN:]
     ]
     return "\n".join([headline(error), *places])
+
+
+def free_tensors_of(error: BaseException) -> None:
+    """A traceback keeps the variables of its frames alive, and so all that a failed op had allocated."""
+    for cause in causes_of(error):
+        traceback.clear_frames(cause.__traceback__)
 
 
 def _short(filename: str) -> str:

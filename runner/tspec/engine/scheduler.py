@@ -21,7 +21,7 @@ from tspec.engine.trials import Diagnosis, SlotTrials
 from tspec.engine.worker import Batch
 from tspec.plan.case import Case
 from tspec.plan.memory import memory_limit
-from tspec.results import SpecResult
+from tspec.results import CaseResult, SpecResult
 from tspec.spec.model import Spec
 
 _TICK_SECONDS = 0.02
@@ -150,8 +150,7 @@ class Scheduler:
         for other in of_machine if job.is_alone else ():
             if other is not slot:
                 other.retire()  # even an idle worker holds memory
-        has_room = job.is_alone and need.host < host_bytes / 2
-        batch = Batch(cases, accelerator=int(accelerator.partition(":")[2] or 0), has_room=has_room)
+        batch = Batch(cases, accelerator=int(accelerator.partition(":")[2] or 0))
         if cases:
             future = self._submit(self._run_batch, slot, run.spec, batch._replace(until_failure=self._exit_first))
         else:
@@ -211,8 +210,11 @@ class Scheduler:
 
         They may have taken the memory, or a GPU that admits only one process.
         """
-        kinds = ("no_memory", "no_device") if job.accelerator else ("no_memory",)
-        first = next((index for index, result in enumerate(done.results) if result.kind in kinds), None)
+
+        def may_be_crowded(result: CaseResult) -> bool:
+            return result.lacked_memory or (bool(job.accelerator) and result.kind == "no_device")
+
+        first = next((index for index, result in enumerate(done.results) if may_be_crowded(result)), None)
         if first is None:
             return done
         self._crowded.add(job.run)

@@ -49,7 +49,7 @@ class Service:
 
     def run(self, batch: Batch) -> bool:
         """Gives the observer the results of the first cases, and returns whether this process is spent."""
-        self._executor.accelerator, self._executor.has_room = batch.accelerator, batch.has_room
+        self._executor.accelerator = batch.accelerator
         starting, finished, variants = self._observer.starting, self._observer.finished, self._spec.variants
         end = monotonic() + _SLICE_SECONDS
         for case in batch.cases:

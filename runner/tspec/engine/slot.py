@@ -18,6 +18,7 @@ from tspec.spec.model import Spec
 
 _REFERENCE_CRASHED = ("error", "crash")
 _MOVED_TO_CPU = "the reference ran on the CPU, since it broke the device"
+_FITS_ONLY_FRESH = "a case had enough memory only in a fresh process; an op may keep memory from call to call"
 
 
 class Done(NamedTuple):
@@ -123,11 +124,15 @@ class Slot:
         self._history += batch.cases[: len(results)]
         if not spent:
             return results
+        was_fresh = len(self._history) == 1 and not self._others
         self.retire()
         alone = batch._replace(cases=batch.cases[len(results) - 1 : len(results)])
         if died_late and may_ask_again:  # a reference that crashes by itself does so before any call of the op, too
             again = self._run(spec, alone, may_ask_again=False)
             results[-1] = next((each for each in again if (each.status, each.kind) == _REFERENCE_CRASHED), results[-1])
+        elif results and results[-1].kind == "no_memory" and not was_fresh:
+            for fresh in self._run(spec, alone):  # the op may have kept memory from earlier cases
+                results[-1] = fresh if fresh.lacked_memory else fresh._replace(notes=(*fresh.notes, _FITS_ONLY_FRESH))
         elif results and results[-1].device != "cpu" and self._moves_reference_to_cpu(spec, results[-1]):
             for again_on_cpu in self._run(spec, alone):
                 results[-1] = again_on_cpu._replace(notes=(*again_on_cpu.notes, _MOVED_TO_CPU))

@@ -13,7 +13,6 @@ class Batch(NamedTuple):
     detailed: bool = False  # whether results have their error map
     timeout: float = float("inf")  # holds where it is below the spec's own
     accelerator: int = 0  # which one a device without an index stands for
-    has_room: bool = True  # whether the op has most of the memory, so that running out of it is the op's fault
 
 
 class Ran(NamedTuple):

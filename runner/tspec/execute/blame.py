@@ -1,7 +1,6 @@
 """Who is to blame when a device breaks, memory runs out, or a device lacks a kernel. No check can tell these alone."""
 
 import re
-import traceback
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,15 +8,16 @@ import torch
 
 from tspec.calls.context import CaseContext
 from tspec.calls.devices import accelerator_in_use, free_share, sticky_error
-from tspec.calls.errors import Skip, described, first_line, headline
+from tspec.calls.errors import Skip, described, first_line, free_tensors_of, headline
 from tspec.calls.settings import SETTINGS
 from tspec.calls.targets import is_torchs_own
 from tspec.check_list import CHECKS, GUARDS
+from tspec.plan.memory_blame import Stage, Stages, after_running_out
 from tspec.plan.phase import Phase
 from tspec.results import CaseResult, Status
 from tspec.spec.arguments import Target
 from tspec.spec.model import Variant
-from tspec.verdict.memory_errors import causes_of, lack_of_memory
+from tspec.verdict.memory_errors import lack_of_memory
 
 _CPU = torch.device("cpu")
 _NO_KERNEL = re.compile(r"^NotImplementedError|\" not implemented for '")
@@ -33,10 +33,11 @@ class DeviceWatch:
         self.device = _CPU
         self.broken: tuple[Phase, RuntimeError] | None = None
         self._on_phase, self._phase = on_phase, Phase.SETUP
-        self._has_called_op = False
+        self.stages = Stages()
 
     def begin_case(self) -> None:
-        self.device, self._phase, self._has_called_op = _CPU, Phase.SETUP, False
+        self.device, self._phase = _CPU, Phase.SETUP
+        self.stages.begin_case()
         self._on_phase(Phase.SETUP)
 
     def enter(self, phase: Phase) -> None:
@@ -44,8 +45,8 @@ class DeviceWatch:
             self.broken = self._phase, error
         SETTINGS.restore_after_imports()
         self._phase = phase
+        self.stages.enter(phase)
         if phase == Phase.OP:
-            self._has_called_op = True
             SETTINGS.begin_call()
         self._on_phase(phase)
 
@@ -56,7 +57,7 @@ class DeviceWatch:
         if self.device is not _CPU:
             self.enter(self._phase)
         elif not has_passed and (device := accelerator_in_use()) and (error := sticky_error(device)):
-            self.broken = (Phase.OP if self._has_called_op else self._phase), error
+            self.broken = (self._phase if self.stages.now == Stage.BEFORE_OP else Phase.OP), error
 
 
 class Raised(NamedTuple):
@@ -64,10 +65,8 @@ class Raised(NamedTuple):
     by_op: bool
 
 
-def reassigned(
-    result: CaseResult, raised: Raised | None, variant: Variant, watch: DeviceWatch, *, has_room: bool
-) -> CaseResult:
-    """The result with the right party blamed. `has_room` says that the op had most of the machine's memory."""
+def reassigned(result: CaseResult, raised: Raised | None, variant: Variant, watch: DeviceWatch) -> CaseResult:
+    """The result with the right party blamed."""
     has_passed = result.status == "passed"
     if watch.broken and not (variant.raises and has_passed):
         phase, sticky = watch.broken
@@ -75,10 +74,7 @@ def reassigned(
     if has_passed or not raised:
         return result
     if lack := lack_of_memory(raised.error):
-        if raised.by_op and has_room and _had_room_on(watch.device, raised.error):
-            return result
-        message = f"There was too little memory for this case and the copies that judge it: {first_line(lack)[:200]}"
-        return _ended(result, "skipped", "no_memory", message)
+        return _with_lack_of_memory(result, raised, lack, watch)
     if raised.by_op and not variant.raises and _is_missing_kernel(raised.error, variant.op, watch.device):
         message = f"Torch does not support this call on {result.device}: {first_line(raised.error)[:200]}"
         return _ended(result, "skipped", "unsupported", message)
@@ -86,7 +82,10 @@ def reassigned(
 
 
 def excuse_interpreter(case: CaseContext) -> None:
-    """Raises Skip for faults that come of Triton's interpreter. Those that a guard finds hold whatever the values."""
+    """Raises Skip for a case that Triton's interpreter miscomputes. A fault that a guard finds holds all the same.
+
+    A case that passed is skipped too, or an op would be judged only where it is right.
+    """
     guarded = (fault for fault in case.faults if fault.kind in GUARDS and not CHECKS[fault.check].explains_all)
     if SETTINGS.was_miscomputed and not any(guarded):
         dtypes = {case.subject.dtype, *(operand.values.dtype for operand in case.call.given)}
@@ -101,11 +100,14 @@ def _with_broken_device(result: CaseResult, phase: Phase, error: BaseException) 
     return _ended(result, "error", "crash", f"{who} crashed on the device: {first_line(error)}")
 
 
-def _had_room_on(device: torch.device, error: BaseException) -> bool:
-    """Whether an op that ran out of memory had half of the device to itself, beside the runner's tensors."""
-    for cause in causes_of(error):
-        traceback.clear_frames(cause.__traceback__)  # frees the op's own tensors
-    return device.type == "cpu" or free_share(device) > 0.5
+def _with_lack_of_memory(result: CaseResult, raised: Raised, lack: BaseException, watch: DeviceWatch) -> CaseResult:
+    stage = watch.stages.of_last_call if raised.by_op else watch.stages.now
+    if result.status != "failed":  # no check sees the error of an op that runs as its own reference
+        result = _ended(result, "failed", "exception", described(lack))
+    if stage == Stage.OP and watch.device is not _CPU:
+        free_tensors_of(raised.error)
+        stage = Stage.OP if free_share(watch.device) > 0.5 else Stage.CRAMPED_OP
+    return after_running_out(result, stage, first_line(lack)[:200])
 
 
 def _is_missing_kernel(error: BaseException, op: Target, device: torch.device) -> bool:

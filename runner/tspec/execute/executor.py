@@ -66,7 +66,6 @@ class Executor:
     def __init__(self, spec: Spec, on_phase: Callable[[Phase], None]) -> None:
         self.spec = spec
         self.accelerator = 0  # which one a device without an index stands for
-        self.has_room = True  # whether the op has most of the machine's memory to itself
         self.has_damaged_process = False
         self._watch = blame.DeviceWatch(on_phase)
         self.on_phase = self._watch.enter
@@ -83,7 +82,7 @@ class Executor:
         result, raised = self._judge(case, detailed)
         self._watch.end_case(has_passed=result.status == "passed")
         variant = self.spec.variants[case.variant]
-        result = blame.reassigned(result, raised, variant, self._watch, has_room=self.has_room)
+        result = blame.reassigned(result, raised, variant, self._watch)
         # A write beside a tensor may have gone farther than the guard. Only a new process is sure to free all memory.
         damaging = ("wrote_outside", "no_memory", *(CHECKS[case.promise].damaging if case.promise else ()))
         self.has_damaged_process = bool(self._watch.broken) or result.kind in damaging
@@ -100,8 +99,7 @@ class Executor:
             if refusal:
                 context = run_steps(without_refusable_layouts(context.call).at_step(0), prepare)
             faults = blamed(context)
-            if faults:
-                blame.excuse_interpreter(context)
+            blame.excuse_interpreter(context)
             result = self._result(context, [with_remedy(context, fault) for fault in faults], perf_counter() - start)
             if refusal and not faults:
                 # A saved regression has only this case, and to refuse its layout is one way to mend it.

@@ -8,6 +8,7 @@ from tspec.calls.context import CaseContext
 from tspec.calls.poison import ZEROS
 from tspec.calls.refusals import is_mistake, refusable_operands
 from tspec.calls.targets import is_torchs_own
+from tspec.verdict.memory_errors import lack_of_memory
 
 
 def is_refusal(case: CaseContext) -> bool:
@@ -15,7 +16,7 @@ def is_refusal(case: CaseContext) -> bool:
     error = case.attempt.error
     if not error or [fault.kind for fault in case.faults] != ["exception"] or not refusable_operands(case.call):
         return False
-    if is_device_error(error, case.subject.device):
+    if is_device_error(error, case.subject.device) or lack_of_memory(error):
         return False
     error = _without_backend_and_device(case, error)
     return isinstance(error, Exception) and not is_mistake(error)

@@ -3,12 +3,16 @@
 import math
 import os
 import resource
+import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from tspec.plan.binding import Binding
 from tspec.spec.dtypes import DTYPES
 from tspec.spec.model import Auto
+
+_PAGE = os.sysconf("SC_PAGE_SIZE")
 
 # Copies of each input's bytes. The least are its values, the op's buffer and an output.
 _LEAST_COPIES, _COPIES = 3, 6
@@ -18,10 +22,29 @@ _WORKING_BYTES = 8  # otherwise: for what the op and the reference compute on th
 
 
 def memory_limit() -> int:
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), resource.getrlimit(resource.RLIMIT_AS)[0]]
+    return min(_resident_limit(), _address_limit())
+
+
+def free_memory() -> int:
+    """How many more bytes this process may take, if it has the machine to itself."""
+    mapped = resident = 0
+    with suppress(OSError):  # only Linux tells
+        mapped, resident = (int(pages) * _PAGE for pages in Path("/proc/self/statm").read_text().split()[:2])
+    return max(min(_resident_limit() - resident, _address_limit() - mapped), 0)
+
+
+@cache
+def _resident_limit() -> int:
+    limit = os.sysconf("SC_PHYS_PAGES") * _PAGE
     with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limit for limit in limits if limit > 0)
+        limit = min(limit, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return limit
+
+
+def _address_limit() -> int:
+    """That of `ulimit -v`."""
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return limit if limit > 0 else sys.maxsize
 
 
 def _sizes(binding: Binding) -> tuple[int, int]:

@@ -10,15 +10,15 @@ class Channels(NamedTuple):
 
     requests: int  # a socket, for each request and its answer
     lifeline: int  # a socket that the template holds: it kills the worker when this closes, and sends its exit status
-    clock: int  # shared memory, with the four numbers below
+    clock: int  # shared memory, with the numbers below
     results: int  # a file of the batch's results so far, each pickled
     printed: int  # a file that is the worker's stdout and stderr
     stack: int  # a file that gets the Python stack when the worker dies
 
 
 # GRACE is the time limit while the op compiles or tunes, and otherwise 0.
-PHASE, SINCE, TIMEOUT, GRACE, HAS_CALLED_OP = range(5)
-CLOCK_BYTES = 5 * 8
+PHASE, SINCE, TIMEOUT, GRACE, HAS_CALLED_OP, STAGE = range(6)
+CLOCK_BYTES = 6 * 8
 
 COLD, WARM = b"c", b"w"  # a request to the template: WARM first imports the modules that each worker would
 _PRINTED_BYTES = 4000

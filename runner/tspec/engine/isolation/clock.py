@@ -8,7 +8,8 @@ from types import ModuleType
 from typing import Any
 
 from tspec.calls.import_hooks import after_import
-from tspec.engine.isolation.channels import GRACE, HAS_CALLED_OP, PHASE, SINCE, TIMEOUT, open_clock
+from tspec.engine.isolation.channels import GRACE, HAS_CALLED_OP, PHASE, SINCE, STAGE, TIMEOUT, open_clock
+from tspec.plan.memory_blame import Stages
 from tspec.plan.phase import Phase
 from tspec.torch_internals.compilers import COMPILING, TUNING
 
@@ -20,6 +21,7 @@ class Clock:
     def __init__(self, descriptor: int) -> None:
         self._shared = open_clock(descriptor)
         self._imported: set[str] = set()
+        self._stages = Stages()
         graces = [(COMPILING, lambda: _COMPILE_SECONDS), (TUNING, lambda: _TUNING_TIMEOUTS * self._shared[TIMEOUT])]
         for functions, grace in graces:
             for module, names in functions.items():
@@ -27,12 +29,14 @@ class Clock:
         sys.meta_path.insert(0, self)
 
     def start_case(self, timeout: float) -> None:
+        self._stages.begin_case()
         self.enter(Phase.SETUP)
         self._shared[TIMEOUT], self._shared[GRACE] = timeout, 0
 
     def enter(self, phase: Phase) -> None:
         self._shared[SINCE] = monotonic()
-        self._shared[PHASE] = phase
+        self._stages.enter(phase)
+        self._shared[PHASE], self._shared[STAGE] = phase, self._stages.now
         if phase == Phase.OP:
             self._shared[HAS_CALLED_OP] = True
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tspec.engine.worker import result_of
 from tspec.plan.case import Case
+from tspec.plan.memory_blame import Stage, after_running_out
 from tspec.plan.phase import Phase
 from tspec.results import CaseResult, Status
 
@@ -45,16 +46,18 @@ class Death(NamedTuple):
     stack: str  # from faulthandler
     printed: str
     is_after_op: bool  # whether the process had called an op
+    stage: Stage  # of its last case
     timeout: float | None = None  # set where the worker was killed for running past it
 
-    def result(self, case: Case, *, had_room: bool) -> CaseResult:
+    def result(self, case: Case) -> CaseResult:
         rule = _AFTER_DAMAGE if self.shows_damage else _RULES[self.phase]
-        if self.status == -signal.SIGKILL and not self.timeout and not (had_room and rule.status == "failed"):
-            message = f"{rule.subject} was ended by SIGKILL, which the system sends when memory runs out."
-            return result_of(case, "skipped", "no_memory", message)
         message = "\n".join([f"{rule.subject} {self._what_happened()}.", *self._stack_lines()])
         result = result_of(case, rule.status, "timeout" if self.timeout else "crash", message)
-        return result._replace(printed=self.printed, seconds=self.timeout or 0.0)
+        result = result._replace(printed=self.printed, seconds=self.timeout or 0.0)
+        if self.status == -signal.SIGKILL and not self.timeout:
+            sign = "The process was ended by SIGKILL, which the system sends when memory runs out."
+            return after_running_out(result, self.stage, sign)
+        return result
 
     @property
     def shows_damage(self) -> bool:

@@ -19,6 +19,7 @@ from tspec.engine.isolation.channels import (
     HAS_CALLED_OP,
     PHASE,
     SINCE,
+    STAGE,
     TIMEOUT,
     Channels,
     drain,
@@ -30,6 +31,7 @@ from tspec.engine.isolation.channels import (
 from tspec.engine.isolation.deaths import Death, time_allowed
 from tspec.engine.isolation.template import Template, scratch_file
 from tspec.engine.worker import Batch, Ran
+from tspec.plan.memory_blame import Stage
 from tspec.plan.phase import Phase
 from tspec.results import CaseResult
 
@@ -58,7 +60,7 @@ class ProcessWorker:
         answer = self._exchange("run", (batch,))
         results = list(_unpickled(drain(self._results)))
         if isinstance(answer, Death) and not self._closed and len(results) < len(batch.cases):
-            results.append(answer.result(batch.cases[len(results)], had_room=batch.has_room))
+            results.append(answer.result(batch.cases[len(results)]))
             return Ran(results, spent=True, died_late=answer.shows_damage)
         return Ran(results, spent=answer is not False)
 
@@ -73,7 +75,7 @@ class ProcessWorker:
 
     def _exchange(self, method: str, arguments: tuple[object, ...]) -> Any:
         """The worker's answer, or its `Death`."""
-        self._clock[PHASE], self._clock[SINCE] = Phase.SETUP, monotonic()
+        self._clock[PHASE], self._clock[STAGE], self._clock[SINCE] = Phase.SETUP, Stage.BEFORE_OP, monotonic()
         with suppress(OSError, EOFError):
             self._requests.send((method, arguments))
             while not (ready := wait([self._requests, self._lifeline], _TICK_SECONDS)):
@@ -106,7 +108,7 @@ class ProcessWorker:
             status = -signal.SIGKILL
         stack = drain(self._stack).decode(errors="replace")
         phase, is_after_op = Phase(int(self._clock[PHASE])), bool(self._clock[HAS_CALLED_OP])
-        return Death(status, phase, stack, excerpt(self._printed), is_after_op)
+        return Death(status, phase, stack, excerpt(self._printed), is_after_op, Stage(int(self._clock[STAGE])))
 
 
 def _unpickled(journal: bytes) -> Iterator[CaseResult]:
