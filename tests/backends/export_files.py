@@ -31,3 +31,5 @@ write_pte("decoder.pte", torch.export.export(Decoder().requires_grad_(False), (t
 torch.onnx.export(
     Scaled().eval(), (torch.ones(4), torch.tensor(2.0), torch.tensor(3, dtype=torch.int32)), "scaled.onnx"
 )
+write_pte("fixed.pte", fixed := torch.export.export(Scaled(), (torch.ones(4), 2.0, 3)))
+torch.onnx.export(fixed).save("fixed.onnx")

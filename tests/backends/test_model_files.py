@@ -25,12 +25,16 @@ SPECS = {
     "stateful": spec("decoder.pte", reference=f"{MODELS}:Decoder", init={}, dims={}, inputs=STEP, steps=6),
     "onnx": spec("net.onnx"),
     "pte": spec("net.pte"),
-    "quantised": spec("int8.onnx", tolerance={"snr_db": 20}, values="normal", outputs=[{}, "ignore"]),
+    "quantised": spec("int8.onnx", tolerance={"snr_db": 20}, outputs=[{}, "ignore"]),
     "function": spec(f"{MODELS}:calls_the_net"),
     "by_keyword": spec("net.onnx", inputs={}, kwargs={"shift": {"shape": [3]}, "x": {"shape": ["B", 4]}}),
     "scalars": scaled({"scale": 0.5, "shift": 7}),
     "scalars_by_keyword": scaled({}, shift=7, scale=3),
     "wrong_scalar": scaled({"scale": 2, "shift": 0.5}),
+    "fixed_in_pte": scaled({"scale": 2.0, "shift": 3}) | {"op": "fixed.pte"},
+    "fixed_in_onnx": scaled({"scale": 2.0, "shift": 3}) | {"op": "fixed.onnx"},
+    "wrong_fixed_in_pte": scaled({"scale": 5.0, "shift": 3}) | {"op": "fixed.pte"},
+    "wrong_fixed_in_onnx": scaled({"scale": 5.0, "shift": 3}) | {"op": "fixed.onnx"},
     "wrong_onnx": spec("net.onnx", init={"width": 4, "scale": 1.01}),
     "wrong_pte": spec("net.pte", init={"width": 4, "scale": 1.01}),
     "wrong_function": spec(f"{MODELS}:calls_the_net", init={"width": 4, "scale": 1.01}),
@@ -73,12 +77,19 @@ def test_the_saved_spec_fails_again(outcome, module_project):
         ("wrong_dtype", "shift float32[3]\nthe spec gives: float64["),
         ("wrong_scalar", "shift int32[]\nthe spec gives: float32[4], 2, 0.5"),
         ("too_large", "the file takes: float32[8, 4], float32[3]\nthe spec gives: float32[9, 4], float32[3]"),
+        ("wrong_fixed_in_pte", "the scalar that it was exported with\nthe spec gives: float32[4], 5.0, 3"),
         ("broken_onnx", "broken.onnx does not load"),
         ("broken_pte", "broken.pte does not load"),
     ],
 )
 def test_a_file_that_does_not_fit_is_the_specs_error(outcome, name, words):
     assert all(case["status"] == "error" and words in case["message"] for case in outcome.cases(name)), outcome.output
+
+
+def test_a_note_says_that_scalars_were_not_passed(outcome):
+    assert outcome.kinds("wrong_fixed_in_onnx") == {"values"}
+    assert "no inputs for the spec's scalars" in outcome.spec("wrong_fixed_in_onnx")["notes"][0]
+    assert outcome.spec("scalars")["notes"] == outcome.spec("fixed_in_pte")["notes"] == []
 
 
 def test_a_file_cannot_be_its_own_reference(outcome):

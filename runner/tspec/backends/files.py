@@ -22,6 +22,11 @@ def file_backend(path: Path, on_export: OnExport) -> Backend:
     return Backend(wrap, script, keeps_layouts=False, gradients=False, own_generator=True)
 
 
+def notes_on(op: Op) -> list[str]:
+    """The limits of the op's last call, if it is an exported file."""
+    return op.notes() if isinstance(op, LoadedFile) else []
+
+
 class LoadedFile:
     def __init__(self, load: Callable[[Path], Op], on_export: OnExport, path: Path) -> None:
         self._load, self._on_export, self._path = load, on_export, path
@@ -31,6 +36,14 @@ class LoadedFile:
         """An ExecuTorch program may keep state between calls, which only loading it again is sure to clear."""
         if hasattr(self._run, "program"):
             self._run = None
+
+    def notes(self) -> list[str]:
+        """A file does not say which values its export fixed, so other ones in the spec show only as wrong results."""
+        if not getattr(self._run, "drops_scalars", False):
+            return []
+        return [
+            f"{self._path.name} has no inputs for the spec's scalars, which must be those that it was exported with"
+        ]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self._run is None:

@@ -7,11 +7,16 @@ from typing import Any
 import torch
 
 from tspec.backends.errors import Misfit, Unsupported
+from tspec.torch_internals.pytrees import tree_leaves
 
 
 def check_on_cpu(values: Iterable[Any]) -> None:
     if any(isinstance(x, torch.Tensor) and not x.is_cpu for x in values):
         raise Unsupported("it runs only on the CPU")
+
+
+def has_scalars(*values: Any) -> bool:
+    return any(isinstance(leaf, int | float) for leaf in tree_leaves(values))
 
 
 def described(dtype: object, shape: Sequence[object]) -> str:

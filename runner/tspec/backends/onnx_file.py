@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from tspec.backends.errors import Unsupported
-from tspec.backends.model_files import as_result, check_on_cpu, described, misfit
+from tspec.backends.model_files import as_result, check_on_cpu, described, has_scalars, misfit
 from tspec.backends.onnx_session import start_session
 from tspec.backends.signatures import Op, dense_copy
 from tspec.torch_internals.pytrees import tree_leaves
@@ -52,6 +52,7 @@ def load(path: Path) -> Op:
         if len(feed) + len(others) != len(inputs):  # the export may have fixed the scalars
             others = [x for x in others if isinstance(x, torch.Tensor)]
         given = [*others, *feed.values()]
+        run.drops_scalars = has_scalars(args, kwargs) and not has_scalars(others)  # type: ignore[attr-defined]
         check_on_cpu(given)
         feed.update(zip([name for name in inputs if name not in feed], others, strict=False))
         feed = {name: as_input(inputs[name], x) for name, x in feed.items()}

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from tspec.backends.executorch_runtime import load_forward
-from tspec.backends.model_files import as_result, check_on_cpu, described, misfit
+from tspec.backends.model_files import as_result, check_on_cpu, described, has_scalars, misfit
 from tspec.backends.signatures import Op, dense_copy
 from tspec.torch_internals.pytrees import tree_leaves
 
@@ -24,8 +24,8 @@ def inputs_of(method: Any) -> list[str]:
     for index in range(meta.num_inputs()):
         try:
             tensor = meta.input_tensor_meta(index)
-        except RuntimeError:
-            found.append("a scalar")
+        except (RuntimeError, IndexError):  # the input is no tensor
+            found.append("the scalar that it was exported with")
         else:
             found.append(described(SCALAR_TYPES.get(tensor.dtype(), tensor.dtype()), tensor.sizes()))
     return found
@@ -43,6 +43,7 @@ def load(path: Path) -> Op:
 
     def run(*args: Any, **kwargs: Any) -> Any:
         given = taken_by(count := method.method_meta().num_inputs(), args, kwargs)
+        run.drops_scalars = has_scalars(args, kwargs) and not has_scalars(given)  # type: ignore[attr-defined]
         if len(given) != count:
             raise misfit(path, inputs_of(method), given)
         try:

@@ -10,6 +10,7 @@ from time import perf_counter
 from torch import Tensor
 
 from tspec.backends import Backend
+from tspec.backends.files import notes_on
 from tspec.calls.attempts import Caller
 from tspec.calls.call import Call, is_contiguous
 from tspec.calls.context import CaseContext
@@ -195,7 +196,7 @@ class Executor:
             message="\n".join(fault.text for fault in context.faults),
             seconds=seconds,
             headroom=reduce(Headroom.merged, (each.comparison.headroom for each in judged)) if judged else None,
-            notes=tuple(dict.fromkeys(context.notes)),
+            notes=tuple(dict.fromkeys([*context.notes, *notes_on(context.subject.op)])),
             evidence=self._surveyor.evidence_of(context),
             uniform=self._uniform.of(context),
             error_map=next((fault.error_map for fault in faults if fault.error_map), None),

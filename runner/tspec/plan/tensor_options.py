@@ -68,6 +68,11 @@ def _can_judge_nan(variant: Variant, dtype: str) -> bool:
     return bool(variant.reference) and is_by_element and not (variant.raises or has_functions)
 
 
+def _is_approximation(variant: Variant, dtype: str) -> bool:
+    """Whether only metrics of whole tensors judge the op, as they do a quantised model, whose integers hold no NaN."""
+    return all(isinstance(rule, Stated) and rule == Stated(metrics=rule.metrics) for rule in variant.rules(dtype))
+
+
 class TensorOptions:
     """The layouts and patterns open to a variant's tensors. It remembers which of the named ones ever fitted."""
 
@@ -142,7 +147,15 @@ class TensorOptions:
         return chosen
 
     def choose_patterns(self, binding: Binding, preference: Mapping[str, str], dice: Dice) -> dict[str, str]:
-        return _choose(self.patterns(binding), preference, "normal", dice)
+        chosen = _choose(self.patterns(binding), preference, "normal", dice)
+        if "nan" not in chosen.values() or not _is_approximation(self.variant, binding.case.dtype):
+            return chosen
+        # Ordinary values take the turn of `nan`, since to leave it out of the options would rename the other cases.
+        return {path: name for path, name in chosen.items() if name != "nan" or self._names_nan(binding, path)}
+
+    def _names_nan(self, binding: Binding, path: str) -> bool:
+        tensor, _ = binding.blanks[path]
+        return isinstance(tensor, Tensor) and "nan" in (tensor.patterns or self.variant.patterns)
 
 
 def possible_patterns(binding: Binding, tensor: Tensor, blank: Blank) -> tuple[str, ...]:
