@@ -73,6 +73,18 @@ class Widening(NamedTuple):
         return Widening(*map(max, self, other))
 
 
+class Excess(NamedTuple):
+    """How far one output of one case is beyond its tolerance."""
+
+    label: str
+    dtype: str  # the case's
+    widening: Widening
+    size: float  # the root mean square of its expected values
+    entry: int | None  # its index in the spec's `outputs`, or None where no entry can stand for it
+    entries: int  # how many results the op has
+    is_gradient: bool
+
+
 class Fault(NamedTuple):
     """One thing that a check found wrong with the op."""
 
@@ -88,6 +100,7 @@ class Fault(NamedTuple):
     trial: int = 0  # of a broken promise: which of the ways in which its check tries it
     place: tuple[str, tuple[int, ...]] | None = None  # the label of the output with that element, and its index
     widening: Widening | None = None
+    excesses: tuple[Excess, ...] = ()  # of each output that is off, if a wider tolerance would settle them all
 
     @property
     def text(self) -> str:

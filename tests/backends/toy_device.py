@@ -70,7 +70,7 @@ class Toy(Streams, types.ModuleType):
     def is_available(self):
         return True
 
-    is_initialized = is_available
+    is_initialized = is_tf32_supported = is_available
 
     def _is_in_bad_fork(self):
         return False

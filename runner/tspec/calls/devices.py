@@ -30,6 +30,11 @@ def has_graphs(device: torch.device) -> bool:
     return _function(device, "CUDAGraph") is not None
 
 
+def has_tf32(device: torch.device) -> bool:
+    is_supported = _function(device, "is_tf32_supported")
+    return bool(is_supported and is_supported())
+
+
 def waiting_source(device: torch.device) -> list[str]:
     """The same for a saved script, in which this device is the current one."""
     return [f"torch.{device.type}.synchronize()"] if _function(device, "synchronize") else []

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import reduce
 from time import monotonic
 from typing import NamedTuple, Protocol
 
@@ -15,8 +14,8 @@ from tspec.diagnose.shrinking import Shrinker
 from tspec.diagnose.symptoms import Symptom, focused, is_mild, is_statistical, symptoms
 from tspec.plan.case import Case
 from tspec.plan.promises import SLOW_PROMISES
-from tspec.plan.remedies import tolerance_line
-from tspec.results import CaseResult, Cause, ErrorMap, Repro, Widening
+from tspec.plan.remedies import tolerance_lines
+from tspec.results import CaseResult, Cause, ErrorMap, Repro
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Spec
 from tspec.spec.patterns import PATTERNS
@@ -59,7 +58,7 @@ def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seco
         cause = diagnosis.cause([each for each, own in unexplained if own == symptom], reported)
         echoes = diagnosis.echoes([each for each, own in unexplained if own.kind == symptom.kind and own != symptom])
         cause = replace(cause, case_ids=tuple(dict.fromkeys((*cause.case_ids, *echoes))))
-        causes.append(replace(cause, smallest=_with_remedy_for_all(spec, cause.smallest, failure, failures)))
+        causes.append(replace(cause, smallest=_with_remedy_for_all(spec, cause, failure.case.variant, failures)))
         # Another fault that the smallest case still has is shown with it, and needs no cause of its own.
         shown, case_ids = {symptom, *symptoms(cause.smallest)}, set(cause.case_ids)
         reported |= shown
@@ -73,14 +72,25 @@ def find_causes(spec: Spec, failures: Sequence[Failure], trials: Trials, *, seco
     return causes
 
 
-def _with_remedy_for_all(spec: Spec, result: CaseResult, own: Failure, failures: Sequence[Failure]) -> CaseResult:
-    """A wider tolerance settles the spec only if it covers the largest error, and not just the smallest case's."""
-    if not result.faults or not (first := result.faults[0]).widening:
+def _with_remedy_for_all(spec: Spec, cause: Cause, index: int, failures: Sequence[Failure]) -> CaseResult:
+    """A wider tolerance settles a variant only if it covers the largest errors, and not just the smallest case's."""
+    result, variant, explained = cause.smallest, spec.variants[index], set(cause.case_ids)
+    if not result.faults or not (first := result.faults[0]).excesses:
         return result
-    alike = (failure.result for failure in failures if failure.case.variant == own.case.variant)
-    needed = [fault.widening for each in alike for fault in each.faults if fault.kind in CHECKS["values"].kinds]
-    widening = reduce(Widening.merged, filter(None, needed), first.widening)
-    remedy = tolerance_line(spec.variants[own.case.variant], widening) if all(needed) else ""
+    faults = [
+        fault
+        for failure in failures
+        if failure.case.variant == index
+        for fault in failure.result.faults
+        if fault.kind in CHECKS["values"].kinds
+        if fault.excesses or not fault.remedy or failure.case.id in explained  # the others have lines of their own
+    ]
+    remedy = ""
+    if all(fault.excesses for fault in faults):
+        excesses = [excess for fault in (first, *faults) for excess in fault.excesses]
+        remedy = tolerance_lines(variant, excesses, {dtype for each in spec.variants for dtype in each.dtypes})
+    if remedy and variant.name and len(spec.variants) > 1:
+        remedy += f"  # in the variant {variant.name}"
     return result._replace(faults=(first._replace(remedy=remedy), *result.faults[1:]))
 
 

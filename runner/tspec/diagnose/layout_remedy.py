@@ -13,10 +13,10 @@ def with_layout_remedy(variant: Variant, case: Case, result: CaseResult, passes:
     """The layout of an upstream gradient gets none, since no caller of the op can choose it."""
     if variant.layouts or UPSTREAM in case.layouts or not result.faults:
         return result
-    if result.faults[0].remedy and not result.faults[0].widening:  # a wider tolerance is the worse answer
+    if result.faults[0].remedy and not result.faults[0].excesses:  # a wider tolerance is the worse answer
         return result
     unnamed = [path for field, path in simpler.plainer(variant, case) if field == "layouts"]
     if not unnamed or not passes(simpler.without(case, "layouts", unnamed)):
         return result
     first, *others = result.faults
-    return result._replace(faults=(first._replace(remedy="layout: contiguous", widening=None), *others))
+    return result._replace(faults=(first._replace(remedy="layout: contiguous", excesses=()), *others))

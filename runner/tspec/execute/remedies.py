@@ -9,37 +9,78 @@ import torch
 from torch import Tensor
 
 from tspec.calls.context import CaseContext
+from tspec.calls.devices import has_tf32
 from tspec.calls.errors import SpecError
+from tspec.calls.pieces import LARGE
 from tspec.calls.reference.expectation import Expectation
 from tspec.check_list import CHECKS
 from tspec.checks._indices import with_ties_settled
-from tspec.plan.remedies import tolerance_line
-from tspec.results import Fault, Widening
+from tspec.plan.remedies import is_within_reach, tolerance_lines, values_line
+from tspec.results import Excess, Fault, Widening
 from tspec.spec.arguments import DimOf
 from tspec.spec.model import Output
-from tspec.verdict.comparison import Judged
+from tspec.verdict.comparison import Judged, Miss
+from tspec.verdict.preprocess import preprocess, split
 from tspec.verdict.rounding.allowance import Pair
 from tspec.verdict.rounding.auto import judge_auto
 from tspec.verdict.rounding.precision import is_inexact
+from tspec.verdict.widening import widening_for
 
 _BEYOND_FLOAT32 = 3  # times the allowance
 
 
 def with_remedy(case: CaseContext, fault: Fault) -> Fault:
+    if fault.kind not in CHECKS["values"].kinds or fault.remedy or not case.expected:
+        return fault
+    if fault.detail == "nan":
+        return fault._replace(remedy=values_line(case.variant, case.planned))
     wrong = {label: judged for label, judged in case.judged.items() if judged.comparison.miss}
-    if fault.kind not in CHECKS["values"].kinds or fault.remedy or not case.expected or not wrong:
+    if not wrong:
         return fault
     for find in (_any_tie, _allowing_tf32):
         if remedy := find(case, case.expected, wrong):
-            return fault._replace(remedy=remedy, widening=None)
-    if case.tolerance() and all(is_inexact(judged.actual) for judged in wrong.values()):
-        least = max(judged.comparison.headroom.tolerance for judged in wrong.values())
-        fault = fault._replace(widening=Widening(math.inf, least, least, math.inf))
-    return fault._replace(remedy=tolerance_line(case.variant, fault.widening)) if fault.widening else fault
+            return fault._replace(remedy=remedy)
+    excesses = tuple(filter(None, (_excess(case, case.expected, label, judged) for label, judged in wrong.items())))
+    if len(excesses) < len(wrong):
+        return fault
+    return fault._replace(excesses=excesses, remedy=tolerance_lines(case.variant, excesses, case.variant.dtypes))
+
+
+def _excess(case: CaseContext, expected: Expectation, label: str, judged: Judged) -> Excess | None:
+    """None for an output that no tolerance should excuse: it holds integers, or is far off."""
+    rule, miss, returned = case.rules.get(label), judged.comparison.miss, expected.outcome.returned
+    if not miss or not is_inexact(judged.actual):
+        return None
+    widening = _beyond_stated(judged, miss) if case.tolerance(rule) else miss.widening
+    if not widening or not is_within_reach(widening):
+        return None
+    entry = returned.index(label) if label in returned else None
+    if rule:  # an entry may stand for an item of the result that holds several outputs
+        entry = next(index for index, each in enumerate(case.variant.outputs) if each is rule)
+    is_gradient = label in case.call.gradients
+    return Excess(label, case.planned.dtype, widening, _size_of(judged.expected), entry, len(returned), is_gradient)
+
+
+def _beyond_stated(judged: Judged, miss: Miss) -> Widening:
+    """For a large output it is only the least equal `rtol` and `atol`, which is known without copying anything."""
+    if judged.expected.numel() > LARGE:
+        least = judged.comparison.headroom.tolerance
+        return Widening(math.inf, least, least, math.inf)
+    is_off = torch.from_numpy(miss.mask().reshape(-1))
+    got, wanted = (preprocess(each).reshape(-1)[is_off] for each in (judged.actual, judged.expected))
+    return widening_for((got - wanted).abs().nan_to_num(math.inf, math.inf), wanted)
+
+
+def _size_of(values: Tensor) -> float:
+    """The root mean square, to which NaN and the infinities add nothing."""
+    pieces = (preprocess(piece).abs().double().nan_to_num(0, 0) for piece in split(values))
+    return math.sqrt(sum(float(piece.square().sum()) for piece in pieces) / values.numel())
 
 
 def _allowing_tf32(case: CaseContext, expected: Expectation, wrong: Mapping[str, Judged]) -> str | None:
     if not case.detailed or case.variant.allow_tf32 or case.subject.dtype != torch.float32 or case.tolerance():
+        return None
+    if not has_tf32(case.subject.device):
         return None
     runs = next(expected.blocks()).runs
     has_product = any(origin.contracted for label, origin in runs.exact.origins.items() if label not in runs.gradients)

@@ -1,31 +1,136 @@
-"""Words the `tolerance` line that would accept errors a little beyond rounding."""
+"""Words the narrowest lines of YAML that accept errors a little beyond rounding, or an op that drops a NaN."""
 
 import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from decimal import Decimal
+from functools import reduce
 
-from tspec.results import Widening
-from tspec.spec.model import Auto, Stated, Variant
+from tspec.plan.binding import Binding
+from tspec.plan.case import Case
+from tspec.plan.tensor_options import TensorOptions, default_patterns
+from tspec.results import Excess, Widening
+from tspec.spec.arguments import Tensor
+from tspec.spec.model import Auto, Rule, Stated, Tolerance, Variant
+from tspec.spec.patterns import PATTERNS
 
 _ROOM = 2  # for the cases that another seed draws
-_RELATIVE_ALONE, _MOST = 1e-4, 1e-2  # beyond the latter an error is no matter of tolerance
+_MOST = 1e-2  # of the expected values; a larger error is no matter of tolerance
+# A gradient has no tolerance of its own, so its line loosens the results too. That is offered only up to this much.
+_SLIGHT, _SLIGHT_IN_DOUBLE = 1e-5, 1e-13
 
 
-def tolerance_line(variant: Variant, widening: Widening) -> str:
-    """It is empty where the error is large, or where the spec has tolerances that the line would replace."""
-    rule = variant.tolerance.default
-    if variant.tolerance.by_dtype or any(each.tolerance for each in variant.outputs):
+def tolerance_lines(variant: Variant, excesses: Sequence[Excess], dtypes: Collection[str]) -> str:
+    """Widens only the dtypes that failed, and only the outputs that did, as far as a spec can say that.
+
+    `dtypes` are all of the spec's. The text is empty if any of the errors is too large to be accepted.
+    """
+    written = {}
+    for entry, own in _by_entry(variant, excesses).items():
+        tolerance = _own_tolerance(variant, entry) or variant.tolerance
+        if not (widened := _widened(tolerance, own)):
+            return ""
+        written[entry] = own[0].label, _text_of(tolerance, widened, dtypes)
+    if not variant.outputs and None not in written:
+        entries = (f"{{tolerance: {written[at][1]}}}" if at in written else "{}" for at in range(excesses[0].entries))
+        return f"outputs: [{', '.join(entries)}]"
+    return "\n".join(
+        f"tolerance: {text}" if entry is None else f"tolerance: {text}  # in `outputs`, for {label}"
+        for entry, (label, text) in written.items()
+    )
+
+
+def is_within_reach(widening: Widening) -> bool:
+    """Whether a line could cover these errors at all, whatever the size of the expected values."""
+    return _ROOM * widening.rtol <= _MOST and _ROOM * widening.atol <= _MOST
+
+
+def values_line(variant: Variant, case: Case) -> str:
+    """The `values` that keep the spec's other patterns. It is empty if that key would not keep NaN out of the case."""
+    binding = Binding(variant, case)
+    binding.bind_all()
+    named = {path: tensor.patterns for path, (tensor, _) in binding.blanks.items() if isinstance(tensor, Tensor)}
+    if "nan" not in case.patterns.values() or any("nan" in patterns for patterns in named.values()):
         return ""
-    if not (isinstance(rule, Auto) or (isinstance(rule, Stated) and rule == Stated(rule.rtol, rule.atol))):
-        return ""
-    is_relative = widening.relative <= _RELATIVE_ALONE
-    rtol, atol = (widening.relative, 0) if is_relative else (widening.rtol, widening.atol)
-    if not max(rtol, atol) <= _MOST / _ROOM:
-        return ""
-    limits = {"atol": max(rule.atol or 0, _ROOM * atol), "rtol": max(rule.rtol or 0, _ROOM * rtol)}
-    written = [f"{name}: {_rounded_up(limit)}" for name, limit in limits.items() if limit]
-    return f"tolerance: {{{', '.join(['auto: true', *written] if isinstance(rule, Auto) else written)}}}"
+    fitting = {name for path, names in TensorOptions(variant).patterns(binding) if not named[path] for name in names}
+    # A pattern that the spec names runs in every dtype, though the tolerance of one may not bear it.
+    for dtype in () if variant.patterns else variant.dtypes:
+        fitting.intersection_update(default_patterns(variant, dtype))
+    return f"values: [{', '.join(name for name in PATTERNS if name in fitting and name != 'nan')}]"
 
 
-def _rounded_up(number: float) -> str:
+def _by_entry(variant: Variant, excesses: Sequence[Excess]) -> dict[int | None, list[Excess]]:
+    """The excesses by the entry of `outputs` that is to cover them. None stands for the spec's own `tolerance`."""
+    entries = {excess.entry for excess in excesses}
+    spares_others = None not in entries and (bool(variant.grad) or len(entries) < excesses[0].entries)
+    found: defaultdict[int | None, list[Excess]] = defaultdict(list)
+    for excess in excesses:
+        found[excess.entry if spares_others or _own_tolerance(variant, excess.entry) else None].append(excess)
+    return found
+
+
+def _own_tolerance(variant: Variant, entry: int | None) -> Tolerance | None:
+    return variant.outputs[entry].tolerance if entry is not None and entry < len(variant.outputs) else None
+
+
+def _widened(tolerance: Tolerance, excesses: Sequence[Excess]) -> dict[str, Rule] | None:
+    """The new rule of each dtype that failed, or None if one of them has none."""
+    by_dtype = defaultdict(list)
+    for excess in excesses:
+        by_dtype[excess.dtype].append(excess)
+    rules: dict[str, Rule] = {}
+    for dtype, own in by_dtype.items():
+        rule, limits = tolerance.rule(dtype), _limits(own)
+        if not limits or not (isinstance(rule, Auto) or (isinstance(rule, Stated) and _has_only_limits(rule))):
+            return None
+        rules[dtype] = type(rule)(rtol=max(rule.rtol or 0, limits[0]), atol=max(rule.atol or 0, limits[1]))
+    return rules
+
+
+def _has_only_limits(rule: Stated) -> bool:
+    return rule == Stated(rule.rtol, rule.atol)
+
+
+def _limits(excesses: Sequence[Excess]) -> tuple[float, float] | None:
+    """The `rtol` and `atol` that cover these errors of one dtype, unless they would accept too much."""
+    widening = reduce(Widening.merged, (excess.widening for excess in excesses))
+    sizes: defaultdict[str, float] = defaultdict(float)
+    for excess in excesses:
+        sizes[excess.label] = max(sizes[excess.label], excess.size)
+    # An `atol` is for values below 1. What it lets through depends on the output whose values are the smallest.
+    size = min(*sizes.values(), 1)
+    rtol, atol = widening.rtol, widening.atol
+    if widening.relative * size <= _ROOM * (rtol * size + atol) and widening.relative <= _MOST / _ROOM:
+        rtol, atol = widening.relative, 0
+    most = _MOST
+    if all(excess.is_gradient for excess in excesses):
+        most = _SLIGHT_IN_DOUBLE if excesses[0].dtype in ("float64", "complex128") else _SLIGHT
+    if not (_ROOM * rtol <= most and _ROOM * atol <= min(most, _MOST * size)):
+        return None
+    return _rounded_up(_ROOM * rtol), _rounded_up(_ROOM * atol)
+
+
+def _rounded_up(number: float) -> float:
+    """To one digit."""
+    if not number:
+        return 0
     exponent = math.floor(math.log10(number))
-    digit = math.ceil(number / 10.0**exponent - 1e-9)
-    return f"1e{exponent + 1}" if digit == 10 else f"{digit}e{exponent}"
+    return float(f"{math.ceil(number / 10.0**exponent - 1e-9)}e{exponent}")
+
+
+def _text_of(tolerance: Tolerance, widened: Mapping[str, Rule], dtypes: Collection[str]) -> str:
+    if len(dtypes) == 1 and not tolerance.by_dtype:
+        return _flow(next(iter(widened.values())).as_written())
+    rules = {**tolerance.by_dtype, **widened, "default": tolerance.default}
+    return _flow({dtype: rule.as_written() for dtype, rule in rules.items()})
+
+
+def _flow(value: object) -> str:
+    """The value as YAML on one line. An `rtol` or `atol` of 0 is left out beside the other, which implies it."""
+    if isinstance(value, Mapping):
+        has_limit = value.get("rtol") or value.get("atol")
+        items = (f"{key}: {_flow(inner)}" for key, inner in value.items() if inner or not (has_limit and "tol" in key))
+        return f"{{{', '.join(items)}}}"
+    if isinstance(value, float):
+        return f"{Decimal(str(value)):e}" if 0 < value < 1 else str(value).removesuffix(".0")
+    return str(value).lower()
