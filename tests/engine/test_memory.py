@@ -1,6 +1,7 @@
 """Who is blamed when the host's memory runs out. Nothing that the op causes is a skip."""
 
 import resource
+from functools import partial
 
 import pytest
 
@@ -74,17 +75,20 @@ SPECS = {
     "killed_doubt": spec("wrong_from_3", reference="ops.py:killed_when_wide", **IN_DOUBT),
     "cramped": spec("also_spread", [1], reference="ops.py:spread"),
     "killed_when_cramped": spec("killed_before_spreading", [1], reference="ops.py:spread"),
-    "keeps_memory": spec("keeps_memory", [1, 2], reference="ops.py:needs_memory"),
 }
+
+
+def run_with_little_memory(project, specs, jobs):
+    project.write({"ops.py": OPS + GREEDY} | {f"{name}.yaml": text for name, text in specs.items()})
+    limit = int(project.python("-c", MAPPED).stdout) + ROOM
+    return project.tspec(
+        "run", ".", "-j", jobs, preexec_fn=partial(resource.setrlimit, resource.RLIMIT_AS, (limit, limit))
+    )
 
 
 @pytest.fixture(scope="module")
 def outcome(module_project):
-    module_project.write({"ops.py": OPS + GREEDY} | {f"{name}.yaml": text for name, text in SPECS.items()})
-    limit = int(module_project.python("-c", MAPPED).stdout) + ROOM
-    return module_project.tspec(
-        "run", ".", "-j", "2", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
-    )
+    return run_with_little_memory(module_project, SPECS, jobs=2)
 
 
 @pytest.mark.parametrize("name", ["greedy", "greedy_own_reference"])
@@ -117,6 +121,8 @@ def test_an_op_is_not_blamed_where_the_runner_holds_most_of_the_memory(outcome, 
     assert case["status"] == "error" and "less than half" in case["message"]
 
 
-def test_memory_that_an_op_keeps_does_not_have_later_cases_skipped(outcome):
+def test_memory_that_an_op_keeps_does_not_have_later_cases_skipped(project):
+    specs = {"keeps_memory": spec("keeps_memory", [1, 2], reference="ops.py:needs_memory")}
+    outcome = run_with_little_memory(project, specs, jobs=1)  # so that both cases go to one worker
     assert statuses(outcome, "keeps_memory") == ["passed", "passed"]
     assert "only in a fresh process" in outcome.spec("keeps_memory")["notes"][0]
