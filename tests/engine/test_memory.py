@@ -70,6 +70,7 @@ SPECS = {
     "greedy_on_strides": spec("greedy_on_strides", [3], cases=8).replace("layout: contiguous\n", ""),
     "greedy_own_reference": spec("greedy", reference="self"),
     "greedy_reference": spec("right", reference="ops.py:greedy"),
+    "too_large_for_a_runtime": spec("right", [2**30], backend="onnxruntime", cases=1),
     "killed_reference": spec("right", reference="ops.py:killed"),
     "greedy_doubt": spec("wrong_from_3", reference="ops.py:greedy_when_wide", **IN_DOUBT),
     "killed_doubt": spec("wrong_from_3", reference="ops.py:killed_when_wide", **IN_DOUBT),
@@ -107,6 +108,12 @@ def test_neither_what_it_had_taken_nor_a_layout_excuses_it(outcome, name):
 def test_a_reference_that_does_not_fit_is_a_skip(outcome, name):
     assert statuses(outcome, name) == ["passed", "passed", "skipped", "passed"]
     assert outcome.kinds(name, "skipped") == {"no_memory"}
+
+
+def test_inputs_that_do_not_fit_are_a_skip_though_a_runtime_was_imported_first(outcome):
+    assert [(case["status"], case["kind"]) for case in outcome.cases("too_large_for_a_runtime")] == [
+        ("skipped", "no_memory")
+    ]
 
 
 @pytest.mark.parametrize("name", ["greedy_doubt", "killed_doubt"])

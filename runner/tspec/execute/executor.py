@@ -152,6 +152,7 @@ class Executor:
         name = variant.op.file.name if variant.op.file and variant.op.is_model_file else case.backend
         if (name, case.backend) not in self._backends:
             found = find_backend(case.backend, variant.op, self._on_export)
+            self.on_phase(Phase.SETUP)  # a runtime's import counts as an export, but the inputs are yet to be made
             self._backends[name, case.backend] = _sharing_exports(found)
         backend = self._backends[name, case.backend]
         if variant.grad and not backend.gradients:

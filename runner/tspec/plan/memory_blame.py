@@ -52,7 +52,9 @@ class Stages:
         self._free_at_start = self._measure()
 
     def enter(self, phase: Phase) -> None:
-        if phase not in (Phase.OP, Phase.EXPORT):
+        if phase == Phase.SETUP and self.now != Stage.JUDGING:  # at most a backend has been imported
+            self.now = Stage.BEFORE_OP
+        elif phase not in (Phase.OP, Phase.EXPORT):
             self.now = Stage.BEFORE_OP if self.now == Stage.BEFORE_OP else Stage.JUDGING
         elif self.now in (Stage.BEFORE_OP, Stage.JUDGING):
             has_room = self._measure() >= self._free_at_start / 2
