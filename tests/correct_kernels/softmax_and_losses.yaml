@@ -87,6 +87,11 @@ inputs:
   target: {shape: [B, N], range: [0, 1]}
 grad: [logits]
 dtype: [float32, float16, bfloat16, float64]
+xfail:
+  - when: (dtype == float16 or dtype == bfloat16) and tiny in values
+    reason: torch rounds 1 - target to 16 bits, so a logit of -812 with a target of 0.0002 has the loss 0 and not 0.16
+    within: {atol: 0.5, rtol: 0.01}
+    strict: false
 ---
 name: softmax_and_losses.huber_loss
 op: torch.nn.functional.huber_loss

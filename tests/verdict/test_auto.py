@@ -107,4 +107,4 @@ def test_an_op_cannot_pass_on_cases_that_overflow(project):
     )
     project.write({"a.yaml": yaml.safe_dump(keys)})
     outcome = project.tspec("run", "a.yaml")
-    assert outcome.status == 2 and not outcome.cases("overflows", "passed")
+    assert outcome.status == 2 and "Too little was judged" in outcome.output

@@ -14,14 +14,11 @@ def of_data(data, dtype="float32"):
     return {"inputs": {"x": {"data": data}}, "dtype": dtype}
 
 
-def of_attention(**query):
-    inputs = {name: {"shape": [6, 16], "values": "normal"} for name in "qkv"}
-    return {"inputs": inputs | {"q": inputs["q"] | query}, "values": ["normal", "nan"]}
-
-
-WITH_NAN = {"inputs": {"x": {"shape": [20]}}, "values": "nan"}
-HUGE_SCORES = {"inputs": {name: {"shape": [24, 64]} for name in "qkv"}, "values": ["normal", "shifted"], "grad": True}
-NAN_IN_A_QUERY = of_attention(values="nan")
+WITH_NAN = {"inputs": {"x": {"shape": [20]}}, "values": ["nan"]}
+HUGE_SCORES = {"inputs": {name: {"shape": [24, 64], "range": [100, 100.01]} for name in "qkv"}, "grad": True}
+HUGE_SCORES["values"] = "normal"
+NAN_IN_A_QUERY = {"inputs": {name: {"shape": [6, 16], "values": "normal"} for name in "qkv"}, "values": ["nan"]}
+NAN_IN_A_QUERY["inputs"]["q"] = {"shape": [6, 16]}
 SMALL_AND_LARGE_ROWS = {"inputs": {"x": {"shape": [4, 8]}}, "values": ["normal", "large"], "dtype": "float16"}
 
 # exemption: (reference, right op, wrong op, other keys)
@@ -80,8 +77,10 @@ def test_the_right_op_fails_no_case_and_its_exemption_is_counted(run, name):
 
 
 @pytest.mark.parametrize("name", ROWS)
-def test_the_wrong_op_fails_every_case_to_which_it_could_apply(run, name):
-    exempt_cases = [case for case in run.cases(f"{name}.wrong") if name != "float16_product" or "large" in case["id"]]
+def test_the_wrong_op_fails_where_it_applies(run, name):
+    patterns = ROWS[name][-1].get("values")
+    pattern = patterns[-1] if isinstance(patterns, list) else ""
+    exempt_cases = [case for case in run.cases(f"{name}.wrong") if pattern in case["id"].partition("[")[2]]
     assert exempt_cases and {case["status"] for case in exempt_cases} == {"failed"}
 
 

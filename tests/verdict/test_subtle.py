@@ -45,6 +45,7 @@ RIGHT = {
     "cross_entropy_of_stepwise_sigmoid": ("cross_entropy_of_sigmoid", ["bfloat16"], ONE | TAME),
     "middle_pixel_by_division": ("middle_pixel", ["float32"], ONE | NORMAL),
     "decaying_sums_in_one_chunk": ("decaying_sums", ["float32"], SCAN | GRAD),
+    "ninth_decile": ("ninth_decile_by_numpy", ["float32"], ONE | NORMAL | {"dims": {"B": 1, "N": 19}}),
     "exp_sums_by_an_unseen_kernel": ("self", ["float32"], ONE | NORMAL),
 }
 # name: (reference, dtypes, other keys, what the report says)

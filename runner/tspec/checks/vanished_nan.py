@@ -30,7 +30,7 @@ from tspec.verdict.measures import vanished
 from tspec.verdict.preprocess import as_tensor, preprocess
 from tspec.verdict.rounding.blocks import Rows
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
-from tspec.verdict.stand_ins import without_nan
+from tspec.verdict.stand_ins import flags_for_any_number
 from tspec.verdict.structure import is_comparable
 
 INFO = CheckInfo(kinds={"values": "wrong values"}, needs=())
@@ -92,7 +92,7 @@ def _judge(label: str, output: object, expected: Expectation) -> tuple[Fault | N
 def _without_nan(label: str, runs: ReferenceRuns) -> Tensor:
     own = preprocess(runs.outputs[label]).double()
     may_be_a_flag = label not in runs.gradients and bool((own % 1 == 0).all())
-    return without_nan(label, runs) if may_be_a_flag else own.new_tensor(torch.nan)
+    return flags_for_any_number(label, runs) if may_be_a_flag else own.new_tensor(torch.nan)
 
 
 def _fault(label: str, output: Tensor, rows: Rows, lost: Tensor, got: Tensor, own: Tensor) -> Fault:

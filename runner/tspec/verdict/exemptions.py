@@ -8,6 +8,7 @@ evidence. Most exemptions let any value through there, and some only the values 
 fails where it applies.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -144,12 +145,13 @@ def _shape_follows_nan(label: str, runs: ReferenceRuns) -> Tensor | None:
     return None if keeps_shape(label, runs) else torch.ones(runs.outputs[label].numel() or 1, dtype=torch.bool)
 
 
+NO_DIGIT = Exemption("no_digit", _no_digit)
 UNDER_AUTO = (
     Exemption("out_of_range", _out_of_range),
     Exemption("reference_overflow", _reference_overflow, is_not_finite),
     Exemption("float64_limit", _float64_limit, is_nearly_infinite),
     Exemption("float16_product", _float16_product, is_not_finite),
-    Exemption("no_digit", _no_digit),
+    NO_DIGIT,
     Exemption("huge_scores", _huge_scores, is_costly=True),
 )
 WITH_PLANTED_NAN = (
@@ -170,12 +172,13 @@ def exempt_elements(table: Iterable[Exemption], label: str, runs: ReferenceRuns)
 
 def counted(found: Iterable[Exempt]) -> dict[str, int]:
     """How many elements each exemption leaves unjudged. One that several apply to counts for the first."""
-    counts, taken = {}, None
+    counts: Counter[str] = Counter()
+    taken = None
     for exemption, mask in found:
         new = mask if taken is None else mask & ~taken
         taken = mask if taken is None else mask | taken
         if new.any():
-            counts[exemption.name] = int(new.count_nonzero())
+            counts[exemption.name] += int(new.count_nonzero())
     return counts
 
 

@@ -44,7 +44,7 @@ def keeps_shape(label: str, runs: ReferenceRuns) -> bool:
     return all(_with_stand_in(label, runs, number) is not None for number in (*_ORDINARY, *_EXTREME))
 
 
-def without_nan(label: str, runs: ReferenceRuns) -> Tensor:
+def flags_for_any_number(label: str, runs: ReferenceRuns) -> Tensor:
     """For a flag or a count: what each element is for every number in the NaN's place, and NaN where that varies.
 
     Where the reference gives something else for the NaN itself, it detects NaN.

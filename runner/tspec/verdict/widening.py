@@ -8,13 +8,14 @@ from tspec.results import Widening
 _TORCHS_RTOL, _TORCHS_ATOL = 1.3e-6, 1e-5  # the defaults of `torch.testing.assert_close` for float32
 
 
-def widening_for(errors: Tensor, exact: Tensor) -> Widening:
+def widening_for(errors: Tensor, exact: Tensor, scale: float = 1) -> Widening:
+    """Torch's default `atol` is for values of about 1. `scale` is the size of these, where that is far less."""
     sizes = exact.abs().nan_to_num(0, 0, 0)
     relative, is_small = errors / sizes, sizes < 1
     figures = (
         relative,
         torch.where(is_small, 0, relative),
         torch.where(is_small, errors, 0),
-        errors / (_TORCHS_ATOL + _TORCHS_RTOL * sizes),
+        errors / (_TORCHS_ATOL * scale + _TORCHS_RTOL * sizes),
     )
     return Widening(*(float(figure.max()) for figure in figures))

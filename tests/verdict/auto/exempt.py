@@ -1,4 +1,4 @@
-"""For each exemption: a reference that it applies to, a right op that needs it, and an op that is wrong all the same."""
+"""For each exemption: a reference that it applies to, a right op that needs it, and an op that is still wrong."""
 
 import math
 
@@ -30,7 +30,7 @@ def root_that_overflows_to_zero(x):
 
 def sinh_in_halves(x):
     half = (x / 2).exp()
-    return half * (half / 2)
+    return half * (half / 2) - (-x).exp() / 2
 
 
 def early_sinh(x):

@@ -336,3 +336,11 @@ def exp_sums_by_an_unseen_kernel(x):
     result = x.new_empty(len(x))
     result.numpy()[:] = numpy.exp(x.numpy().astype(numpy.float32)).cumsum(-1)[:, -1]
     return result
+
+
+def ninth_decile_by_numpy(x):
+    return torch.from_numpy(numpy.quantile(x.double().numpy(), 0.9, axis=-1)).to(x.dtype)
+
+
+def ninth_decile(x):
+    return x.quantile(0.9, -1)

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from tspec.spec.model import Auto
-from tspec.verdict.exemptions import UNDER_AUTO, Exempt, exempt_elements
+from tspec.verdict.exemptions import NO_DIGIT, UNDER_AUTO, Exempt, counted, exempt_elements
 from tspec.verdict.measures import errors_from
-from tspec.verdict.preprocess import is_finite
+from tspec.verdict.preprocess import is_finite, preprocess
 from tspec.verdict.rounding.neighbours import neighbours_share, with_neighbours
 from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, finite, is_inexact, slack_of, wide_dtype
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
@@ -68,7 +68,7 @@ class Allowance:
         origin, slack = runs.exact.origins[self.label], runs.slack(self.exact.new_empty(0, dtype=self.dtype))
         if origin.rounded or not origin.from_inputs:
             slack = max(slack, slack_of(self.dtype))
-        if slack >= SINGLE:
+        if runs.is_scan and slack >= SINGLE:
             # A chunked scan gets a product of gates as the exp of a difference of two sums of their logarithms.
             slack = max(slack, FLOAT32_UNIT * min(origin.decay, _MOST_DECAY))
         limits, size = torch.finfo(self.dtype), finite(self.exact.abs())
@@ -79,7 +79,7 @@ class Allowance:
         if self.own is not None:
             self.base += with_neighbours(finite((self._wide(self.own) - self.exact).abs()), self.share)
         if is_gradient:
-            self.base += slack * self.saved_result_scale + self._of_cancelled_gradients(slack)
+            self.base += slack * self._saved_result_scale() + self._of_cancelled_gradients(slack)
 
     @property
     def floor(self) -> float:
@@ -87,8 +87,7 @@ class Allowance:
         limits = torch.finfo(self.dtype)
         return max(limits.tiny, _NEGLIGIBLE) if limits.bits > 8 else limits.tiny * limits.eps / 2
 
-    @property
-    def saved_result_scale(self) -> Tensor | float:
+    def _saved_result_scale(self) -> Tensor | float:
         """An elementwise gradient may be computed from the rounded result, as `1 - tanh(x) ** 2` is, and errs so."""
         scale: Tensor | float = 0.0
         for label, upstream in self._runs.upstream.items():
@@ -100,18 +99,24 @@ class Allowance:
     def _of_cancelled_gradients(self, slack: float) -> float:
         """A kernel may get a gradient as a difference of terms of the other gradients' size, and err at their scale.
 
-        That matters for one that is zero throughout, and for that of a scan's gates, which is summed in float32.
+        That matters for one that is zero throughout and, in float32, for a scan's gates. Behind a softmax the terms of
+        a row sum to zero, which cancels a large offset of the keys only as exactly as that sum is computed.
         """
         runs = self._runs
+        gradients = [
+            (runs.exact.values[label], path) for label, path in runs.gradients.items() if label in runs.outputs
+        ]
+        pairs = [(gradient, runs.inputs[path]) for gradient, path in gradients if path in runs.inputs]
         is_zero = not self.exact.any() and any(map(runs.is_mixed, runs.outputs))
-        if not is_zero and not (runs.exact.origins[self.label].decay and self.is_mixed):
+        if is_zero or runs.is_scan:
+            scale = max((_largest(gradient) * max(1, _largest(values)) for gradient, values in pairs), default=0)
+            return (slack if is_zero else min(slack, SINGLE)) * scale
+        if slack > SINGLE or not runs.exact.origins[self.label].contracted:
             return 0
-        scales = (
-            _largest(runs.exact.values[other]) * max(1, _largest(runs.inputs[path]))
-            for other, path in runs.gradients.items()
-            if other in runs.outputs and path in runs.inputs
-        )
-        return (slack if is_zero else min(slack, SINGLE)) * max(scales, default=0)
+        offset = max((_largest(values.mean()) for _, values in pairs), default=0)
+        if offset <= 1 or not runs.has_softmax:
+            return 0
+        return slack * offset * sum(_largest(gradient) * _largest(values - values.mean()) for gradient, values in pairs)
 
     def may_have_masked_zeros(self) -> Tensor | None:
         """The zeros of a result whose elements borrow from their neighbours. Some may come of a mask."""
@@ -180,10 +185,40 @@ class Allowance:
         return errors
 
     @property
+    def usual_size(self) -> float:
+        """It is 1 for a result. A gradient is as small as a mean over many elements makes it."""
+        if self.label not in self._runs.gradients or not self.exact.any():
+            return 1
+        return min(_largest(self.exact), 1)
+
+    def counts(self) -> dict[str, int]:
+        """How many elements are unjudged, by reason.
+
+        One that noise moves by its own size is still held to its interval, but any small number would pass there.
+        """
+        found = self.exempt
+        if self.is_inexact and self.deviation.count_nonzero() and not self.is_zero_but_for_rounding():
+            is_blind = (self.radius >= self._size) & (self._size > self.base) & (self.exact != 0)
+            found = [*found, Exempt(NO_DIGIT, is_blind)]
+        return counted(found)
+
+    def is_zero_but_for_rounding(self) -> bool:
+        """Whether the whole output cancels, as a residual does, or the gradient of a bias before a norm."""
+        runs, largest = self._runs, _largest(self._wide(self.exact))
+        if self.label not in runs.gradients:
+            return largest <= slack_of(torch.float64) * max(map(_largest, runs.inputs.values()), default=0)
+        if self.dtype.to_real() == torch.float64 or not runs.exact.is_wide:
+            return True
+        # Two precisions then disagree about it.
+        return not _largest(self._wide(runs.outputs[self.label]) - self.exact) < largest / 4
+
+    @property
     def unjudged(self) -> Tensor:
         masks = [mask for _, mask in self.exempt]
         return torch.stack(masks).any(0) if masks else torch.zeros_like(self.deviation, dtype=torch.bool)
 
 
 def _largest(tensor: Tensor) -> float:
-    return float(finite(tensor.abs()).max()) if tensor.numel() else 0
+    return (
+        float(finite(preprocess(tensor).abs() if tensor.itemsize == 1 else tensor.abs()).max()) if tensor.numel() else 0
+    )

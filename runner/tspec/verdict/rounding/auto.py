@@ -15,7 +15,6 @@ from torch import Tensor
 
 from tspec.spec.model import EXACT, Stated
 from tspec.verdict.comparison import Comparison, Judged, Miss, Survey
-from tspec.verdict.exemptions import counted
 from tspec.verdict.measures import has_repeats
 from tspec.verdict.preprocess import is_finite, preprocess
 from tspec.verdict.rounding.allowance import FALSE_ALARMS, Allowance, Pair, tail_factor
@@ -195,7 +194,7 @@ class _Verdict:
                 allowance.add_exemptions()
                 broken = broken_limit(WholeOutput(allowance, pair, runs), pair.actual) if allowance.exempt else broken
             if broken:
-                return self._record(label, broken.used, _wrong_whole(pair.actual, allowance.exact, broken))
+                return self._record(label, broken.used, _wrong_whole(pair.actual, allowance, broken))
 
     def _record(self, label: str, used: float, miss: Miss | None) -> None:
         self._comparisons[label] = Comparison(self._comparisons[label].headroom._replace(used=used), miss)
@@ -206,7 +205,7 @@ class _Verdict:
         def survey_of(label: str, is_thorough: bool) -> Survey:
             return surveys(is_thorough)[label]
 
-        unjudged = {label: counted(allowance.exempt) for label, allowance in self._allowances.items()}
+        unjudged = {label: allowance.counts() for label, allowance in self._allowances.items()}
         return {
             label: Judged(
                 pair.actual, pair.expected, self._comparisons[label], partial(survey_of, label), unjudged.get(label, {})
@@ -323,19 +322,20 @@ def _wrong_elements(actual: Tensor, allowance: Allowance, errors: Tensor, shares
         f"{float(allowed[worst]):.2g}",
         "tolerance: auto",
         lambda: doubtful.cpu().numpy(),
-        widening_for(errors[wrong], centre[wrong]) if is_inexact(actual) else None,
+        widening_for(errors[wrong], centre[wrong], allowance.usual_size) if is_inexact(actual) else None,
     )
 
 
-def _wrong_whole(got: Tensor, exact: Tensor, broken: Broken) -> Miss:
+def _wrong_whole(got: Tensor, allowance: Allowance, broken: Broken) -> Miss:
     """The elements that are off are those that differ from the exact result, rounded."""
-    got, exact = got.detach().cpu(), exact.cpu()
+    got, exact = got.detach().cpu(), allowance.exact.cpu()
     errors = (got.double() - exact.double()).abs().nan_to_num(0, 0, 0)
     is_off = (got != exact.to(got.dtype)) & (errors > 0)
     if "where" in broken.limit.given:
         is_off &= broken.limit.given["where"].cpu() & (got == 0)
     at = int((errors * is_off).argmax())
-    widening = widening_for(errors[is_off], exact[is_off]) if is_inexact(got) and is_off.any() else None
+    can_widen = is_inexact(got) and bool(is_off.any())
+    widening = widening_for(errors[is_off], exact[is_off], allowance.usual_size) if can_widen else None
     one, other = (each.reshape(-1)[at].item() for each in (got, exact))
     miss = Miss(int(is_off.sum()), at, one, other, "", "tolerance: auto", lambda: numpy.asarray(is_off), widening)
     return miss._replace(complaint=f"no one element is beyond rounding, but {broken.limit.complaint}", test=broken.test)
@@ -349,8 +349,8 @@ def _wrong_sum(
     members = dict(zip(ties.labels, (ties.groups == group).split(sizes), strict=True))
 
     def errors_of(label: str) -> Tensor:
-        errors: Tensor = preprocess(gradients[label]) - allowances[label].exact.cpu()
-        return errors.abs().nan_to_num(0, 0, 0).flatten() * members[label]
+        errors = preprocess(gradients[label]) - allowances[label].exact.cpu()
+        return torch.mul(errors.abs().nan_to_num(0, 0, 0).flatten(), members[label])
 
     label = max(filter(lambda label: len(members[label]), ties.labels), key=lambda label: float(errors_of(label).max()))
     errors, at = errors_of(label), int(errors_of(label).argmax())

@@ -30,7 +30,13 @@ class Origin(NamedTuple):
     stepped: bool = False  # whether they were rounded to whole numbers on the way
     unreduced: bool = False  # whether they are more than statistics, such as a row's mean, and constants
     unseen: bool = False  # whether code outside torch, such as a Triton kernel, wrote some of them
-    decay: float = 0.0  # the sum of the logarithms, in size, of the gates below 1 that a recurrence put on them
+    gates: int = 0  # how many times in a row they were multiplied by a computed value in (0, 1]
+    decay: float = 0.0  # the sum of the logarithms of those gates, in size
+
+    @property
+    def is_of_a_scan(self) -> bool:
+        """Whether they are the state of a gated recurrence. One gate alone is an activation, such as SiLU."""
+        return self.gates > 1
 
 
 class Input(NamedTuple):
@@ -110,7 +116,7 @@ class Float64(OpMode):
             elif kind.rounds:
                 origin = origin._replace(rounded=True)
         if step.function is torch.ops.aten.mul.Tensor and origin.rounded and len(step.operands) == 2:
-            origin = origin._replace(decay=max(origin.decay, _decay_of_product(*step.operands)))
+            origin = _after_product(origin, *step.operands)
         return step.run(), origin
 
     def _take_seeded(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
@@ -180,15 +186,15 @@ def takes_matrices(step: Step, traits: Traits) -> bool:
     return not traits.pointwise and sum(operand.dim() > 1 for operand in step.operands) > 1
 
 
-def _decay_of_product(first: Tensor, second: Tensor) -> float:
-    """The decay of a state times a gate, or 0 where neither factor is a gate: a computed value in (0, 1]."""
+def _after_product(origin: Origin, first: Tensor, second: Tensor) -> Origin:
+    """Counts the factor that is a gate, if one is."""
     for state, gate in ((first, second), (second, first)):
-        origin = origin_of(gate)
-        if origin.rounded and origin.from_inputs and not origin.decay and gate.numel() and not gate.is_complex():
+        own, before = origin_of(gate), origin_of(state)
+        if own.rounded and own.from_inputs and not own.gates and gate.numel() and not gate.is_complex():
             least, most = map(float, gate.aminmax())
             if least > 0 and most <= 1:
-                return origin_of(state).decay - float(gate.log().mean())
-    return 0
+                return origin._replace(gates=before.gates + 1, decay=before.decay - float(gate.log().mean()))
+    return origin
 
 
 def _promoted(step: Step) -> Step:

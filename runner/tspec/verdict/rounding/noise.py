@@ -14,7 +14,7 @@ from torch import Tensor
 
 from tspec.verdict.preprocess import is_finite, split
 from tspec.verdict.rounding.float64 import notes_on, origin_of
-from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, is_inexact, is_smooth, wide_dtype
+from tspec.verdict.rounding.precision import FLOAT32_UNIT, SINGLE, finite, is_inexact, is_smooth, wide_dtype
 from tspec.verdict.rounding.step import WIDE, Step, StepKind, even_values
 
 _FLOAT32_MAX = torch.finfo(torch.float32).max
@@ -242,11 +242,26 @@ def disturb_whole(step: Step, kind: StepKind, slack: float, noise: Noise) -> lis
         if kind == StepKind.MIXING and slack >= SINGLE:
             slack += 6 * FLOAT32_UNIT * _longest_resampled(step.operands[0], outputs[0])
         outputs = noise.disturb(step, kind, slack)
+        if kind == StepKind.MIXING and slack >= SINGLE and len(step.operands) > 1:
+            _add_errors_of_offsets(step, outputs, noise)
     if kind == StepKind.STEPPING or not all(map(is_smooth, outputs)):
         noise.saw_jump = True
         jumped = step.rerun(_moved(step, outputs, slack, noise))
         outputs = [own if kind.rounds and is_smooth(own) else other for own, other in zip(outputs, jumped, strict=True)]
     return outputs
+
+
+def _add_errors_of_offsets(step: Step, outputs: list[Tensor], noise: Noise) -> None:
+    """A kernel may add 1 to an input that is far smaller, as it does to a grid of coordinates around 0, in float32."""
+    sizes = [float(finite(operand.abs()).max()) if operand.numel() else 0 for operand in step.operands]
+    is_small = [0 < size < 0.1 < max(sizes) for size in sizes]
+    if any(is_small):
+        errors = [
+            noise.like(operand) * (SINGLE * small) for operand, small in zip(step.operands, is_small, strict=True)
+        ]
+        for output, exact, moved in zip(outputs, step.run(), _rerun(step, errors, noise.sign), strict=False):
+            if is_smooth(output) and moved.shape == output.shape:
+                output += (moved - exact).nan_to_num(0, 0, 0)
 
 
 def _longest_resampled(source: Tensor, output: Tensor) -> int:

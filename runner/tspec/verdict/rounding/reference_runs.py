@@ -90,7 +90,12 @@ class ReferenceRuns:
 
     def is_mixed(self, label: str) -> bool:
         """Whether an element of this output is made from many."""
-        return self.known_origins[label].mixed or self.opaque_kind == StepKind.MIXING
+        return self.known_origins[label].mixed or self.is_scan or self.opaque_kind == StepKind.MIXING
+
+    @cached_property
+    def is_scan(self) -> bool:
+        """Whether the reference is a gated recurrence, which a kernel may compute a chunk of steps at a time."""
+        return any(origin.is_of_a_scan for label, origin in self.known_origins.items() if label not in self.gradients)
 
     @cached_property
     def narrowest(self) -> torch.dtype:

@@ -18,6 +18,7 @@ WIDE = (torch.float64, torch.complex128)
 
 # The last 16 bits of a probe's values: the tag, and then whether they are the first operand's.
 _TAG, _OPERAND_BITS, _TAG_MASK = 0x52E1, 1, 0xFFFF
+_FEWEST_TAGS = 16
 _POOL, _MOST_POOLED = 1 << 17, 1 << 22
 
 
@@ -104,20 +105,32 @@ class Step:
         return tensors_in(self.args[0] if result is None and self.mutates else result)
 
     def kind(self, *, pointwise: bool = False) -> StepKind:
-        """Runs it on generic values whose last bits are a tag. What it only selects still has the tag."""
-        rng = Random(0)
+        """Runs it on generic values whose last bits are a tag. What it only selects still has the tag.
+
+        The mean of two values keeps the tag half of the time, so a step with few results is tried more than once.
+        """
+        rng, seen = Random(0), 0
+        while True:
+            kind, elements = self._kind_on_probes(rng, pointwise)
+            seen += elements
+            if kind != StepKind.SELECTING or not 0 < seen < _FEWEST_TAGS:
+                return kind
+
+    def _kind_on_probes(self, rng: Random, pointwise: bool) -> tuple[StepKind, int]:
+        """Also gives how many elements kept a tag."""
         probes = [_tagged(operand, index > 0, rng) for index, operand in enumerate(self.operands)]
         try:
             outputs = self.rerun([probe.clone() for probe in probes] if self.mutates else probes)
             floats = [_as_real(output) for output in outputs if is_smooth(output)]
             if not floats:
-                return StepKind.STEPPING
+                return StepKind.STEPPING, 0
             are_wide = all(output.dtype == torch.float64 for output in floats)
             if are_wide and (exact := self._exact_kind(floats, pointwise)):
-                return StepKind.STEPPING if len(floats) < len(outputs) else exact
-            return StepKind.ELEMENTWISE if pointwise or self._is_elementwise(probes, outputs[0]) else StepKind.MIXING
+                return StepKind.STEPPING if len(floats) < len(outputs) else exact, sum(map(Tensor.numel, floats))
+            is_elementwise = pointwise or self._is_elementwise(probes, outputs[0])
         except Exception:  # such as a factorisation that the generic values do not suit
-            return StepKind.ELEMENTWISE if pointwise else StepKind.MIXING
+            is_elementwise = pointwise
+        return StepKind.ELEMENTWISE if is_elementwise else StepKind.MIXING, 0
 
     def _exact_kind(self, outputs: list[Tensor], pointwise: bool) -> StepKind | None:
         constants = [leaf for leaf in flattened((self.args, self.kwargs)) if type(leaf) is float]

@@ -73,7 +73,7 @@ class Stochastic(Float64):
         def rounded(leaf: Any) -> Any:
             if isinstance(leaf, Tensor) and leaf.dtype == torch.float64 and not leaf.dim() and not step.mutates:
                 return leaf.new_tensor(rounded(leaf.item()))  # type promotion takes it as a number
-            if type(leaf) is not float or leaf * 256 % 1 == 0:
+            if type(leaf) is not float or not math.isfinite(leaf) or leaf * 256 % 1 == 0:
                 return leaf
             self.noise.saw_jump |= not has_mask
             near = torch.tensor(leaf, dtype=torch.float64).to(dtype).item()

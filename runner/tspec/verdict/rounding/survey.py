@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from tspec.verdict.comparison import Survey
-from tspec.verdict.exemptions import counted
 from tspec.verdict.rounding.allowance import Allowance, Pair
 from tspec.verdict.rounding.precision import finite
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
@@ -31,15 +30,15 @@ def survey(pairs: Mapping[str, Pair], runs: ReferenceRuns, is_thorough: bool) ->
     surveys = dict.fromkeys(pairs, Survey(None))
     for label, allowance in allowances.items():
         allowance.add_exemptions(with_costly=runs.is_cheap)
-        resolution = _resolution(allowance, runs)
+        resolution = _resolution(allowance)
         can_refine = is_thorough and runs.is_cheap and runs.exact.is_wide and can_be_judged_whole(pairs[label], runs)
         if can_refine and resolution and resolution < math.inf:
             resolution = min(resolution, least_wrong_factor(WholeOutput(allowance, pairs[label], runs)))
-        surveys[label] = Survey(resolution, counted(allowance.exempt))
+        surveys[label] = Survey(resolution, allowance.counts())
     return surveys
 
 
-def _resolution(allowance: Allowance, runs: ReferenceRuns) -> float | None:
+def _resolution(allowance: Allowance) -> float | None:
     sizes = finite(allowance.exact.abs() if allowance.is_inexact else allowance.exact.double().abs())
     # A result that the dtype cannot hold is expected to be 0 or infinite, and no factor changes that.
     is_held = sizes > 0
@@ -52,7 +51,7 @@ def _resolution(allowance: Allowance, runs: ReferenceRuns) -> float | None:
     resolution = _typical_of_the_best(factors, sizes[is_judged].cpu()) if len(factors) else math.inf
     if resolution < 1:
         return resolution
-    return None if _is_zero_but_for_rounding(allowance, runs) else math.inf
+    return None if allowance.is_zero_but_for_rounding() else math.inf
 
 
 def _typical_of_the_best(factors: Tensor, sizes: Tensor) -> float:
@@ -63,13 +62,3 @@ def _typical_of_the_best(factors: Tensor, sizes: Tensor) -> float:
     of_all = factors.kthvalue(len(factors) // 4 + 1).values
     of_largest = factors[sizes.topk(min(len(sizes), 15)).indices].median()
     return float(min(of_all, of_largest))
-
-
-def _is_zero_but_for_rounding(allowance: Allowance, runs: ReferenceRuns) -> bool:
-    """A gradient may cancel, as that of a bias before a norm does. Two precisions then disagree about it."""
-    if allowance.label not in runs.gradients:
-        return False
-    if allowance.dtype.to_real() == torch.float64 or not runs.exact.is_wide:
-        return True
-    own = runs.outputs[allowance.label].to(allowance.exact.device)
-    return not (own - allowance.exact).abs().max() < allowance.exact.abs().max() / 4

@@ -230,8 +230,10 @@ def _cut_off_gradient(output: WholeOutput) -> Stages:
     runs, allowance = output.runs, output.allowance
     if not (output.is_float and output.has_steps and output.is_narrow and output.label in runs.gradients):
         return
-    # A kernel may have a cancellation of its own: in float32, or with a saved result that was rounded.
-    least = SINGLE * with_neighbours(output.sizes, allowance.share) + output.slack / 2 * allowance.saved_result_scale
+    # A kernel may have a cancellation of its own: a sum in float32, or one rounded difference such as `1 - sigmoid(x)`.
+    least = SINGLE * with_neighbours(output.sizes, allowance.share)
+    if not allowance.is_mixed:
+        least += output.slack / 2 * _size_at_unit_slope(output)
     is_nonzero = output.counts & (output.own != 0) & (output.sizes > least + output.excused)
     # Among sums, a few come out as zero by chance. So it takes more of them, and each must lie farther from zero.
     most = _MANY_TIMES + _MOST_BY_CHANCE * int(is_nonzero.count_nonzero()) if allowance.is_mixed else 0
@@ -241,6 +243,15 @@ def _cut_off_gradient(output: WholeOutput) -> Stages:
     squares = sum((output.sample(number, CAREFUL) - output.exact).square() for number in range(samples))
     is_nonzero &= output.sizes.square() > margin**2 / samples * squares
     yield [] if runs.saw_jump else [Limit(complaint, count_of_zeros, {"where": is_nonzero}, most)]
+
+
+def _size_at_unit_slope(output: WholeOutput) -> Tensor | float:
+    """How large an elementwise gradient would be where the op's slope is 1."""
+    sizes = [upstream.abs().double().to(output.exact.device) for upstream in output.runs.upstream.values()]
+    alike = [size for size in sizes if size.shape == output.exact.shape]
+    # Behind a mean, one upstream gradient is shared out among all the elements.
+    shared = [float(finite(size).sum()) / output.exact.numel() for size in sizes]
+    return sum(alike) if alike else max(float(output.sizes.max()), *shared)
 
 
 def _stray_integers(output: WholeOutput) -> Stages:
