@@ -9,16 +9,15 @@ import torch
 from torch import Tensor
 
 from tspec.calls.call import Outcome
-from tspec.calls.pieces import pieces
+from tspec.calls.near import largest_gap
 from tspec.calls.reference.other_dtypes import expected_outcome, in_stated_dtype
 from tspec.calls.reference.reference_call import ReferenceCall, comparable
 from tspec.calls.reference.row_split import Split, branches_on_rows, find_split, shares_of_count
 from tspec.calls.subject import Subject
 from tspec.nesting import flattened, map_leaves
 from tspec.verdict.memory_errors import lack_of_memory
-from tspec.verdict.preprocess import same_values
 from tspec.verdict.rounding.blocks import Block, Rows, SummedRuns
-from tspec.verdict.rounding.precision import finite, is_inexact, is_smooth, wide_dtype, working_slack
+from tspec.verdict.rounding.precision import is_inexact, is_smooth, wide_dtype, working_slack
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
 
 _WORTH_SPLITTING = 1 << 20  # elements of the inputs
@@ -187,16 +186,11 @@ def _agree(found: Mapping[str, Tensor], whole: Mapping[str, Tensor], reference: 
     """To a few roundings. Being too strict costs only time, since the whole run then counts."""
     inputs = list(filter(is_inexact, reference.values.values()))
 
-    def is_near(one: Tensor, other: Tensor) -> bool:
-        if not is_smooth(other):
-            return same_values(one, other)
+    def is_within_slack(one: Tensor, other: Tensor) -> bool:
         slack = max(working_slack(inputs, other.dtype), working_slack([], other.dtype), _ORDER_OF_SUMS)
-        one, other = (each.to(torch.promote_types(each.dtype, torch.float32)) for each in (one, other))
-        return torch.allclose(one, other, slack, slack * float(finite(other.abs()).mean()), equal_nan=True)
+        return largest_gap(one, other) <= (slack if is_smooth(other) else 0)
 
-    if {label: each.shape for label, each in found.items()} != {label: each.shape for label, each in whole.items()}:
-        return False
-    return all(is_near(*pair) for label in whole if whole[label].numel() for pair in pieces(whole[label], found[label]))
+    return found.keys() == whole.keys() and all(is_within_slack(found[label], whole[label]) for label in whole)
 
 
 def _usable(split: Split | None, reference: ReferenceCall) -> Split | None:

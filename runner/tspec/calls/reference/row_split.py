@@ -18,6 +18,7 @@ import torch
 from torch import Tensor
 
 from tspec.calls.call import Outcome
+from tspec.calls.near import largest_gap
 from tspec.calls.reference.other_dtypes import expected_outcome
 from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.nesting import Position
@@ -29,6 +30,7 @@ from tspec.verdict.rounding.operators import traits_of
 from tspec.verdict.rounding.precision import is_inexact, is_smooth
 from tspec.verdict.rounding.step import even_values, tensors_in
 
+_SAME_IN_FLOAT64 = 1e-9
 _FEWEST_ROWS, _MOST_TRIES = 8, 12
 # Elements of a block's largest tensor. On the CPU its float64 copies then stay in the cache.
 _BLOCK_ON_CPU, _BLOCK_ON_DEVICE = 1 << 18, 1 << 26
@@ -181,16 +183,7 @@ def _is_same_in_parts(
         label: parts[0][label] + parts[1][label] if axis is None else torch.cat([part[label] for part in parts], axis)
         for label, axis in outputs.items()
     }
-    return _are_close(together, exact)
-
-
-def _are_close(found: Mapping[str, Tensor], exact: Mapping[str, Tensor]) -> bool:
-    def is_close(one: Tensor, other: Tensor) -> bool:
-        if not is_smooth(other):
-            return torch.equal(one.cpu().double(), other.cpu().double())
-        return bool(((one.to(other.device) - other).abs() <= 1e-9 * other.abs().max()).all())
-
-    return all(is_close(found[label], values) for label, values in exact.items())
+    return all(largest_gap(together[label], values) <= _SAME_IN_FLOAT64 for label, values in exact.items())
 
 
 class _Step(NamedTuple):
