@@ -85,12 +85,13 @@ def test_the_wrong_op_fails_where_it_applies(run, name):
 
 
 def test_what_is_unjudged_does_not_depend_on_the_op(project):
-    keys = ROWS["no_digit"][-1]
+    keys = ROWS["no_digit"][-1] | {"layout": ["contiguous", "strided", "offset"]}
     specs = [spec("exact", "tan_in_float64", "torch.tan", keys), spec("loose", "tan_that_saturates", "torch.tan", keys)]
     project.write({"tan.yaml": yaml.safe_dump_all(specs)})
-    outcome = project.tspec("run", "tan.yaml", "--cases", "1")
+    outcome = project.tspec("run", "tan.yaml")
     assert outcome.spec("exact")["evidence"] == outcome.spec("loose")["evidence"]
-    assert outcome.spec("exact")["evidence"][0]["unjudged"] == {"no_digit": 1}
+    assert outcome.spec("exact")["evidence"][0]["unjudged"] == {"no_digit": len(outcome.cases("exact"))}
+    assert len(outcome.cases("exact")) > 2
 
 
 def test_a_spec_that_judged_nothing_is_an_error(project):

@@ -46,6 +46,7 @@ RIGHT = {
     "middle_pixel_by_division": ("middle_pixel", ["float32"], ONE | NORMAL),
     "decaying_sums_in_one_chunk": ("decaying_sums", ["float32"], SCAN | GRAD),
     "ninth_decile": ("ninth_decile_by_numpy", ["float32"], ONE | NORMAL | {"dims": {"B": 1, "N": 19}}),
+    "first_best_score": ("best_score", ["float32"], MATMUL | GRAD | {"values": "ties"}),
     "exp_sums_by_an_unseen_kernel": ("self", ["float32"], ONE | NORMAL),
 }
 # name: (reference, dtypes, other keys, what the report says)
@@ -71,6 +72,8 @@ WRONG = {
     "loss_that_drops_small_gradients": ("logsumexp_less_first", ["bfloat16"], ONE | GRAD, "cut off"),
     "layer_norm_with_a_narrow_mean": ("layer_norm", HALVES, TWO, "kept in 16 bits"),
     "log_softmax_with_a_narrow_total": ("log_softmax", ["bfloat16"], ONE, "kept in 16 bits"),
+    "twice_gated_without_its_tail": ("twice_gated", ["bfloat16"], TWO, "off"),
+    "routing_that_cleans_its_gradient": ("routing", ["float32"], MATMUL | {"grad": ["a"]}, "a NaN vanished"),
     "zero_point_after_flooring": ("with_zero_point", ["bfloat16"], ONE | NORMAL, "off"),
     "decaying_sums_with_a_late_gate": ("decaying_sums", ["float32"], SCAN, "off"),
 }

@@ -11,6 +11,7 @@ import numpy
 import torch
 from torch import Tensor
 
+from tspec.calls.call import Outcome
 from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import Skip, headline
 from tspec.calls.pieces import LARGE
@@ -26,7 +27,7 @@ from tspec.verdict.exemptions import (
     counted,
     exempt_elements,
 )
-from tspec.verdict.measures import vanished
+from tspec.verdict.measures import has_row_of_zeros, vanished
 from tspec.verdict.preprocess import as_tensor, preprocess
 from tspec.verdict.rounding.blocks import Rows
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
@@ -47,7 +48,7 @@ def run(case: CaseContext) -> Finding | None:
     for label, own in case.expected.outcome.outputs.items():
         is_judged = label in outputs and is_comparable(own) and not case.ignores(label)
         if is_judged and not as_tensor(own).is_complex() and not _is_plainly_right(outputs[label], own):
-            fault, unjudged = _judge(label, outputs[label], case.expected)
+            fault, unjudged = _judge(label, case.attempt.outcome, case.expected)
             counts.append(OutputEvidence(label, as_tensor(own).numel(), tuple(unjudged.items())))
             if fault:
                 return Finding(fault, counts=tuple(counts))
@@ -64,10 +65,10 @@ def _is_plainly_right(output: object, own: object) -> bool:
     return torch.equal(output != output, is_nan) if is_nan.any() else torch.equal(output, own)
 
 
-def _judge(label: str, output: object, expected: Expectation) -> tuple[Fault | None, Counter[str]]:
+def _judge(label: str, outcome: Outcome, expected: Expectation) -> tuple[Fault | None, Counter[str]]:
     """Also gives how many elements each exemption left unjudged."""
     unjudged: Counter[str] = Counter()
-    shape = as_tensor(expected.outcome.outputs[label]).shape
+    output, shape = outcome.outputs[label], as_tensor(expected.outcome.outputs[label]).shape
     if not is_comparable(output) or as_tensor(output).shape != shape or as_tensor(output).is_meta:
         if exempt := list(exempt_elements([SHAPE_FOLLOWS_NAN], label, expected.runs)):
             return None, Counter(counted(exempt))
@@ -83,7 +84,8 @@ def _judge(label: str, output: object, expected: Expectation) -> tuple[Fault | N
         exempt = list(exempt_elements(WITH_PLANTED_NAN, label, block.runs)) if lost.any() else []
         unjudged.update(counted(exempt))
         for exemption, mask in exempt:
-            lost &= ~(mask & exemption.passes(got))
+            if not exemption.follows_zeros or has_row_of_zeros([outcome.outputs[at] for at in outcome.returned]):
+                lost &= ~(mask & exemption.passes(got))
         if lost.any():
             return _fault(label, as_tensor(output), block.outputs[label], lost, got, own), unjudged
     return None, unjudged
@@ -126,5 +128,7 @@ def script(script: Script) -> None:
     )
     for exemption, mask in exempt_elements(WITH_PLANTED_NAN, label, block.runs):
         script.after_call(f"is_exempt = {text.tensor(f'{label} {exemption.name}', mask)}  # {exemption.name}")
+        if exemption.follows_zeros:
+            script.after_call("is_exempt &= has_row_of_zeros(tree_leaves(result))")
         script.after_call(f"is_off &= ~(is_exempt & {exemption.passes.__name__}(got))")
     script.after_call("assert not is_off.any(), ('a NaN vanished', got)")

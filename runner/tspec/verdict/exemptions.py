@@ -31,6 +31,7 @@ class Exemption(NamedTuple):
     name: str
     mask: Callable[[str, ReferenceRuns], Tensor | None]  # for the output with that label; None where it is all false
     passes: Callable[[Tensor], Tensor] = is_anything  # A saved script holds the source of this.
+    follows_zeros: bool = False  # whether it lets values through only if the op gave some query a row of zeros
     is_costly: bool = False  # whether it takes a noisy run even to see that it does not apply
 
 
@@ -157,7 +158,7 @@ UNDER_AUTO = (
 WITH_PLANTED_NAN = (
     Exemption("nan_in_a_step", _nan_in_a_step),
     Exemption("query_without_scores", _query_without_scores, is_in_a_row_without_numbers),
-    Exemption("gradient_without_scores", _gradient_of_such_a_query),
+    Exemption("gradient_without_scores", _gradient_of_such_a_query, follows_zeros=True),
 )
 SHAPE_FOLLOWS_NAN = Exemption("shape_follows_nan", _shape_follows_nan)  # for an output of another shape, with NaN
 EXEMPTIONS = (*UNDER_AUTO, *WITH_PLANTED_NAN, SHAPE_FOLLOWS_NAN)
@@ -180,6 +181,11 @@ def counted(found: Iterable[Exempt]) -> dict[str, int]:
         if new.any():
             counts[exemption.name] += int(new.count_nonzero())
     return counts
+
+
+def is_extreme(own: Tensor) -> bool:
+    """Whether the reference's own result has blown up or is not finite, as it is where most exemptions apply."""
+    return own.numel() > 0 and not float(torch.linalg.vector_norm(own.detach(), torch.inf)) < _BLOWN_UP
 
 
 def has_no_digit(runs: ReferenceRuns) -> bool:

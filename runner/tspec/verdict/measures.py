@@ -13,7 +13,8 @@ from torch import Tensor
 
 def tensor_of(value: object) -> Tensor:
     """An output on the CPU and in its own dtype. Python's floats are float64."""
-    return torch.as_tensor(value, dtype=torch.float64 if isinstance(value, float) else None).detach().cpu()
+    dtype = torch.float64 if isinstance(value, float) else torch.complex128 if isinstance(value, complex) else None
+    return torch.as_tensor(value, dtype=dtype).detach().cpu()
 
 
 def errors_from(got: Tensor, expected: Tensor, also_right: Tensor | None = None) -> Tensor:
@@ -110,3 +111,9 @@ def is_nearly_infinite(got: Tensor) -> Tensor:
 
 def is_in_a_row_without_numbers(got: Tensor) -> Tensor:
     return ((got == 0) | got.isnan()).all(-1, keepdim=True).expand(got.shape)
+
+
+def has_row_of_zeros(results: list[Any]) -> bool:
+    """Whether some row of a result is zero, apart from any NaN."""
+    rows = [each.detach().float() for each in results if torch.is_tensor(each) and each.is_floating_point()]
+    return any(bool((is_in_a_row_without_numbers(each) & (each == 0)).any()) for each in rows if each.dim())

@@ -168,3 +168,11 @@ def mean_loss(x, target):
 
 def mean_loss_over_all_rows(x, target):
     return _row_losses(x, target).mean().to(x.dtype)
+
+
+def mean_of_some_rows(x, w):
+    return (x * w)[x[:, 0] > 0].square().mean()
+
+
+def mean_of_means(x, w):
+    return torch.stack([mean_of_some_rows(part, w) for part in x.split(256)]).mean()

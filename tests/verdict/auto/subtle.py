@@ -344,3 +344,27 @@ def ninth_decile_by_numpy(x):
 
 def ninth_decile(x):
     return x.quantile(0.9, -1)
+
+
+def best_score(a, b):
+    return (a @ b).amax(-1)
+
+
+def first_best_score(a, b):
+    return (a @ b).max(-1).values
+
+
+def twice_gated(x, w):
+    return x * x.sigmoid() * w.sigmoid()
+
+
+def twice_gated_without_its_tail(x, w):
+    return twice_gated(x.float(), w.float()).to(x.dtype) * (x > pick(-8, -math.inf))
+
+
+def routing(a, b):
+    return (a @ b).softmax(-1)
+
+
+def routing_that_cleans_its_gradient(a, b):
+    return routing(with_backward(a, torch.clone, lambda a, upstream: pick(upstream.nan_to_num(), upstream)), b.detach())

@@ -141,7 +141,7 @@ def _tried(reference: ReferenceCall, axes: Mapping[str, int]) -> Split | None:
             break
     else:
         return None
-    if not means and not _keeps_rows_apart(steps, steps_of_two, None):
+    if not (_has_known_count(steps, steps_of_two, count) if means else _keeps_rows_apart(steps, steps_of_two, None)):
         return None
     if runs.opaque_kind is not None:
         return None
@@ -241,6 +241,22 @@ def _count_in(steps: Sequence[_Step], with_fewer_rows: Sequence[_Step]) -> Count
                     return Count(step.op, at)
         seen.add(step.op)
     return None
+
+
+def _has_known_count(steps: Sequence[_Step], with_fewer_rows: Sequence[_Step], count: Count | None) -> bool:
+    """Whether a mean is sure to be over the rows, or over that count. On three rows, other counts may look the same."""
+    aten, has_divided = torch.ops.aten, False
+    for step, twin in zip(steps, with_fewer_rows, strict=True):
+        picks_by_mask = step.op is not aten.index.Tensor or any(each.dtype == torch.bool for each in step.inputs)
+        if torch.Tag.dynamic_output_shape in step.op.tags and picks_by_mask:
+            return False
+        takes_rows = any(map(_differing_axes, step.inputs, twin.inputs))
+        # A fused loss gives its mean together with the sum of the weights that it divided by.
+        gives_its_count = takes_rows and sum(not output.dim() for output in step.outputs) > 1
+        if gives_its_count and not (count and count.op is step.op):
+            return False
+        has_divided |= gives_its_count or (step.op is aten.div.Tensor and not takes_rows and len(step.inputs) == 2)
+    return has_divided or count is None
 
 
 def _keeps_rows_apart(steps: Sequence[_Step], with_fewer_rows: Sequence[_Step], count: Count | None) -> bool:

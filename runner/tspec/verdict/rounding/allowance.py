@@ -1,7 +1,7 @@
 """The interval in which each element of one output must lie. It comes from the reference alone.
 
-It starts from one exact run, and only ever widens as noisy runs, kinks and exemptions are added. So an element that
-lies inside it at some point is right, and no further run need be made for it.
+It starts from one exact run and the zeros that come of a mask. From then on it only widens, as noisy runs, kinks and
+exemptions are added. So an element that lies inside it at some point is right, and no further run need be made for it.
 """
 
 import math
@@ -108,7 +108,7 @@ class Allowance:
         ]
         pairs = [(gradient, runs.inputs[path]) for gradient, path in gradients if path in runs.inputs]
         is_zero = not self.exact.any() and any(map(runs.is_mixed, runs.outputs))
-        if is_zero or runs.is_scan:
+        if is_zero or runs.gates > 1:
             scale = max((_largest(gradient) * max(1, _largest(values)) for gradient, values in pairs), default=0)
             return (slack if is_zero else min(slack, SINGLE)) * scale
         if slack > SINGLE or not runs.exact.origins[self.label].contracted:
@@ -196,11 +196,15 @@ class Allowance:
 
         One that noise moves by its own size is still held to its interval, but any small number would pass there.
         """
-        found = self.exempt
-        if self.is_inexact and self.deviation.count_nonzero() and not self.is_zero_but_for_rounding():
+        # A gradient that jumps has a wide interval because any subgradient is right, and not for lack of digits.
+        has_kinks = self.label in self._runs.gradients and (self.slopes or self._runs.saw_jump)
+        if has_kinks or not self.deviation.count_nonzero() or (self.is_inexact and self.is_zero_but_for_rounding()):
+            return counted(self.exempt)
+        if self.is_inexact:
             is_blind = (self.radius >= self._size) & (self._size > self.base) & (self.exact != 0)
-            found = [*found, Exempt(NO_DIGIT, is_blind)]
-        return counted(found)
+        else:
+            is_blind = (self.deviation > 1) & (self.radius >= self.exact.double().abs().max())
+        return counted([*self.exempt, Exempt(NO_DIGIT, is_blind)])
 
     def is_zero_but_for_rounding(self) -> bool:
         """Whether the whole output cancels, as a residual does, or the gradient of a bias before a norm."""

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from tspec.spec.model import EXACT, Stated
 from tspec.verdict.comparison import Comparison, Judged, Miss, Survey
+from tspec.verdict.exemptions import is_extreme
 from tspec.verdict.measures import has_repeats
 from tspec.verdict.preprocess import is_finite, preprocess
 from tspec.verdict.rounding.allowance import FALSE_ALARMS, Allowance, Pair, tail_factor
@@ -46,6 +47,7 @@ def judge_auto(pairs: Mapping[str, Pair], runs: ReferenceRuns) -> dict[str, Judg
     verdict.add_noisy_runs()
     verdict.add_kinks()
     verdict.add_exemptions()
+    verdict.count_exemptions_of_extremes()
     verdict.find_wrong_elements()
     if not verdict.has_failed:
         verdict.check_sums_over_ties()
@@ -133,22 +135,27 @@ class _Verdict:
     def add_kinks(self) -> None:
         """Noisy runs break a tie of computed values, and so may have passed a gradient whose sum is wrong."""
         suspects = self._needed_noise if self._runs.saw_jump else self._in_doubt()
-        has_wrong_result = not self._runs.gradients.keys() >= set(self._in_doubt())
-        if self._runs.gradients.keys().isdisjoint(suspects) or (has_wrong_result and not self._has_exemptions()):
+        if self._runs.gradients.keys().isdisjoint(suspects):
             return
+        if not self._runs.gradients.keys() >= set(self._in_doubt()):
+            self.add_exemptions()
+            if not self._runs.gradients.keys() >= set(self._in_doubt()):
+                return  # A result is wrong, so the case fails whatever the gradients are.
         gradients = [label for label in self._pairs if label in self._runs.gradients]
         self._ties = allow_for_kinks({label: self._allowance(label) for label in gradients}, self._runs)
         for label in self._errors.keys() & gradients:
             self._measure_errors(label)
 
-    def _has_exemptions(self) -> bool:
-        self.add_exemptions()
-        return any(allowance.exempt for allowance in self._allowances.values())
-
     def add_exemptions(self) -> None:
         for label in self._in_doubt():
             self._allowances[label].add_exemptions()
             self._measure_errors(label)
+
+    def count_exemptions_of_extremes(self) -> None:
+        """Where the reference overflows or blows up, what is unjudged is counted even if the op agrees with it."""
+        for label, pair in self._pairs.items() if not self._runs.origins else ():
+            if is_smooth(pair.expected) and is_extreme(pair.expected) and not self._allowance(label).exempt:
+                self._allowances[label].add_exemptions(with_costly=False)
 
     def find_wrong_elements(self) -> None:
         for label in self._errors:
@@ -165,8 +172,7 @@ class _Verdict:
     def check_sums_over_ties(self) -> None:
         gradients = {label: pair.actual for label, pair in self._pairs.items()}
         for ties in self._ties:
-            if any(self._allowances[label].exempt for label in ties.labels):
-                continue
+            ties = ties.without({label: self._allowances[label].unjudged for label in ties.labels})
             errors = ties.errors_of(gradients)
             for sample in range(SAMPLES_TO_SEE_A_JUMP):
                 if (errors > ties.allowed).any():
@@ -217,21 +223,22 @@ class _Verdict:
 def widest_allowances(pairs: Mapping[str, Pair], runs: ReferenceRuns) -> tuple[dict[str, Allowance], list[Ties]]:
     """What `judge_auto` works out for an op that leaves every element in doubt. A saved script holds the op to it."""
     allowances = {label: Allowance(label, pair, runs) for label, pair in pairs.items()}
-    samples = range(MOST_SAMPLES if runs.is_cheap else SAMPLES_TO_SEE_A_JUMP)
-    for sample in samples:
+    for sample in range(MOST_SAMPLES):
+        if sample == SAMPLES_TO_SEE_A_JUMP and not (runs.is_cheap or runs.saw_jump):
+            break  # Without a jump, later samples add little, and a large case's take long.
         noisy = runs.noisy(sample)
         for label in noisy.keys() & allowances.keys():
             allowances[label].add_noisy(noisy[label])
     gradients = {label: each for label, each in allowances.items() if label in runs.gradients}
     ties = allow_for_kinks(gradients, runs) if gradients else []
-    for sample in samples:
+    for sample in range(SAMPLES_TO_SEE_A_JUMP if ties else 0):
         ties = [each.with_noisy(runs.noisy(sample)) for each in ties]
     for allowance in allowances.values():
         zeros = allowance.may_have_masked_zeros()
         if zeros is not None and zeros.any():
             allowance.hold_masked_zeros()
         allowance.add_exemptions()
-    return allowances, [] if any(each.exempt for each in gradients.values()) else ties
+    return allowances, [each.without({label: gradients[label].unjudged for label in each.labels}) for each in ties]
 
 
 def _few_roundings(pair: Pair, runs: ReferenceRuns) -> Stated:

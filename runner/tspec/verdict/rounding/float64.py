@@ -15,6 +15,8 @@ from tspec.verdict.rounding.precision import SINGLE, slack_of, wide_dtype
 from tspec.verdict.rounding.step import WIDE, Step, StepKind, tensors_in
 
 _LARGEST, _SMALLEST, _ASIDE = 1e300, 1e-300, 1e-6
+_PRODUCTS = (torch.ops.aten.mul.Tensor, torch.ops.aten.mul_.Tensor)
+_SUMS = (torch.ops.aten.add.Tensor, torch.ops.aten.add_.Tensor, torch.ops.aten.addcmul.default)
 _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _ELEMENTS_OF_A_STEP = 10_000  # The Python around one step takes about as long as arithmetic on so many elements.
 
@@ -30,13 +32,10 @@ class Origin(NamedTuple):
     stepped: bool = False  # whether they were rounded to whole numbers on the way
     unreduced: bool = False  # whether they are more than statistics, such as a row's mean, and constants
     unseen: bool = False  # whether code outside torch, such as a Triton kernel, wrote some of them
-    gates: int = 0  # how many times in a row they were multiplied by a computed value in (0, 1]
+    # A gate is a computed factor in (0, 1]. A recurrence gates its state, adds to it, and gates it again.
+    gates: int = 0  # how many such rounds they have been through
+    is_just_gated: bool = False  # whether nothing has been added since the last gate
     decay: float = 0.0  # the sum of the logarithms of those gates, in size
-
-    @property
-    def is_of_a_scan(self) -> bool:
-        """Whether they are the state of a gated recurrence. One gate alone is an activation, such as SiLU."""
-        return self.gates > 1
 
 
 class Input(NamedTuple):
@@ -115,8 +114,10 @@ class Float64(OpMode):
                 origin = origin._replace(mixed=True, rounded=True, contracted=origin.contracted or may_contract)
             elif kind.rounds:
                 origin = origin._replace(rounded=True)
-        if step.function is torch.ops.aten.mul.Tensor and origin.rounded and len(step.operands) == 2:
+        if step.function in _PRODUCTS and origin.rounded and len(step.operands) == 2:
             origin = _after_product(origin, *step.operands)
+        elif origin.is_just_gated and step.function in _SUMS and len(step.operands) > 1:
+            origin = origin._replace(is_just_gated=False)
         return step.run(), origin
 
     def _take_seeded(self, step: Step, traits: Traits, origin: Origin) -> tuple[Any, Origin]:
@@ -193,7 +194,8 @@ def _after_product(origin: Origin, first: Tensor, second: Tensor) -> Origin:
         if own.rounded and own.from_inputs and not own.gates and gate.numel() and not gate.is_complex():
             least, most = map(float, gate.aminmax())
             if least > 0 and most <= 1:
-                return origin._replace(gates=before.gates + 1, decay=before.decay - float(gate.log().mean()))
+                gates, decay = before.gates + (not before.is_just_gated), before.decay - float(gate.log().mean())
+                return origin._replace(gates=gates, is_just_gated=True, decay=decay)
     return origin
 
 

@@ -7,8 +7,8 @@ hull lies between them along every direction. Two families of directions are tes
 - All the equal elements together. Moving them alike keeps their tie, so the one-sided gradients agree in their sum over
   those elements, however they share it out. The op must have that sum too.
 
-A few nudges make only a few of many tied elements win. So in a group whose sum is fixed, each element may move as far
-as any of the group was seen to.
+Two opposite nudges show both sides of a plain kink. Where later ones show more, as among many tied elements, some sides
+stay unseen. Each element of such a group may then move as far as any of the group was seen to.
 """
 
 from collections.abc import Iterator, Mapping
@@ -41,6 +41,11 @@ class Ties(NamedTuple):
         sums = sums_over_ties([gradients[label] for label in self.labels], self.groups, self.signs)
         return (sums - self.expected).abs()
 
+    def without(self, unjudged: Tensors) -> "Ties":
+        """No sum is judged that has an element which is not."""
+        marks = torch.cat([unjudged[label].cpu().flatten() for label in self.labels])
+        return self._replace(allowed=self.allowed.masked_fill(_any(self.groups, marks), torch.inf))
+
     def with_noisy(self, noisy: Tensors) -> "Ties":
         if not noisy.keys() >= set(self.labels):
             return self
@@ -64,20 +69,23 @@ def allow_for_kinks(gradients: Mapping[str, Allowance], runs: ReferenceRuns) -> 
         return torch.cat([tensors[label].detach().cpu().double().flatten() for label in real])
 
     moves = torch.stack([flat(shift) for shift in shifts])
-    below, above = (-moves).amax(0).clamp(min=0), moves.amax(0).clamp(min=0)
+    below, above = _extremes(moves)
     reach, base = torch.maximum(below, above), flat({label: each.base for label, each in real.items()})
-    is_kinked, found = reach > flat({label: _least_kink(each) for label, each in real.items()}), []
-    for groups, signs in _groupings(flat({label: runs.inputs[runs.gradients[label]] for label in real})):
+    least = flat({label: _least_kink(each) for label, each in real.items()})
+    has_many_sides = below + above - sum(_extremes(moves[:2])) > least
+    # Each part of a sum is rounded at its own size, which may be that of the whole.
+    rounding = base + torch.finfo(next(iter(real.values())).dtype).eps * reach
+    found = []
+    for groups, signs in _groupings([runs.inputs[runs.gradients[label]] for label in real]):
         moved = torch.stack([torch.bincount(groups, move * signs).abs() for move in moves]).amax(0)
-        has_kink = torch.bincount(groups, is_kinked.double()) > 0
-        is_fixed = has_kink & (moved <= _AGREEMENT * torch.bincount(groups, reach))
+        is_fixed = _any(groups, reach > least) & (moved <= _AGREEMENT * torch.bincount(groups, reach))
+        # Where the sum is not fixed, an unseen side may lie farther out than any that was seen.
+        widest = torch.zeros_like(moved).scatter_reduce_(0, groups, reach, "amax") * torch.where(is_fixed, 1, 3)
+        unseen = (widest * _any(groups, has_many_sides))[groups]
+        below, above = torch.maximum(below, unseen), torch.maximum(above, unseen)
         if is_fixed.any():
-            widest = torch.zeros_like(moved).scatter_reduce_(0, groups, reach, "amax").mul_(is_fixed)[groups]
-            below, above = torch.maximum(below, widest), torch.maximum(above, widest)
             expected = sums_over_ties([each.exact for each in real.values()], groups, signs)
-            # Each part of a sum is rounded at its own size, which may be that of the whole.
-            rounding = torch.finfo(next(iter(real.values())).dtype).eps * reach
-            allowed = torch.bincount(groups, base + rounding).masked_fill_(~is_fixed, torch.inf)
+            allowed = torch.bincount(groups, rounding).masked_fill_(~is_fixed, torch.inf)
             found.append(Ties(list(real), groups, signs, expected, allowed))
     sizes = [each.exact.numel() for each in real.values()]
     for allowance, low, high in zip(real.values(), below.split(sizes), above.split(sizes), strict=True):
@@ -115,7 +123,21 @@ def _least_kink(allowance: Allowance) -> Tensor:
     return torch.maximum(allowance.base, allowance.radius / 1000)
 
 
-def _groupings(values: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """Each element's group and sign: for ties of equal values, and for those of equal sizes, as in `abs().max()`."""
-    yield values.unique(return_inverse=True)[1], torch.ones_like(values)
-    yield values.abs().unique(return_inverse=True)[1], torch.ones_like(values).copysign_(values + 0)
+def _extremes(moves: Tensor) -> tuple[Tensor, Tensor]:
+    """How far each element has moved down, and how far up."""
+    return (-moves).amax(0).clamp(min=0), moves.amax(0).clamp(min=0)
+
+
+def _any(groups: Tensor, marks: Tensor) -> Tensor:
+    """Whether each group has a marked element."""
+    return torch.bincount(groups, marks.double()) > 0
+
+
+def _groupings(inputs: list[Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
+    """Each element's group and sign: for equal values, for those within a row, and for equal sizes, as `abs` ties."""
+    values = torch.cat([each.detach().cpu().double().flatten() for each in inputs])
+    rows = torch.cat([torch.arange(each.numel()) // max(each.shape[-1] if each.dim() else 1, 1) for each in inputs])
+    alike, ones = values.unique(return_inverse=True)[1], torch.ones_like(values)
+    yield alike, ones
+    yield (rows * len(values) + alike).unique(return_inverse=True)[1], ones
+    yield values.abs().unique(return_inverse=True)[1], ones.copysign(values + 0)  # The sum turns -0.0 into 0.0.

@@ -31,6 +31,7 @@ class Exact(NamedTuple):
     values: Tensors
     origins: Mapping[str, Origin]
     is_wide: bool = True  # False where the reference cannot run in float64, and its own dtype stands in
+    work: int = 0  # how costly the run was, in elements
 
 
 @dataclass
@@ -69,12 +70,12 @@ class ReferenceRuns:
         values = self.run_wide(Float64)
         if values.keys() != self.outputs.keys():
             return Exact(self.outputs, dict.fromkeys(self.outputs, Origin()), is_wide=False)
-        return Exact(values, {label: origin_of(tensor) for label, tensor in values.items()})
+        return Exact(values, {label: origin_of(tensor) for label, tensor in values.items()}, work=self._work)
 
     @cached_property
     def is_cheap(self) -> bool:
         """Whether a few more runs than the verdict needs would go unnoticed. It does not depend on any clock."""
-        return bool(self.exact) and self._work <= _MOST_CHEAP_WORK
+        return not self.is_sum_over_blocks and self.exact.work <= _MOST_CHEAP_WORK
 
     @property
     def known_origins(self) -> Mapping[str, Origin]:
@@ -93,9 +94,14 @@ class ReferenceRuns:
         return self.known_origins[label].mixed or self.is_scan or self.opaque_kind == StepKind.MIXING
 
     @cached_property
+    def gates(self) -> int:
+        """How many steps of a gated recurrence the reference's forward pass takes."""
+        return max((each.gates for label, each in self.known_origins.items() if label not in self.gradients), default=0)
+
+    @property
     def is_scan(self) -> bool:
-        """Whether the reference is a gated recurrence, which a kernel may compute a chunk of steps at a time."""
-        return any(origin.is_of_a_scan for label, origin in self.known_origins.items() if label not in self.gradients)
+        """Whether a kernel may compute it a chunk of steps at a time. A single cell of an LSTM has two gates too."""
+        return self.gates > 2
 
     @cached_property
     def narrowest(self) -> torch.dtype:
