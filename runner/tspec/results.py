@@ -97,7 +97,7 @@ class Fault(NamedTuple):
     remedy: str = ""  # a line of YAML that would settle it, if the op is meant to be as it is
     is_statistical: bool = False  # whether it takes many elements to be seen, though a few may have it too
     worst: str = ""  # of wrong values: `[0]: got inf, expected 1024, allowed 2`
-    trial: int = 0  # of a broken promise: which of the ways in which its check tries it
+    trial: int = 0  # for its script: which way of trying a promise failed, or after how many draws a random op did
     place: tuple[str, tuple[int, ...]] | None = None  # the label of the output with that element, and its index
     widening: Widening | None = None
     excesses: tuple[Excess, ...] = ()  # of each output that is off, if a wider tolerance would settle them all

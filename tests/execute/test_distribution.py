@@ -6,7 +6,7 @@ import math
 import pytest
 import torch
 
-from tspec.checks._statistics import _chance_of_excess, strongest_difference, watched_part
+from tspec.checks._statistics import Watched, _chance_of_excess, _test_of_extremes, strongest_difference, watched_part
 
 X = torch.linspace(-3, 3, 48).reshape(4, 12)
 # Two ways to draw from one distribution, which round differently.
@@ -26,9 +26,34 @@ def test_the_chance_of_a_lead_is_the_share_of_the_orders_that_have_it():
         assert chance == pytest.approx(sum(other <= chance for other in chances) / math.comb(10, 5))
 
 
+def test_the_chance_of_extremes_is_the_share_of_the_orders_that_have_them():
+    chances = []
+    for own in itertools.combinations(range(10), 5):
+        is_past = torch.tensor(own)[:, None] > max(set(range(10)) - set(own))
+        chances.append(_test_of_extremes("", is_past).chance)
+    assert len(set(chances)) == 6
+    for chance in set(chances):
+        assert chance == pytest.approx(sum(other <= chance for other in chances) / math.comb(10, 5))
+
+
 @pytest.mark.parametrize("name", ALIKE)
 def test_draws_of_one_distribution_stay_far_from_failing(name):
     torch.manual_seed(0)
     draws = [lambda draw=draw: [watched_part(draw())] for draw in ALIKE[name]]
-    slacks = {"Output 0": 0 if name == "tokens" else 2**-6}
-    assert max(strongest_difference(*draws, slacks)[0] for _ in range(10)) < 0.4
+    output = Watched(0, source="x", choices=X) if name == "tokens" else Watched(2**-6)
+    assert max(strongest_difference(*draws, {"Output 0": output}).weight for _ in range(10)) < 0.4
+
+
+def test_the_picks_from_an_input_too_large_to_hold_are_judged():
+    torch.manual_seed(0)
+    logits = torch.randn(40, 2**16)
+    likeliest = logits.topk(51).indices
+
+    def among_the_top(count):
+        return lambda: [watched_part(likeliest.gather(1, torch.randint(count, (40, 2))))]
+
+    outputs = {"Output 0": Watched(0, source="logits", choices=logits)}
+    assert strongest_difference(among_the_top(50), among_the_top(50), outputs).weight < 0.4
+    found = strongest_difference(among_the_top(51), among_the_top(50), outputs)
+    assert found.weight > 1
+    assert "among the 50 largest entries of logits" in found.words

@@ -3,13 +3,13 @@
 import copy
 import inspect
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 
 import torch
 from torch import Tensor
 
-from tspec.calls.call import Outcome
+from tspec.calls.call import Call, Outcome
 from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import Skip, described
 from tspec.calls.poison import Poison
@@ -17,56 +17,69 @@ from tspec.calls.prepared import Prepared
 from tspec.calls.reference.other_dtypes import expected_outcome
 from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.check_list import CheckInfo
-from tspec.checks import _statistics
-from tspec.checks._statistics import rounds_of_calls, strongest_difference, watched_part
+from tspec.checks import _statistics  # a function that is imported by name would be in each script twice
+from tspec.checks._seeds import can_be_a_seed, places_of, seed_like, seed_names, with_new_seeds, with_replaced
+from tspec.checks._statistics import FEWEST_CALLS, MOST_WATCHED, Draw, Watched
 from tspec.plan.phase import Phase
 from tspec.results import Fault, Headroom
 from tspec.saving.script import Script
 from tspec.saving.script_text import called, indented
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Distribution
-from tspec.verdict.preprocess import as_tensor
-from tspec.verdict.stated import judge_stated
+from tspec.verdict.comparison import Comparison, Judged, Survey
+from tspec.verdict.preprocess import as_tensor, same_values
 from tspec.verdict.structure import is_comparable
 
 INFO = CheckInfo(kinds={"values": "wrong values"}, needs=("result", "form"))
 
-_ROUNDINGS = 2  # of the narrowest dtype, in one margin
-_LEAST_SLACK = 1e-4  # in wide dtypes the order of a sum matters more than one rounding
-_NO_SEED = "\nEvery call gave the same result. If an argument is its seed, put `seed` in that argument's name."
-
-Draw = Callable[[], list[Tensor]]
+_NO_SEED = (
+    "\nEvery call gave the same result. If an argument is its seed, put `seed` in that argument's name. The reference"
+    " must take any value for it, and either ignore it or draw from it alone."
+)
 
 
 class _Unusable(Exception):
     """A later call of the op gave nothing that can be compared."""
 
 
-def run(case: CaseContext) -> Finding | Fault | None:
+def run(case: CaseContext) -> Finding | None:
     """Leaves its outputs out of the pairs, so that they are not compared element by element too."""
     pairs = dict(case.pairs or {})
     drawn = {label: pairs.pop(label)[1] for label in list(pairs) if _is_drawn(case, label)}
     if not drawn:
         return None
-    weight, words, last = 0.0, "", []
-    if slacks := _slacks(case, drawn):
-        draw_op = _draws_of_op(case, slacks)
-        try:
-            weight, words = strongest_difference(draw_op, _draws_of_reference(case, slacks), slacks)
-            last = [torch.cat(draw_op()) for _ in range(8 * (weight > 1))]
-        except _Unusable as problem:
-            return Fault("values", str(problem))
-    compared = {}
-    for label, wanted in drawn.items():
-        judged = judge_stated(wanted, wanted)
-        compared[label] = judged._replace(comparison=judged.comparison._replace(headroom=Headroom(0, weight, 0)))
-    if weight <= 1:
-        return Finding(None, compared, pairs=pairs)
-    inputs, kwargs = case.call.inputs, case.call.kwargs
-    may_hide_a_seed = any(map(_can_be_a_seed, (inputs | kwargs).values())) and not _seeds_among(inputs, kwargs)
-    hint = _NO_SEED if may_hide_a_seed and all(each.equal(last[0]) for each in last) else ""
-    fault = Fault("values", f"{words} (tolerance: distribution){hint}", is_statistical=True)
-    return Finding(fault, compared, pairs=pairs)
+    weight, fault, notes = _compare(case, drawn)
+    comparison = Comparison(Headroom(0, weight, 0))
+    # No one factor is the smallest that a test of distributions sees, so it states no resolution.
+    judged = {label: Judged(wanted, wanted, comparison, lambda _: Survey(None)) for label, wanted in drawn.items()}
+    return Finding(fault, judged, notes=tuple(notes), pairs=pairs)
+
+
+def _compare(case: CaseContext, drawn: Mapping[str, Tensor]) -> tuple[float, Fault | None, list[str]]:
+    """The weight of the evidence against the op, its fault if that is sure, and what the draws could not show."""
+    outputs = _outputs_to_watch(case, drawn)
+    if not outputs:
+        return 0, None, []
+    seeds = seed_names(case.subject, case.call)
+    remark = f"\nEach call had a new random value for {' and '.join(seeds)}, as a seed." if seeds else ""
+    draw_op = _draws_of_op(case, outputs, seeds)
+    try:
+        found = _statistics.strongest_difference(draw_op, _draws_of_reference(case, outputs, seeds), outputs)
+        if found.weight <= 1:
+            return found.weight, None, found.blind_spots
+        if not seeds and _may_hide_a_seed(case.call, draw_op):
+            remark = _NO_SEED
+    except _Unusable as problem:
+        return 0, Fault("values", f"{problem}{remark}"), []
+    message = f"{found.words} (tolerance: distribution){remark}"
+    return found.weight, Fault("values", message, is_statistical=True, trial=found.calls), []
+
+
+def _may_hide_a_seed(call: Call, draw_op: Draw) -> bool:
+    if not any(map(can_be_a_seed, (call.inputs | call.kwargs).values())):
+        return False
+    first = torch.cat(draw_op())
+    return all(torch.cat(draw_op()).equal(first) for _ in range(7))
 
 
 def _is_drawn(case: Prepared, label: str) -> bool:
@@ -74,27 +87,77 @@ def _is_drawn(case: Prepared, label: str) -> bool:
     return isinstance(((rule and rule.tolerance) or case.variant.tolerance).rule(case.planned.dtype), Distribution)
 
 
-def _slacks(case: Prepared, drawn: Mapping[str, Tensor]) -> dict[str, float]:
-    """For each output that is not empty, the relative error that rounding explains."""
+def _outputs_to_watch(case: Prepared, drawn: Mapping[str, Tensor]) -> dict[str, Watched]:
+    """What the statistics need to know of each output that is not empty. It all follows from the reference."""
+    of_inputs = _statistics.relative_slack(case.subject.dtype) if case.subject.dtype.itemsize > 1 else 0
+    outputs = {}
+    for label, wanted in drawn.items():
+        if not wanted.numel():
+            continue
+        if slack := _statistics.relative_slack(wanted.dtype):
+            outputs[label] = Watched(max(slack, of_inputs), _is_cast(case, label, wanted.dtype))
+        elif indexed := _indexed_input(case.call, wanted):
+            path, dim, values = indexed
+            outputs[label] = Watched(0, source=path, choices=values, dim=dim)
+        else:
+            outputs[label] = Watched(0)
+    return outputs
 
-    def slack_of(dtype: torch.dtype) -> float:
-        return _ROUNDINGS * torch.finfo(dtype).eps if dtype.is_floating_point or dtype.is_complex else 0
 
-    of_inputs = slack_of(case.subject.dtype) if case.subject.dtype.itemsize > 1 else 0
-    return {
-        label: slack_of(wanted.dtype) and max(slack_of(wanted.dtype), of_inputs, _LEAST_SLACK)
-        for label, wanted in drawn.items()
-        if wanted.numel()
-    }
+def _is_cast(case: Prepared, label: str, dtype: torch.dtype) -> bool:
+    """Whether the reference rounds this output to its narrow dtype even when it is given float32 inputs."""
+    if dtype.itemsize >= 4:
+        return False
+    reference = ReferenceCall(case.subject, case.call)
+    narrow = [path for path, values in reference.values.items() if values.is_floating_point() and values.itemsize < 4]
+    if not narrow:
+        return True
+    case.subject.on_phase(Phase.REFERENCE)
+    try:
+        output = as_tensor(reference.run(reference.copies(dict.fromkeys(narrow, torch.float32))).outputs[label])
+    except Exception:  # it is written for the bits of the narrow dtype
+        return True
+    return same_values(output.detach().to(dtype).float(), output.detach().float())
 
 
-def _draws_of_op(case: CaseContext, labels: Iterable[str]) -> Draw:
+def _indexed_input(call: Call, indices: Tensor) -> tuple[str, int, Tensor] | None:
+    """The largest floating input that these may index: its path, the dim and its values.
+
+    A wrong guess does no harm, since any function of the draws is distributed alike for a correct op.
+    """
+    if indices.dtype == torch.bool or indices.numel() > MOST_WATCHED:
+        return None
+    numbers = _statistics.watched_part(indices)
+    for operand in sorted(call.operands, key=lambda operand: -operand.values.numel()):
+        values = operand.values
+        if operand.role == "out" or not values.is_floating_point() or values.numel() <= indices.numel():
+            continue
+        for dim in reversed(range(values.dim())):
+            rows = values.movedim(dim, -1).shape[:-1]
+            has_one_per_row = [size for size in rows if size > 1] == list(indices.squeeze().shape)
+            has_several_per_row = dim == values.dim() - 1 and indices.shape[:-1] == rows
+            if (has_one_per_row or has_several_per_row) and 0 <= numbers.min() <= numbers.max() < values.shape[dim]:
+                return operand.path, dim, values
+    return None
+
+
+def _seed_of_draws(call: Call) -> int:
+    """It follows from the inputs, so that cases of one size are independent trials and a saved case draws the same."""
+    seed = call.seed
+    for operand in call.operands:
+        if operand.role != "out" and operand.values.numel():
+            seed = zlib.crc32(_statistics.watched_part(operand.values).numpy().tobytes(), seed)
+    return seed
+
+
+def _draws_of_op(case: CaseContext, labels: Iterable[str], seeds: list[str]) -> Draw:
     """The generators run on from call to call, since an op that does not advance them repeats its draws."""
     call, caller, first = copy.copy(case.call), copy.copy(case.caller), case.attempt.outcome
-    seeds = _seeds_among(call.inputs, call.kwargs)
-    if capabilities_of(call.case.backend).exports and not all(map(torch.is_tensor, seeds.values())):
+    given = call.inputs | call.kwargs
+    if capabilities_of(call.case.backend).exports and not all(torch.is_tensor(given[name]) for name in seeds):
         raise Skip("unsupported", f"{call.case.backend} would export the op again for each seed. Make it a tensor.")
-    op = with_new_seeds(case.subject.op, list(seeds), random.Random(call.seed))
+    call.seed = _seed_of_draws(call)
+    op = with_new_seeds(case.subject.op, places_of(seeds, call), random.Random(call.seed))
     shapes = {label: as_tensor(first.outputs[label]).shape for label in labels}
     caller.buffers = {}  # the first call's tensors are still to be checked
 
@@ -112,87 +175,63 @@ def _draws_of_op(case: CaseContext, labels: Iterable[str]) -> Draw:
     return draw
 
 
-def _draws_of_reference(case: Prepared, labels: Iterable[str]) -> Draw:
-    call, chance = copy.copy(case.call), random.Random(f"reference {case.call.seed}")
+def _draws_of_reference(case: Prepared, labels: Iterable[str], seeds: list[str]) -> Draw:
+    call, chance = copy.copy(case.call), random.Random(f"reference {_seed_of_draws(case.call)}")
     reference = ReferenceCall(case.subject, call)
-    given = [name for name, value in call.inputs.items() if any(value is each for each in reference.args)]
-    names = reference.stated.takes or given
-    places = list(_seeds_among(dict(zip(names, reference.args, strict=False)), reference.kwargs))
 
     def draw() -> list[Tensor]:
         case.subject.on_phase(Phase.REFERENCE)
         call.seed = chance.getrandbits(32)
-        reseed = with_new_seeds(lambda *args, **kwargs: (list(args), kwargs), places, chance, reference.device)
-        reference.args, reference.kwargs = reseed(*reference.args, **reference.kwargs)
-        return _watched(expected_outcome(reference), labels)
+        reseeded = with_replaced(reference, seeds, lambda old: seed_like(old, chance)) if seeds else reference
+        return _watched(expected_outcome(reseeded), labels)
 
     return draw
 
 
 def _watched(outcome: Outcome, labels: Iterable[str]) -> list[Tensor]:
-    return [watched_part(as_tensor(outcome.outputs[label])) for label in labels]
-
-
-def _seeds_among(positional: Mapping[str, Any], keywords: Mapping[str, Any]) -> dict[int | str, Any]:
-    """The arguments that are whole numbers and have `seed` in their name, by position or by keyword."""
-    named: list[tuple[int | str, str, Any]] = [(at, *item) for at, item in enumerate(positional.items())]
-    named += [(name, name, value) for name, value in keywords.items()]
-    return {place: value for place, name, value in named if "seed" in name.lower() and _can_be_a_seed(value)}
-
-
-def _can_be_a_seed(value: object) -> bool:
-    return type(value) is int or (isinstance(value, Tensor) and value.dtype in (torch.int32, torch.int64))
-
-
-def with_new_seeds(function: Any, places: list[Any], chance: random.Random, device: Any = None) -> Any:
-    """The function, with a new seed in each call for its arguments at these positions or keywords."""
-
-    def seed_like(old: Any) -> Any:
-        if not torch.is_tensor(old):
-            return chance.getrandbits(31)
-        seeds = torch.tensor([chance.getrandbits(31) for _ in range(old.numel())], dtype=old.dtype)
-        return seeds.reshape(old.shape).to(device or old.device)
-
-    def reseeded(*args: Any, **kwargs: Any) -> Any:
-        new_args = [seed_like(value) if at in places else value for at, value in enumerate(args)]
-        return function(
-            *new_args, **{key: seed_like(value) if key in places else value for key, value in kwargs.items()}
-        )
-
-    return reseeded
+    return [_statistics.watched_part(as_tensor(outcome.outputs[label])) for label in labels]
 
 
 def script(script: Script) -> None:
     """The script has the reference's draws in its file of tensors, and calls only the op."""
     case, call = script.case, script.case.call
     assert case.expected
-    outputs = case.expected.outcome.outputs.items()
-    slacks = _slacks(
-        case,
-        {
-            label: as_tensor(output)
-            for label, output in outputs
-            if is_comparable(output) and _is_drawn(case, label) and not case.ignores(label)
-            if not case.expected.outcome.is_also_returned(label)
-        },
-    )
-    draw = _draws_of_reference(case, slacks)
-    draws = [draw() for _ in range(sum(rounds_of_calls(sum(map(len, draw())))))]
+    drawn = {
+        label: as_tensor(output)
+        for label, output in case.expected.outcome.outputs.items()
+        if is_comparable(output) and _is_drawn(case, label) and not case.ignores(label)
+        if not case.expected.outcome.is_also_returned(label)
+    }
+    outputs, seeds = _outputs_to_watch(case, drawn), seed_names(case.subject, call)
+    draw = _draws_of_reference(case, outputs, seeds)
+    draws = [draw()]
+    # An op with a generator of its own draws otherwise in the script, and may need more calls than it did in the run.
+    calls = min(max(4 * script.fault.trial, FEWEST_CALLS), _statistics.affordable_calls(draws[0]))
+    draws += [draw() for _ in range(calls - 1)]
     stored = [script.text.tensor("draws", torch.stack(output)) for output in zip(*draws, strict=True)]
-    if places := list(_seeds_among(call.inputs, call.kwargs)):
-        script.start.append(f"chance = random.Random({call.seed})")
-        script.calls.transform(lambda op: f"with_new_seeds({op}, {places}, chance)")
+    if seeds:
+        script.start.append(f"chance = random.Random({_seed_of_draws(call)})")
+        script.calls.transform(lambda op: f"with_new_seeds({op}, {places_of(seeds, call)}, chance)")
     source = inspect.getsource(_statistics)
     script.start.append(source[source.index("# A case makes") :] + "\n")
     script.calls_twice = False
 
+    def source_of(output: Watched) -> str:
+        if output.choices is None:
+            return f"Watched({output.slack}, is_cast={output.is_cast})"
+        choices = script.text.tensor(output.source, output.choices)
+        return called("Watched", ["0"], {"source": repr(output.source), "choices": choices, "dim": str(output.dim)})
+
     def in_a_function(lines: list[str]) -> Iterator[str]:
         refill = list(script.calls.tensors(call, Poison(), calls=2)) if call.written else []
-        outputs = ", ".join(script.sources[label] for label in slacks)
-        body = [*refill, *lines, f"return [watched_part(got) for got in [{outputs}]]"]
+        results = ", ".join(script.sources[label] for label in outputs)
+        body = [*refill, *lines, f"return [watched_part(got) for got in [{results}]]"]
         yield f"\n\ndef draw_op():\n{indented(body)}\n\n"
         yield f"draws = {called('zip', stored)}"
-        yield f"weight, words = {called('strongest_difference', ['draw_op', 'draws.__next__', repr(slacks)])}"
-        yield "assert weight <= 1, words"
+        watched = indented(f"{label!r}: {source_of(output)}," for label, output in outputs.items())
+        yield f"results = {{\n{watched}\n}}"
+        yield f"torch.manual_seed({_seed_of_draws(call)})"
+        yield f"found = strongest_difference(draw_op, draws.__next__, results, insist_on={calls})"
+        yield "assert found.weight <= 1, found.words"
 
     script.around_call = in_a_function

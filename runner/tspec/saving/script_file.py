@@ -28,7 +28,7 @@ STANDARD_IMPORTS = {
     "nan": "from math import nan",
     "Path": "from pathlib import Path",
     "ModuleType": "from types import ModuleType",
-    "Any": "from typing import Any",
+    **{name: f"from typing import {name}" for name in ("Any", "NamedTuple")},
 }
 TORCH_IMPORTS = {
     "numpy": "import numpy",

@@ -1,0 +1,118 @@
+"""Finds the arguments of a random op that are seeds, and gives them a new value in each call.
+
+A name only makes a candidate, since `num_seeds` and `seed_nodes` are no seeds. Trials on the reference decide.
+"""
+
+import copy
+import random
+from collections.abc import Callable, Collection
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tspec.calls.call import Call
+from tspec.calls.reference.other_dtypes import expected_outcome
+from tspec.calls.reference.reference_call import ReferenceCall, comparable
+from tspec.calls.subject import Subject
+from tspec.checks._statistics import watched_part
+from tspec.plan.phase import Phase
+
+_STATES = 4  # of torch's generator, in each of which a trial calls the reference
+
+_Results = list[dict[str, Tensor]]  # the reference's outputs, in each of those states
+
+
+def seed_names(subject: Subject, call: Call) -> list[str]:
+    arguments = (call.inputs | call.kwargs).items()
+    candidates = [name for name, value in arguments if "seed" in name.lower() and can_be_a_seed(value)]
+    return [name for name in candidates if _acts_as_a_seed(name, ReferenceCall(subject, copy.copy(call)))]
+
+
+def can_be_a_seed(value: object) -> bool:
+    return type(value) is int or (isinstance(value, Tensor) and value.dtype in (torch.int32, torch.int64))
+
+
+def _acts_as_a_seed(name: str, reference: ReferenceCall) -> bool:
+    """Any value of a seed gives a result of one form. And a reference with a seed needs no other random numbers.
+
+    So a reference that draws from torch's generator may ignore a seed, but does not depend on one.
+    """
+    usual = _results(reference)
+    is_repeatable = _are_same(usual, _results(reference))
+    draws_from_torch = is_repeatable and not _are_same(usual, usual[::-1])
+    # The large value comes last, since as a count it could take hours or all memory.
+    changes: list[Callable[[Any], Any]] = [
+        lambda old: old + 1,
+        lambda old: old * 0,
+        lambda old: seed_like(old, random.Random(0)),
+    ]
+    for change in changes:
+        try:
+            results = _results(with_replaced(reference, [name], change))
+        except Exception:
+            return False
+        if _form(results) != _form(usual) or (draws_from_torch and not _are_same(results, usual)):
+            return False
+    return True
+
+
+def _results(reference: ReferenceCall) -> _Results:
+    results = []
+    for state in range(_STATES):
+        reference.subject.on_phase(Phase.REFERENCE)
+        reference.call.seed = state
+        results.append(comparable(expected_outcome(reference)))
+    return results
+
+
+def _form(results: _Results) -> list[tuple[str, torch.Size, bool]]:
+    """The shape of each output, and whether it is all NaN, as the mean of no samples is."""
+    return [(label, output.shape, bool((output != output).all())) for label, output in results[0].items()]
+
+
+def _are_same(results: _Results, others: _Results) -> bool:
+    return all(
+        watched_part(output).equal(watched_part(other[label]))
+        for result, other in zip(results, others, strict=True)
+        for label, output in result.items()
+    )
+
+
+def with_replaced(reference: ReferenceCall, names: Collection[str], change: Callable[[Any], Any]) -> ReferenceCall:
+    """A copy of the reference's call, in which those of these arguments that it takes are changed."""
+    inputs = reference.call.inputs
+    passed = [name for name, value in inputs.items() if any(value is each for each in reference.args)]
+    positional = zip(reference.stated.takes or passed, reference.args, strict=False)
+    places = {at for at, (name, _) in enumerate(positional) if name in names}
+
+    def changed(old: Any) -> Any:
+        return change(old.to(reference.device) if torch.is_tensor(old) else old)
+
+    other = copy.copy(reference)
+    other.args = [changed(value) if at in places else value for at, value in enumerate(reference.args)]
+    other.kwargs = {key: changed(value) if key in names else value for key, value in reference.kwargs.items()}
+    return other
+
+
+def places_of(names: Collection[str], call: Call) -> list[int | str]:
+    """The position or keyword by which the op gets each of these arguments."""
+    return [list(call.inputs).index(name) if name in call.inputs else name for name in names]
+
+
+def seed_like(old: Any, chance: random.Random) -> Any:
+    if not torch.is_tensor(old):
+        return chance.getrandbits(31)
+    seeds = torch.tensor([chance.getrandbits(31) for _ in range(old.numel())], dtype=old.dtype)
+    return seeds.reshape(old.shape).to(old.device)
+
+
+def with_new_seeds(function: Any, places: list[Any], chance: random.Random) -> Any:
+    """The function, with a new seed in each call for its arguments at these positions or keywords."""
+
+    def reseeded(*args: Any, **kwargs: Any) -> Any:
+        new_args = [seed_like(value, chance) if at in places else value for at, value in enumerate(args)]
+        new_kwargs = {key: seed_like(value, chance) if key in places else value for key, value in kwargs.items()}
+        return function(*new_args, **new_kwargs)
+
+    return reseeded
