@@ -18,7 +18,8 @@ from tspec.results import OutputEvidence, Report
 
 def line_of(evidence, capsys, verbose=False):
     samples.show(Report((samples.passing(evidence=evidence),)), verbose)
-    return capsys.readouterr().out.splitlines()[0].removeprefix("PASSED add: 4 cases")
+    wrapped = capsys.readouterr().out.split("\n\n")[0]
+    return " ".join(wrapped.split()).removeprefix("PASSED add: 4 cases")
 
 
 def with_resolutions(**resolutions):
@@ -45,7 +46,7 @@ def test_a_line_gives_the_resolution(evidence, words, capsys):
 
 def test_a_line_says_what_was_unjudged_if_that_is_more_than_a_little(capsys):
     assert line_of(samples.EVIDENCE, capsys).endswith("; unjudged: 12% (not finite, no digit) in bfloat16")
-    assert line_of(samples.EVIDENCE, capsys, verbose=True).endswith("in bfloat16, 0.5% (no digit) in float32")
+    assert "in bfloat16, 0.5% (no digit) in float32" in line_of(samples.EVIDENCE, capsys, verbose=True)
 
 
 def test_the_files_have_a_row_for_each_dtype():

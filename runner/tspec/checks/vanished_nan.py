@@ -17,6 +17,7 @@ from tspec.calls.errors import Skip, headline
 from tspec.calls.pieces import LARGE
 from tspec.calls.reference.expectation import Expectation
 from tspec.check_list import CheckInfo
+from tspec.checks import form
 from tspec.checks._under_auto import failing_block, source_of
 from tspec.results import Fault, OutputEvidence
 from tspec.saving.script import Script
@@ -32,7 +33,7 @@ from tspec.verdict.preprocess import as_tensor, preprocess
 from tspec.verdict.rounding.blocks import Rows
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
 from tspec.verdict.stand_ins import flags_for_any_number
-from tspec.verdict.structure import is_comparable
+from tspec.verdict.structure import device_fault, is_comparable, shape_fault, structure_fault
 
 INFO = CheckInfo(kinds={"values": "wrong values"}, needs=())
 
@@ -68,12 +69,14 @@ def _is_plainly_right(output: object, own: object) -> bool:
 def _judge(label: str, outcome: Outcome, expected: Expectation) -> tuple[Fault | None, Counter[str]]:
     """Also gives how many elements each exemption left unjudged."""
     unjudged: Counter[str] = Counter()
-    output, shape = outcome.outputs[label], as_tensor(expected.outcome.outputs[label]).shape
-    if not is_comparable(output) or as_tensor(output).shape != shape or as_tensor(output).is_meta:
-        if exempt := list(exempt_elements([SHAPE_FOLLOWS_NAN], label, expected.runs)):
-            return None, Counter(counted(exempt))
-        message = f"{label}: a NaN vanished. With one in an input, it is not a tensor of the shape {list(shape)}"
-        return Fault("values", message, _DETAIL), unjudged
+    output, own_output = outcome.outputs[label], as_tensor(expected.outcome.outputs[label])
+    if not is_comparable(output):
+        return structure_fault(outcome.result, expected.outcome.result), unjudged
+    if as_tensor(output).is_meta:
+        return device_fault(label, output, own_output.device), unjudged
+    if fault := shape_fault(label, as_tensor(output), own_output.shape):
+        exempt = list(exempt_elements([SHAPE_FOLLOWS_NAN], label, expected.runs))
+        return None if exempt else fault, Counter(counted(exempt))
     for block in expected.blocks():
         if label not in block.outputs:
             continue
@@ -114,10 +117,8 @@ def script(script: Script) -> None:
     expected, text = script.case.expected, script.text
     if not expected:
         return
-    if not script.fault.place:
-        for label in (label for label in expected.runs.outputs if label not in script.ignored):
-            shape = tuple(expected.runs.outputs[label].shape)
-            script.after_call(f"assert tensor_of({source_of(script, expected, label)}).shape == {shape}")
+    if script.fault.kind in form.INFO.kinds:
+        form.script(script)
         return
     label, block = script.fault.place[0], failing_block(script, expected)
     script.after_call(

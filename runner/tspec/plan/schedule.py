@@ -1,6 +1,7 @@
 """Decides what each case of a budget is for: the likeliest places of a bug first, then a random mix."""
 
 import itertools
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -65,9 +66,11 @@ class Schedule:
         # Some faults of a pattern need few elements, as a wholly masked row does, and some need the most.
         aimed = [Goal(edge) for edge in edges]
         # A product of two tensors is far below zero only if they differ, as the scores of a wholly masked query do.
+        takers = Counter(pattern[0][1] for pattern in self.one_pattern)
         aimed += [
             Goal(ShapeGoal(aim), (), pattern)
             for pattern in self.one_pattern
+            if takers[pattern[0][1]] > 1
             for aim in PATTERNS[pattern[0][1]].alone_at
         ]
         aimed += [

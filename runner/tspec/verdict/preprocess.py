@@ -86,5 +86,5 @@ def is_finite(tensor: Tensor) -> bool:
 
 def _is_finite_piece(piece: Tensor) -> bool:
     """A finite sum settles it in one pass, where `isfinite` takes five."""
-    piece = piece.float() if piece.itemsize == 1 else piece
+    piece = piece.float() if piece.itemsize == 1 else piece.cfloat() if piece.dtype == torch.complex32 else piece
     return cmath.isfinite(piece.sum().item()) or bool(piece.isfinite().all())

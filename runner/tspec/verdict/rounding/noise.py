@@ -119,7 +119,9 @@ class Noise:
 
         # A careful kernel may still add up in rounded parts, which matters only where terms of both signs cancel.
         if self.kernel.is_careful and (kind == StepKind.ELEMENTWISE or (is_wide and _have_one_sign(step.operands))):
-            moves = self._move(outputs, before, [], rounding)
+            operands = zip(step.operands, before.operands, strict=True)
+            in_float32 = [self._error(*each, SINGLE * scale, anew=False) for each in operands]
+            moves = self._move(outputs, before, in_float32, rounding)
         elif step.is_pointwise and not step.mutates and len(outputs) == 1 and _is_worth_cutting(outputs[0]):
             moves = [self._move_in_pieces(outputs[0], step, error_of, rounding)]
         else:
