@@ -117,7 +117,7 @@ def script(script: Script) -> None:
     expected, text = script.case.expected, script.text
     if not expected:
         return
-    if script.fault.kind in form.INFO.kinds:
+    if not script.fault.place:  # The output has the wrong form.
         form.script(script)
         return
     label, block = script.fault.place[0], failing_block(script, expected)

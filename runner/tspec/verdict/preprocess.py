@@ -86,5 +86,6 @@ def is_finite(tensor: Tensor) -> bool:
 
 def _is_finite_piece(piece: Tensor) -> bool:
     """A finite sum settles it in one pass, where `isfinite` takes five."""
-    piece = piece.float() if piece.itemsize == 1 else piece.cfloat() if piece.dtype == torch.complex32 else piece
+    if piece.itemsize == 1 or piece.dtype == torch.complex32:  # Torch cannot sum these.
+        piece = piece.to(torch.complex64 if piece.is_complex() else torch.float32)
     return cmath.isfinite(piece.sum().item()) or bool(piece.isfinite().all())
