@@ -152,14 +152,14 @@ class ReferenceRuns:
                 is_out = ~(values - exact).isfinite() & ~is_same
                 self.out_of_range[label] = is_out | self.out_of_range.get(label, False)
 
-    def with_noisy_inputs(self) -> Tensors:
-        """The exact outputs with each input element moved by up to its slack."""
+    def with_noisy_inputs(self, kernel: Kernel = WORST) -> Tensors:
+        """The outputs of a kernel of that kind if only its inputs erred. This costs no more than an exact run."""
         rng = Random(0)
 
         def move(path: str, values: Tensor, cut: object) -> None:
-            values.addcmul_(values, even_values(values, rng), value=slack_of(self.inputs[path].dtype))
+            values.addcmul_(values, even_values(values, rng), value=slack_of(self.inputs[path].dtype) * kernel.scale)
 
-        return self.edited(move)
+        return self.once(("inputs", kernel.scale), partial(self.edited, move))
 
     def scaled(self, name: str, factor: float) -> Tensors:
         """The exact outputs with one input multiplied by that factor."""

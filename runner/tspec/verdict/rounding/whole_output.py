@@ -10,7 +10,7 @@ stage whose limits it keeps, and fails only by the last.
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import torch
@@ -87,6 +87,12 @@ class WholeOutput:
     def sample(self, number: int, kernel: Kernel) -> Tensor:
         return self.runs.noisy(number, kernel).get(self.label, self.exact * math.nan)
 
+    def cheap_samples(self, kernel: Kernel) -> Iterator[Tensor]:
+        """For a costly product of matrices, a sample with a part of that kernel's errors, which often is enough."""
+        runs = self.runs
+        if self.is_narrow and not runs.is_cheap and runs.exact.origins[self.label].contracted:
+            yield runs.with_noisy_inputs(kernel).get(self.label, self.exact)
+
     def limit(self, complaint: str, statistic: Callable[..., float], most: float, **given: Any) -> Limit:
         """A limit on a statistic of the errors, which are first cut by what the spec adds to `auto`."""
         return Limit(complaint, statistic, given | ({"excused": self.excused} if self.is_widened else {}), most)
@@ -119,6 +125,8 @@ def _size_and_bias(output: WholeOutput) -> Stages:
     given = {"expected": output.exact, "usual": sizes * (output.slack * _ONE_ROUNDING)}
     few_roundings = _SIZE_MARGIN * math.sqrt(_FEWEST_STEPS * float((output.sizes / sizes).square().mean()))
     yield [output.limit("", size_of_errors, max(few_roundings, size_of_errors(output.own, **given)), **given)]
+    for sample in output.cheap_samples(STEPWISE):
+        yield [output.limit("", size_of_errors, _LEAST_BIAS * size_of_errors(sample, **given), **given)]
     model = ErrorModel(output)
     yield [output.limit("", size_of_errors, _LEAST_BIAS * size_of_errors(model.sample(0), **given), **given)]
     for count in _STAGES:
@@ -240,9 +248,11 @@ def _cut_off_gradient(output: WholeOutput) -> Stages:
     margin, samples = (_BIAS_SPREADS, _STAGES[2]) if allowance.is_mixed else (_ELEMENTWISE_SIZE_MARGIN, _STAGES[3])
     complaint = "it is zero where the reference's is not, as if its tail were cut off"
     yield [Limit(complaint, count_of_zeros, {"where": is_nonzero}, most)]
-    squares = sum((output.sample(number, CAREFUL) - output.exact).square() for number in range(samples))
-    is_nonzero &= output.sizes.square() > margin**2 / samples * squares
-    yield [] if runs.saw_jump else [Limit(complaint, count_of_zeros, {"where": is_nonzero}, most)]
+    squares = torch.zeros_like(output.sizes)
+    for sample in chain(output.cheap_samples(CAREFUL), (output.sample(number, CAREFUL) for number in range(samples))):
+        squares += (sample - output.exact).square()
+        is_nonzero = is_nonzero & (output.sizes.square() > margin**2 / samples * squares)
+        yield [] if runs.saw_jump else [Limit(complaint, count_of_zeros, {"where": is_nonzero}, most)]
 
 
 def _size_at_unit_slope(output: WholeOutput) -> Tensor | float:
