@@ -29,7 +29,7 @@ from tspec.verdict.rounding.whole_output import (
     WholeOutput,
     broken_limit,
     can_be_judged_whole,
-    is_near_own_result,
+    is_too_near_for_limits,
 )
 from tspec.verdict.stated import compare
 from tspec.verdict.widening import widening_for
@@ -188,12 +188,16 @@ class _Verdict:
             least_ulps = _FLOAT32_ULPS if pair.actual.dtype == torch.float32 else 0
             if self._comparisons[label].headroom.ulps <= least_ulps or not can_be_judged_whole(pair, runs):
                 continue
-            if is_near_own_result(pair, runs.slack(pair.actual)) and not _has_new_zeros(label, pair, runs):
+            has_new_zeros, slack = _has_new_zeros(label, pair, runs), runs.slack(pair.actual)
+            if not has_new_zeros and is_too_near_for_limits(pair.actual, pair.expected, slack):
                 continue
             if runs.is_sum_over_blocks and label not in self._errors:
                 continue  # It is as near its reference as one element must be, and each run would take all the rows.
             if not runs.exact.is_wide:
                 return
+            rounded = runs.exact.values[label].to(pair.actual.dtype)
+            if not has_new_zeros and is_too_near_for_limits(pair.actual, rounded, slack):
+                continue
             allowance = self._allowance(label)
             broken = broken_limit(WholeOutput(allowance, pair, runs), pair.actual)
             if broken and not allowance.exempt:

@@ -290,14 +290,14 @@ def can_be_judged_whole(pair: Pair, runs: ReferenceRuns) -> bool:
     return not (is_tf32 or pair.actual.is_complex() or pair.actual.dtype == torch.float64) and pair.actual.numel() > 0
 
 
-def is_near_own_result(pair: Pair, slack: float) -> bool:
-    """Whether the output is so near the reference's own that it could break no limit. This needs no further run."""
-    if not is_inexact(pair.actual):
-        return torch.equal(pair.actual.to(pair.expected.device), pair.expected)
-    got, own = pair.actual.detach().to(pair.expected.device).float(), pair.expected.float()
-    relative = finite((got - own).div_(own))
+def is_too_near_for_limits(actual: Tensor, right: Tensor, slack: float) -> bool:
+    """Whether the output is so near a right result in its dtype that it could break no limit."""
+    if not is_inexact(actual):
+        return torch.equal(actual.to(right.device), right)
+    got, right = actual.detach().to(right.device).float(), right.float()
+    relative = finite((got - right).div_(right))
     most = slack * (1 / 6 if slack > SINGLE else 1 / 2)
-    return float(torch.linalg.vector_norm(relative)) <= most * math.sqrt(int(own.count_nonzero()))
+    return float(torch.linalg.vector_norm(relative)) <= most * math.sqrt(int(right.count_nonzero()))
 
 
 class Broken(NamedTuple):
