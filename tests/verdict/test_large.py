@@ -23,6 +23,7 @@ LOGITS = {"inputs": {"x": {"shape": [256, 256], "range": [-5, 5]}, "w": {"shape"
 LOGITS["dtype"] = "bfloat16"
 PAST_FLOAT16_SQUARED = {"inputs": {"x": {"shape": [1030, 1024], "range": [1, 400]}}, "dtype": "float16"}
 SOME_IGNORED = {"inputs": {"x": INPUTS["x"], "target": {"shape": [1030], "dtype": "int64", "range": [0, 7]}}} | GRAD
+COSTLY = {"inputs": {"x": {"shape": [2048, 256]}, "w": {"shape": [256, 1100]}}}
 STATED = {"tolerance": 1e-2}
 ACROSS_ROWS = ("zero_past_a_length", "zero_past_a_slice", "clipped_by_norm", "halved_if_large", "scaled_by_length")
 
@@ -49,6 +50,7 @@ WRONG = {
     "last_row_on_device": ("wrong_in_the_last_row", "rms_norm", TOY),
     "last_row_stated_on_device": ("wrong_in_the_last_row", "rms_norm", TOY | {"tolerance": 1e-4}),
     "middle_rows": ("slightly_large_in_the_middle", "rms_norm", {}),
+    "costly_product": ("product_in_a_narrow_accumulator", "product", COSTLY),
     "mean_of_unequal_parts": ("mean_of_means", "mean_of_some_rows", {"dtype": "float32"}),
     "count_of_a_mean": ("mean_loss_over_all_rows", "mean_loss_in_blocks_only", SOME_IGNORED),
     "sum_over_rows": ("wrong_weight_gradient", "rms_norm", GRAD),

@@ -176,3 +176,12 @@ def mean_of_some_rows(x, w):
 
 def mean_of_means(x, w):
     return torch.stack([mean_of_some_rows(part, w) for part in x.split(256)]).mean()
+
+
+def product(x, w):
+    return x @ w
+
+
+def product_in_a_narrow_accumulator(x, w):
+    parts = zip(x.float().split(8, 1), w.float().split(8, 0), strict=True)
+    return sum((left @ right).to(x.dtype) for left, right in parts)
