@@ -32,6 +32,7 @@ RIGHT = {
     "gradients": ("fused_rms_norm", "rms_norm", GRAD),
     "in_blocks": ("scaled", "scaled_in_blocks_only", GRAD),
     "mean_over_rows": ("mean_loss", "mean_loss_in_blocks_only", SOME_IGNORED | {"dtype": "float32"}),
+    "long_sum": ("mean_of_some_rows", "self", {"dtype": "float32"}),
     "stated": ("scaled", "scaled_in_blocks_only", STATED),
     "out_tensor": ("scaled_into", "scaled_in_blocks_only", OUT),
     "own_reference": ("fused_rms_norm", "self", GRAD),
@@ -80,6 +81,12 @@ def run(module_project):
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_right_op_passes(run, name):
     assert [case["status"] for case in run.cases(name)] == ["passed"], run.spec(name)["message"]
+
+
+def test_the_resolution_of_a_long_sum_has_the_error_of_adding(run):
+    """A million terms may be added in any order, which errs by far more than one rounding."""
+    (evidence,) = run.spec("long_sum")["evidence"]
+    assert 2e-5 < evidence["resolution"] < 1e-3
 
 
 def test_only_a_reference_that_breaks_the_device_is_moved_to_the_cpu(run):

@@ -49,6 +49,12 @@ class _Rounding(NamedTuple):
     is_two_sided: bool  # whether an operand's error counts only as far as it moves the result in both directions
 
 
+def errors_of_a_sum(terms: float, slack: float) -> tuple[float, float]:
+    """A float32 sum of n terms errs like sqrt(n) roundings in any order, and drifts like n where they are alike."""
+    unit = FLOAT32_UNIT * min(1, slack / SINGLE)
+    return 2 * math.sqrt(terms) * unit, min(terms, _LONGEST_BIASED_SUM) / 5 * unit
+
+
 def known_error(tensor: Tensor) -> Tensor | None:
     """How far the step that made these values moved each of them."""
     notes = notes_on(tensor)
@@ -101,13 +107,13 @@ class Noise:
         result = step.run()
         outputs = step.outputs(result)
         terms = max(map(step.terms, filter(Tensor.numel, outputs)), default=0) if kind == StepKind.MIXING else 0
-        # A float32 sum of n terms errs like sqrt(n) roundings in any order, and like n where its terms are alike.
-        unit, scale = FLOAT32_UNIT * min(1, slack / SINGLE), self.kernel.scale
-        summing = 2 * math.sqrt(terms) * unit
-        of_result = (min(slack, SINGLE) if is_wide else slack) * scale
+        (summing, drift), scale = errors_of_a_sum(terms, slack), self.kernel.scale
+        # A careful kernel may round a product several times as it scales it. Few samples must show what that can flip.
+        is_product = self.kernel.is_careful and kind == StepKind.MIXING and len(step.operands) > 1
+        of_result = min(slack, SINGLE) * scale if is_wide else slack * (WORST.scale if is_product else scale)
         rounding = _Rounding(
             own=summing + (of_result if rounds or terms else 0),
-            drift=min(terms, _LONGEST_BIASED_SUM) / 5 * unit,
+            drift=drift,
             least_size=self.least_error / (slack * scale),
             overflows=slack >= SINGLE,
             is_two_sided=kind == StepKind.ELEMENTWISE or step.is_opaque,

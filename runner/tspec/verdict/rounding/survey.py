@@ -12,8 +12,10 @@ from torch import Tensor
 
 from tspec.verdict.comparison import Survey
 from tspec.verdict.rounding.allowance import Allowance, Pair
-from tspec.verdict.rounding.precision import finite
+from tspec.verdict.rounding.noise import errors_of_a_sum
+from tspec.verdict.rounding.precision import finite, is_smooth
 from tspec.verdict.rounding.reference_runs import ReferenceRuns
+from tspec.verdict.rounding.step import Step
 from tspec.verdict.rounding.whole_output import WholeOutput, can_be_judged_whole, least_wrong_factor
 
 _SAMPLES = 2
@@ -23,8 +25,8 @@ _ALL_SAMPLES_OVER_FEW = 2  # about how much farther the worst of all the noisy r
 def survey(pairs: Mapping[str, Pair], runs: ReferenceRuns, is_thorough: bool) -> dict[str, Survey]:
     """Unless it `is_thorough`, it leaves out the tests of the whole output, which only refine the resolution."""
     allowances = {label: Allowance(label, pair, runs) for label, pair in pairs.items() if pair.actual.numel()}
-    # A noisy run costs as much as twenty exact ones. For a costly reference, one with only its inputs moved stands in.
-    for noisy in map(runs.noisy, range(_SAMPLES)) if runs.is_cheap else [runs.with_noisy_inputs()]:
+    # A noisy run costs as much as twenty exact ones. For a costly reference, two of its causes stand in.
+    for noisy in map(runs.noisy, range(_SAMPLES)) if runs.is_cheap else [runs.with_noisy_inputs(), _summed(runs)]:
         for label in noisy.keys() & allowances.keys():
             allowances[label].add_noisy(noisy[label])
     surveys = dict.fromkeys(pairs, Survey(None))
@@ -36,6 +38,16 @@ def survey(pairs: Mapping[str, Pair], runs: ReferenceRuns, is_thorough: bool) ->
             resolution = min(resolution, least_wrong_factor(WholeOutput(allowance, pairs[label], runs)))
         surveys[label] = Survey(resolution, allowance.counts())
     return surveys
+
+
+def _summed(runs: ReferenceRuns) -> dict[str, Tensor]:
+    """The exact outputs, moved by the usual error of a sum as long as the sizes of the inputs suggest."""
+    whole = Step(tuple, (), {}, list(runs.inputs.values()))
+    return {
+        label: exact * (1 + sum(errors_of_a_sum(whole.terms(exact), runs.slack(runs.outputs[label]))) / 2)
+        for label, exact in runs.exact.values.items()
+        if is_smooth(exact) and runs.is_mixed(label)
+    }
 
 
 def _resolution(allowance: Allowance) -> float | None:
