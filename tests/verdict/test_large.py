@@ -52,7 +52,8 @@ WRONG = {
     "last_row_stated_on_device": ("wrong_in_the_last_row", "rms_norm", TOY | {"tolerance": 1e-4}),
     "middle_rows": ("slightly_large_in_the_middle", "rms_norm", {}),
     "costly_product": ("product_in_a_narrow_accumulator", "product", COSTLY),
-    "mean_of_unequal_parts": ("mean_of_means", "mean_of_some_rows", {"dtype": "float32"}),
+    # On the first two seeds the mean of the short last part happens to be that of all.
+    "mean_of_unequal_parts": ("mean_of_means", "mean_of_some_rows", {"dtype": "float32", "seed": 2}),
     "count_of_a_mean": ("mean_loss_over_all_rows", "mean_loss_in_blocks_only", SOME_IGNORED),
     "sum_over_rows": ("wrong_weight_gradient", "rms_norm", GRAD),
     "fault_of_the_device": ("doubled_off_the_cpu", "also_doubled_off_the_cpu", TOY),

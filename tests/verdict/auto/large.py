@@ -175,7 +175,7 @@ def mean_of_some_rows(x, w):
 
 
 def mean_of_means(x, w):
-    return torch.stack([mean_of_some_rows(part, w) for part in x.split(128)]).mean()
+    return torch.stack([mean_of_some_rows(part, w) for part in x.split(256)]).mean()
 
 
 def product(x, w):
