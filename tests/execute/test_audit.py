@@ -44,6 +44,33 @@ def scores(x):
 
 def plain_scores(x):
     return x[:, :, None] * x[:, None, :]
+
+def doubled(x):
+    return x + x
+
+def twice(x):
+    return 2 * x
+
+def choosy(x):
+    assert x.shape[1] in (3, 5), "no kernel has this size"
+    return 2 * x
+
+def greedy(x):
+    if x.shape[1] > 2**16:
+        torch.empty(5 << 30, dtype=torch.uint8)  # never written, so it would cost nothing if it were granted
+    return 2 * x
+
+def cut_softmax(x):
+    return x.softmax(-1) * (torch.arange(x.shape[1]) < 2**16)
+
+def softmax(x):
+    return x.softmax(-1)
+
+def first_row(x):
+    return torch.where(torch.arange(len(x))[:, None] == 0, x.square(), 0).sum(0)
+
+def same_first_row(x):
+    return x[0].square()
 """
 SPECS = """
 {name: square, op: "ops.py:square", reference: torch.square, grad: true, promises: deterministic, %(x)s}
@@ -60,8 +87,28 @@ reference: operator.getitem
 dims: {B: 1..4, N: 5..9}
 inputs: {x: {shape: [N]}, index: {shape: [B], index_of: x}}
 cases: 16
+---
+{name: choosy, op: "ops.py:choosy", reference: "ops.py:doubled", %(shape)s, dims: {B: 1..4, N: [3, 5]}}
+---
+{name: fixed, op: "ops.py:twice", reference: "ops.py:doubled", %(shape)s, dims: {B: 1..4, N: 7}, promises: long_dims}
+---
+{name: greedy, op: "ops.py:greedy", reference: "ops.py:doubled", %(x)s}
+---
+{name: lenient, op: "ops.py:cut_softmax", reference: "ops.py:softmax", tolerance: {rtol: 0, atol: 0.01}, %(x)s}
+---
+{name: masked, op: "ops.py:same_first_row", reference: "ops.py:first_row", grad: true, %(x)s}
+---
+name: rows
+op: ops.py:twice
+reference: ops.py:doubled
+dims: {N: 1..9}
+cases: 4
+variants:
+  - {name: floats, inputs: {x: {shape: [N]}}}
+  - {name: integers, inputs: {x: {shape: [N], dtype: int32}}}
 """
-USUAL = {"x": "dims: {B: 1..4, N: 1..9}, inputs: {x: {shape: [B, N]}}, cases: 16"}
+SHAPE = "inputs: {x: {shape: [B, N]}}, cases: 16"
+USUAL = {"shape": SHAPE, "x": f"dims: {{B: 1..4, N: 1..9}}, {SHAPE}"}
 
 
 @pytest.fixture(scope="module")
@@ -78,8 +125,8 @@ def audit(module_project):
         ("square", "long_dims", "refuses", "the row is too long"),
         ("square", "second_order", "refuses", "only once"),
         ("square", "vmap", "refuses", ""),
-        ("square", "batch_invariant", "holds", ""),
-        ("square", "special_values", "holds", ""),
+        ("square", "batch_invariant", "holds", r"of float32, forward and backward, up to B = 4, N = 9; ran on \d+ th"),
+        ("square", "special_values", "holds", "for x$"),
         ("square", "traceable", "holds", ""),
         ("square", "negative_indices", "not_applicable", "index_of"),
         ("square", "unused_values", "not_applicable", "reads every element"),
@@ -87,12 +134,17 @@ def audit(module_project):
         ("square", "streams", "not_applicable", "The CPU has no streams"),
         ("square", "cuda_graph", "not_applicable", "The CPU has no CUDA graphs"),
         ("centred", "batch_invariant", "not_applicable", "independent"),
-        ("centred", "long_dims", "holds", ""),
+        ("centred", "long_dims", "holds", "float32, up to B = 65601, N = 65601$"),
         ("centred", "second_order", "not_applicable", "no gradients"),
-        ("scores", "long_dims", "not_tried", "N = 65601 would take"),
-        ("tiled", "long_dims", "not_tried", "N = 65608 would take"),
+        ("scores", "long_dims", "not_tried", r"N = \d+ would take.* It passes .* B = 65601, N = \d{4}\b"),
+        ("tiled", "long_dims", "not_tried", r"N = \d+ would take"),
         ("picks", "negative_indices", "breaks", "negative indices in index"),
-        ("picks", "unused_values", "holds", ""),
+        ("picks", "unused_values", "holds", "had NaN in x"),
+        ("choosy", "long_dims", "holds", "up to B = 65601; not with a long N"),
+        ("greedy", "long_dims", "not_tried", r"N = 65601: Memory ran out.* at most [0-4]\.\d GiB.* N = 8209"),
+        ("lenient", "long_dims", "not_tried", "N = 65601, the stated tolerance lets Output 0 be off"),
+        ("masked", "unused_values", "holds", "float32, up to .*; left out the backward pass"),
+        ("rows", "special_values", "holds", "not in the variant integers"),
     ],
 )
 def test_a_row(audit, name, promise, status, words):
@@ -116,6 +168,30 @@ def test_a_promise_that_went_untested_is_noted(audit):
     assert any("the promise in_place was not tested" in note for note in audit.spec("centred")["notes"])
 
 
+def test_a_promise_that_the_spec_makes_says_what_it_left_out(audit):
+    assert "the promise long_dims was not tested with a long N" in audit.spec("fixed")["notes"]
+
+
+def test_a_promise_whose_time_has_run_out_is_not_tried(project):
+    ops = """
+    import time
+    import tspec.engine.audit_limits as limits
+
+    def op(x):  # on a long row, it moves the audit's clock on by a minute
+        if len(x) > 5000:
+            limits.monotonic = lambda: time.monotonic() + 60
+        return 2 * x
+
+    def reference(x):
+        return x + x
+    """
+    spec = "{op: 'ops.py:op', reference: 'ops.py:reference', dims: {N: 1..9}, inputs: {x: {shape: [N]}}, cases: 4}"
+    project.write({"ops.py": ops, "slow.yaml": spec})
+    rows = {row["promise"]: row for row in project.tspec("audit", "slow.yaml", "-j", 1).spec("slow")["audit"]}
+    assert (rows["long_dims"]["status"], rows["deterministic"]["status"]) == ("not_tried", "holds")
+    assert "30 s that an audit gives a promise ran out" in rows["long_dims"]["message"]
+
+
 def test_a_part_of_the_cases_can_be_audited(project):
     project.write({"ops.py": OPS, "ops.yaml": SPECS % USUAL})
     outcome = project.tspec("audit", "ops.yaml", "-k", "picks and not huge")
@@ -136,6 +212,6 @@ def test_repeated_rows_show_where_an_offset_wraps():
         return [-x.flatten()[torch.arange(x.numel()) % 2**bits].view(x.shape)]
 
     rows = [torch.arange(21.0).view(3, 7)]
-    assert_many_rows(lambda x: negated(x, 21), rows, 2**20, [0], [0])
+    assert_many_rows(lambda x: negated(x, 21), rows, 2**20, [0], [0], ["Output 0"])
     with pytest.raises(BrokenPromise, match="from about row 149,760 on"):
-        assert_many_rows(lambda x: negated(x, 20), rows, 2**20, [0], [0])
+        assert_many_rows(lambda x: negated(x, 20), rows, 2**20, [0], [0], ["Output 0"])

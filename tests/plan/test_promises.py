@@ -38,18 +38,40 @@ def test_a_spec_with_nothing_open_has_one_case_for_each_promise_that_can_apply()
     assert counts == dict.fromkeys(set(PROMISES) - other_inputs, 1)
 
 
-def test_each_ranged_dim_goes_long_alone_where_the_rules_allow():
-    cases = promised(GATHER + "promises: long_dims")
-    assert [case.dims for case in cases] == [{"B": 4, "V": size, "K": 2} for size in (65608, 8216)]
-    runs = promised("dims: {S: {rank: 0..4, size: 1..8}}\ninputs: {x: {shape: [S...]}}\npromises: long_dims")
-    assert [case.dims["S"] for case in runs] == [(65601, 2), (2, 65601), (8209, 2), (2, 8209)]
-    assert not promised("dims: {N: 1..9}\ninputs: {x: {shape: [N, N]}}\npromises: long_dims")
+def test_each_dim_goes_long_with_the_others_small_where_the_rules_allow():
+    cases = promised(GATHER.replace("[float32, float16]", "float32") + "promises: {long_dims: V}")
+    assert [case.dims for case in cases] == [{"B": 4, "V": size, "K": 2} for size in (1032, 4112, 8216, 65608)]
+    runs = promised("dims: {S: {rank: 0..2, size: 1..4096}}\ninputs: {x: {shape: [S...]}}\npromises: long_dims")
+    assert [case.dims["S"] for case in runs] == [(8209, 2), (2, 8209), (65601, 2), (2, 65601)]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "shape", "lengths"),
+    [
+        ("1..9", "[N, N]", [1031, 4111]),
+        ("[64, 1024]", "[N]", [8192, 16384, 131072]),
+        ("[960, 1440]", "[N]", [4320, 8640, 65760]),
+        ("64", "[N]", []),
+        ("[4, 8]", "[3]", []),
+    ],
+)
+def test_the_lengths_of_a_dim_follow_from_its_sizes_and_its_use(sizes, shape, lengths):
+    cases = promised(f"dims: {{N: {sizes}}}\ninputs: {{x: {{shape: {shape}}}, n: N}}\npromises: long_dims")
+    assert [case.dims["N"] for case in cases] == lengths
+
+
+def test_a_promise_meets_each_listed_size_and_each_choice():
+    text = "dims: {N: [1, 2, 3, 5, 8]}\ninputs: {x: {shape: [N]}, mode: {one_of: [0, 1, 2, 3, 4, 5]}}\n"
+    cases = promised(text + "promises: deterministic")
+    assert {case.dims["N"] for case in cases} == {1, 2, 3, 5, 8}
+    assert {case.picks["mode?"] for case in cases} == set(range(6)) and len(cases) <= 10
 
 
 def test_a_long_dim_also_meets_others_that_fill_a_tile_where_that_stays_small():
     text = "dims: {M: 1..64, N: 1..64}\ninputs: {x: {shape: [M, N, %d]}}\npromises: {long_dims: N}"
     sizes = [[tuple(case.dims.values()) for case in promised(text % depth)] for depth in (1, 8)]
-    assert sizes == [[(2, 65601), (2, 8209), (17, 65601)], [(2, 65601), (2, 8209)]]
+    thin = [(2, length) for length in (1031, 4111, 8209, 65601)]
+    assert sizes == [[*thin, (17, 65601)], thin]
 
 
 def test_an_input_that_the_op_may_overwrite_gets_special_values_too():

@@ -11,6 +11,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import torch
@@ -24,7 +25,7 @@ from tspec.calls.devices import synchronize
 from tspec.calls.prepared import Prepared
 from tspec.check_list import CHECKS, OF_A_CALL
 from tspec.checks import run_checks
-from tspec.checks._functions import ignored_leaves, op_function, tensors_of
+from tspec.checks._functions import Function, ignored_leaves, op_function, tensors_of
 from tspec.plan.phase import Phase
 from tspec.results import Fault
 from tspec.saving.script import Script
@@ -43,6 +44,14 @@ class Probe(NamedTuple):
     conditions: Conditions = FIRST  # what lies in the memory that the op is not to read
     after: Call | None = None  # a call that is made just before
     case: Prepared | None = None  # other arguments, and what is expected for them
+    threads: int = 0  # how many torch gets for the assertion, if not the worker's own number
+    # By their places among the tensors: those whose new values, and then whose gradients, follow the op's results.
+    written: tuple[int, ...] = ()
+    tracked: tuple[int, ...] = ()
+
+    def extended(self, function: Function) -> Function:
+        """The function that the assertion gets."""
+        return with_more_results(function, self.written, self.tracked) if self.written or self.tracked else function
 
     def wrapping(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """A reference inside the probe's wrapper. A module stays one, with the same parameters."""
@@ -92,11 +101,48 @@ def assert_own(case: Prepared, probe: Probe) -> None:
     """Runs the probe's assertion, and raises what that or the op does."""
     assert probe.assertion
     try:
-        with torch.no_grad():
-            probe.assertion(op_function(case), tensors_of(case), **probe.settings)
+        with torch.no_grad(), using_threads(probe.threads):
+            probe.assertion(probe.extended(op_function(case)), tensors_of(case), **probe.settings)
         synchronize(case.subject.device)
     finally:
         case.subject.on_phase(Phase.REFERENCE)
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    """0 leaves them as they are."""
+    before = torch.get_num_threads()
+    if count:
+        torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        if count:
+            torch.set_num_threads(before)
+
+
+def tracked_places(case: Prepared) -> tuple[int, ...]:
+    """Those of the tensors whose gradients the case compares."""
+    paths = set(case.call.gradients.values())
+    return tuple(at for at, operand in enumerate(case.call.operands) if operand.path in paths and operand.role == "in")
+
+
+def with_more_results(function: Function, written: tuple[int, ...], tracked: tuple[int, ...]) -> Function:
+    """After its own results it gives the tensors at the places `written`, and the gradients of those at `tracked`."""
+
+    def extended(*tensors: Tensor) -> list[Tensor]:
+        given = [each.detach().requires_grad_() if at in tracked else each for at, each in enumerate(tensors)]
+        with torch.set_grad_enabled(bool(tracked)):
+            results = function(*given)
+        found = [each.detach() for each in [*results, *(given[at] for at in written)]]
+        if not tracked:
+            return found
+        outputs, leaves = [each for each in results if each.requires_grad], [given[at] for at in tracked]
+        # Each upstream gradient follows from its own element, so it is the same in a batch of any size.
+        upstream = [each.detach().abs().clamp(max=1).add_(1).to(each.dtype) for each in outputs]
+        return [*found, *torch.autograd.grad(outputs, leaves, upstream, materialize_grads=True)]
+
+    return extended
 
 
 def write(script: Script, probes: Sequence[Probe]) -> None:
@@ -106,9 +152,10 @@ def write(script: Script, probes: Sequence[Probe]) -> None:
         for probe in probes if script.has_died else [failed]:  # a worker that died could not say in which
             _write_assertion(script, probe)
         return
-    assert failed.wrapper
     if failed.case:
         script.start_over(failed.case)
+    if not failed.wrapper:
+        return
     name, settings = failed.wrapper.__name__, {key: repr(value) for key, value in failed.settings.items()}
     script.calls.transform(lambda op: called(name, [op], settings))
 
@@ -127,5 +174,10 @@ def _write_assertion(script: Script, probe: Probe) -> None:
         yield indented([*forward, f"return [got for got in {leaves} if torch.is_tensor(got)]"])
 
     script.with_backward, script.around_call = False, in_a_function
-    asserting = called(probe.assertion.__name__, ["function", f"[got.detach() for got in [{names}]]"], given)
+    function = "function"
+    if probe.written or probe.tracked:
+        function = called(with_more_results.__name__, [function, repr(probe.written), repr(probe.tracked)])
+    asserting = called(probe.assertion.__name__, [function, f"[got.detach() for got in [{names}]]"], given)
+    if probe.threads:
+        script.after_call(f"\n\ntorch.set_num_threads({probe.threads})")
     script.after_call("\n\nwith torch.no_grad():", indented([asserting]))

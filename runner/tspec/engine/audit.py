@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from tspec.check_list import KINDS
+from tspec.engine.audit_scope import Trial, left_out, too_long, tried
 from tspec.plan.case import Case
+from tspec.plan.long_dims import long_dims_of
 from tspec.results import Audited, CaseResult, Cause
 from tspec.spec.backends import capabilities_of
 from tspec.spec.model import Spec, Variant
 from tspec.spec.semantics.promises import PROMISES
 
+_INAPPLICABLE = ("not_applicable", "outside_domain")
 _NOTHING_TO_PLAN = {
-    "long_dims": "No ranged dim can be made that long.",
+    "long_dims": "No dim with several sizes can be made longer.",
     "special_values": "No random input can hold infinities or NaN.",
     "negative_indices": "No input has `index_of`.",
     "mixed_dtypes": "The op has fewer than two floating inputs.",
@@ -30,7 +33,7 @@ def audit_rows(
         excused = {"status": "skipped", "kind": "not_tried", "message": "The op crashes without the promise too."}
         results = [result._replace(**excused) if result.kind == "crash" else result for result in results]  # type: ignore[arg-type]
     names = [name for name in PROMISES if any(row.audit and name not in row.promises for row in spec.variants)]
-    return tuple(_row(spec, name, _results_of(name, cases, results), causes) for name in names)
+    return tuple(_row(spec, name, cases, results, causes) for name in names)
 
 
 def promised(spec: Spec) -> tuple[str, ...]:
@@ -42,33 +45,56 @@ def promised(spec: Spec) -> tuple[str, ...]:
 
 def untested_promises(spec: Spec, cases: Sequence[Case], results: Sequence[CaseResult]) -> Iterator[str]:
     for name in dict.fromkeys(name for variant in spec.variants for name in variant.promises):
-        row = _row(spec, name, _results_of(name, cases, results), ())
+        row, trials = _row(spec, name, cases, results, ()), _trials_of(name, cases, results)
         if row.status in ("not_applicable", "not_tried"):
-            yield f"the promise {name} was not tested. {row.message}"
+            is_partial = any(result.status == "passed" for _, result in trials)
+            yield f"the promise {name} was {'tested only in part' if is_partial else 'not tested'}. {row.message}"
+        elif row.status == "holds" and (gaps := left_out(spec, name, trials)):
+            yield f"the promise {name} was not tested {'; '.join(gaps)}"
 
 
-def _results_of(name: str, cases: Sequence[Case], results: Sequence[CaseResult]) -> list[CaseResult]:
-    return [result for case, result in zip(cases, results, strict=True) if case.promise == name]
+def _trials_of(name: str, cases: Sequence[Case], results: Sequence[CaseResult]) -> list[Trial]:
+    return [Trial(case, result) for case, result in zip(cases, results, strict=True) if case.promise == name]
 
 
-def _row(spec: Spec, name: str, results: list[CaseResult], causes: Sequence[Cause]) -> Audited:
+def _row(
+    spec: Spec, name: str, cases: Sequence[Case], of_cases: Sequence[CaseResult], causes: Sequence[Cause]
+) -> Audited:
     """A promise holds only if each case to which it applies was tried, and passed."""
-    if not results:
-        return _without_cases(name, spec.variants)
-    # A case that is far larger than the spec's own may just be slow.
-    if broken := [result for result in results if result.status == "failed" and result.kind != "timeout"]:
+    trials = _trials_of(name, cases, of_cases)
+    results = [trial.result for trial in trials]
+    if broken := list(filter(_is_break, results)):
         ids = {result.id for result in broken}
         cause = next((cause for cause in causes if not ids.isdisjoint(cause.case_ids)), None)
         return Audited(name, "breaks", _first_line(cause.smallest if cause else broken[0]), cause)
-    if refused := [result for result in results if result.kind == "refused"]:
-        return Audited(name, "refuses", _first_line(refused[0]))
-    passed = sum(result.status == "passed" for result in results)
-    others = [result for result in results if result.status != "passed" and result.kind != "marked"]
-    if untried := [result for result in others if result.kind not in ("not_applicable", "outside_domain")]:
-        return Audited(name, "not_tried", _first_line(untried[0]))
-    if passed:
-        return Audited(name, "holds", "in 1 case" if passed == 1 else f"in {passed} cases")
-    return Audited(name, "not_applicable" if others else "not_tried", _first_line((others or results)[0]))
+    if refused := [trial for trial in trials if trial.result.kind == "refused"]:
+        return Audited(name, "refuses", _reason(spec, refused[0]))
+    others = [trial for trial in trials if trial.result.status != "passed" and trial.result.kind != "marked"]
+    reasons = [_reason(spec, trial) for trial in others if trial.result.kind not in _INAPPLICABLE]
+    if name == "long_dims":
+        reasons += too_long(spec, cases)
+    if any(result.status == "passed" for result in results):
+        scope = "; ".join([*tried(spec, name, trials), *(f"not {gap}" for gap in left_out(spec, name, trials))])
+        if reasons:
+            return Audited(name, "not_tried", f"{reasons[0]} It passes {scope}.")
+        return Audited(name, "holds", scope)
+    if reasons:
+        return Audited(name, "not_tried", reasons[0])
+    if not trials:
+        return _without_cases(name, spec.variants)
+    return Audited(name, "not_applicable" if others else "not_tried", _first_line((others or trials)[0].result))
+
+
+def _is_break(result: CaseResult) -> bool:
+    """A case that is far larger than the spec's own may just be slow, or too large for the machine."""
+    return result.status == "failed" and result.kind != "timeout" and not result.lacked_memory
+
+
+def _reason(spec: Spec, trial: Trial) -> str:
+    """Why the case did not pass. One with a long dim says which, if its message does not."""
+    reason, case = _first_line(trial.result), trial.case
+    where = ", ".join(f"{name} = {case.dims[name]}" for name in long_dims_of(spec.variants[case.variant], case))
+    return reason if where in reason else f"{where}: {reason}"
 
 
 def _without_cases(name: str, variants: Sequence[Variant]) -> Audited:

@@ -10,6 +10,8 @@ from time import monotonic
 import torch
 
 from tspec.calls.devices import accelerator_in_use, release_memory
+from tspec.engine.audit import is_audited
+from tspec.engine.audit_limits import CALL_SECONDS, AuditLimits
 from tspec.engine.worker import Batch, went_wrong
 from tspec.execute import environment
 from tspec.execute.executor import Executor
@@ -44,8 +46,12 @@ class Service:
             torch.set_num_threads(1)
 
     def load(self, spec: Spec) -> bool:
-        self._spec, self._executor = spec, Executor(spec, self._observer.entered)
+        self._spec, self._executor, self._limits = spec, Executor(spec, self._entered), AuditLimits()
         return True
+
+    def _entered(self, phase: Phase) -> None:
+        self._observer.entered(phase)
+        self._limits.entered(phase)
 
     def run(self, batch: Batch) -> bool:
         """Gives the observer the results of the first cases, and returns whether this process is spent."""
@@ -53,8 +59,13 @@ class Service:
         starting, finished, variants = self._observer.starting, self._observer.finished, self._spec.variants
         end = monotonic() + _SLICE_SECONDS
         for case in batch.cases:
-            starting(min(variants[case.variant].timeout, batch.timeout))
-            result = self._executor.run(case, detailed=batch.detailed)
+            timeout = min(variants[case.variant].timeout, batch.timeout)
+            if is_audited(self._spec, case):
+                starting(min(timeout, CALL_SECONDS))
+                result = self._limits.run(self._executor, case, detailed=batch.detailed)
+            else:
+                starting(timeout)
+                result = self._executor.run(case, detailed=batch.detailed)
             finished(result)
             if self._executor.has_damaged_process:
                 return True

@@ -1,6 +1,7 @@
 """Runs a case that tries a promise: first as any other case, and then through the promise's own check."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 
 from tspec.calls.context import CaseContext, Finding
@@ -17,9 +18,9 @@ def run_promise_case(prepared: Prepared, prepare: Callable[[Case], Prepared]) ->
     name, plain = prepared.planned.promise, without_promise(prepared.variant, prepared.planned)
     check, has_other_inputs = MODULES[name], plain._replace(promise=name) != prepared.planned
     try:
-        if hasattr(check, "admit"):
-            check.admit(prepared, prepare)
-        case = run_case(prepared)
+        room = check.admit(prepared, prepare) if hasattr(check, "admit") else None
+        with room or nullcontext():
+            case = run_case(prepared)
     except (Skip, SpecError) as error:
         if has_other_inputs and getattr(error, "kind", "outside_domain") == "outside_domain":
             raise Skip("not_applicable", str(error).partition("\n")[0]) from error

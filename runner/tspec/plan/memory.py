@@ -4,7 +4,8 @@ import math
 import os
 import resource
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -19,10 +20,33 @@ _LEAST_COPIES, _COPIES = 3, 6
 # Bytes for each element, where `auto` makes noisy runs of the whole case at once. Gradients double both figures.
 _NOISY_BYTES = 200
 _WORKING_BYTES = 8  # otherwise: for what the op and the reference compute on the way
+_AUDIT_SHARE = 0.25
 
 
 def memory_limit() -> int:
     return min(_resident_limit(), _address_limit())
+
+
+@contextmanager
+def allocating_at_most(size: int) -> Iterator[None]:
+    """Inside, the system refuses this process more than `size` further bytes. Only Linux does."""
+    try:
+        allocated = int(Path("/proc/self/statm").read_text().split()[5]) * _PAGE
+    except OSError:
+        yield
+        return
+    before, most = resource.getrlimit(resource.RLIMIT_DATA)
+    limit = allocated + size
+    resource.setrlimit(resource.RLIMIT_DATA, (limit if most == resource.RLIM_INFINITY else min(limit, most), most))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, (before, most))
+
+
+def audit_memory() -> int:
+    """The most that an audit lets one case take."""
+    return int(_AUDIT_SHARE * memory_limit())
 
 
 def free_memory() -> int:

@@ -5,44 +5,42 @@ never get. Those inputs are planned here, and the ordinary checks judge the resu
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tspec.plan.binding import Binding, Blank, bound
 from tspec.plan.case import Case
-from tspec.plan.constraints import is_allowed, split_rules
+from tspec.plan.constraints import is_allowed
 from tspec.plan.dealing import Dealer
 from tspec.plan.dice import Dice
-from tspec.plan.errors import PlanError
 from tspec.plan.group import Group, default_budget
+from tspec.plan.long_dims import length_of, long_cases, sizes_of
 from tspec.plan.schedule import Goal
-from tspec.plan.shapes import ShapeExplorer, ShapeGoal
+from tspec.plan.shapes import ShapeGoal
 from tspec.plan.sizes import Aim, Size
 from tspec.plan.tensor_options import TensorOptions, possible_patterns
 from tspec.spec.arguments import Tensor
 from tspec.spec.dtypes import DTYPES
-from tspec.spec.model import DimRun, Variant
+from tspec.spec.model import Variant
 from tspec.spec.patterns import PATTERNS
 from tspec.spec.semantics.promises import PROMISES
 
 _AIMS: tuple[Aim, ...] = ("roomy", "high", "low", "any")
 _OWN_AIMS: dict[str, tuple[Aim, ...]] = {
     "batch_invariant": ("high", "roomy", "any"),  # its check tries the smaller batches itself
+    "deterministic": ("high", "roomy", "low", "any"),  # only large tensors are split between threads
     "traceable": ("roomy",),  # a trace takes a second, and its sizes are symbols
     "vmap": ("roomy", "low"),  # each case makes several calls on three times its data
     "streams": ("roomy", "high"),  # each case keeps the device busy for a tenth of a second
     "cuda_graph": ("roomy", "high"),  # each capture that fails costs a new worker
 }
 _BUDGET_FOR_AN_AIM = 16  # a spec with fewer cases gets fewer shapes for each promise
+_FEWEST_AIMS = 2
 SLOW_PROMISES = ("huge",)  # each gets one case, since no dtype or shape matters to it
-_LONG = 65_601  # past 65,536, and no whole number of tiles
-_MIDDLE = 8_209  # kernels are often chosen by size, so one may be wrong between the spec's range and `_LONG`
-_MOST_LONG_ELEMENTS = 1 << 25
-_WIDE, _MOST_WIDE_ELEMENTS = 17, 5 << 20  # a tiled kernel may only be chosen once the other dims fill a tile of 16
-_LONG_COMBINATIONS = 4  # so many are tried for one dim, since `where` may rule out some
+_MOST_COMBINATIONS = 16  # beyond its shapes, a promise gets so many cases for the listed values that those have missed
 _TILE = 64
-_MOST_MIXES = 8
+FORWARD_ONLY = "left out the backward pass"  # the start of a note that a check gives, and that a report looks for
+_MOST_MIXES = 32
 # A wider dtype, and one that is narrower or has other bits of the same width.
 _OTHER_FLOATS = {
     "float64": ("float32",),
@@ -64,12 +62,26 @@ class _Promise(NamedTuple):
         """With no layout, pattern or id yet. Each shape costs some backends an export, so those get only the first."""
         group = self.group
         dealer = Dealer(group.explorers, group.explorers, group.dice.of(self.name))
-        most = (
-            1 if group.backend.exports else (group.variant.cases or default_budget(group.variant)) // _BUDGET_FOR_AN_AIM
-        )
-        for aim in itertools.islice(aims, max(most, 1)):
+        if group.backend.exports:
+            most = 1
+        else:
+            most = max((group.variant.cases or default_budget(group.variant)) // _BUDGET_FOR_AN_AIM, _FEWEST_AIMS)
+        for aim in itertools.islice(aims, most):
             if dealt := dealer.deal(Goal(ShapeGoal(aim, broadcast="none"), is_basic=True)):
                 yield dealt.binding.case
+
+    def covering_cases(self, aims: Sequence[Aim]) -> list[Case]:
+        """The plain cases, and more until each listed size and each choice is in one. A kernel may be picked by it."""
+        group, cases = self.group, list(self.plain_cases(aims))
+        seen = {value for case in cases for value in _listed_values(case)}
+        most = 0 if group.backend.exports else len(cases) + _MOST_COMBINATIONS
+        while len(cases) < most:
+            best = max(group.explorers, key=lambda explorer: len(_listed_values(explorer.base) - seen))
+            if _listed_values(best.base) <= seen:
+                break
+            seen |= _listed_values(best.base)
+            cases.append(best.explore(ShapeGoal(aims[0], broadcast="none"), group.dice.of(self.name)).case)
+        return cases
 
     def tensors(self, case: Case, roles: tuple[str, ...] = ("in", "inout")) -> dict[str, tuple[Tensor, Blank]]:
         """Those that it covers, and whose values the op reads."""
@@ -79,6 +91,10 @@ class _Promise(NamedTuple):
             for path, (tensor, blank) in blanks
             if isinstance(tensor, Tensor) and tensor.role in roles and self.covers(path)
         }
+
+
+def _listed_values(case: Case) -> set[tuple[str, Size]]:
+    return {*case.dims.items(), *case.picks.items()}
 
 
 def promise_cases(group: Group) -> Iterator[Case]:
@@ -99,7 +115,7 @@ def _ordinary_inputs(promise: _Promise) -> Iterable[Case]:
     if group.backend.exports:
         return ()
     if promise.name not in SLOW_PROMISES:
-        return promise.plain_cases(_OWN_AIMS.get(promise.name, _AIMS))
+        return promise.covering_cases(_OWN_AIMS.get(promise.name, _AIMS))
     narrowest = min(group.variant.dtypes, key=lambda dtype: DTYPES[dtype].size)
     return promise.plain_cases(["roomy"] if group.base.dtype == narrowest else [])
 
@@ -107,7 +123,7 @@ def _ordinary_inputs(promise: _Promise) -> Iterable[Case]:
 def _special_values(promise: _Promise) -> Iterator[Case]:
     """All tensors hold them at once, and in the first shape also each alone, since one NaN may hide another."""
     names = [name for name, facts in PATTERNS.items() if not facts.is_finite and facts.default == "never"]
-    for number, case in enumerate(promise.plain_cases(("roomy", "wide", "low", "any"))):
+    for number, case in enumerate(promise.covering_cases(("roomy", "wide", "low", "any"))):
         binding = Binding(promise.group.variant, case)
         for name in names:
             paths = [
@@ -120,7 +136,7 @@ def _special_values(promise: _Promise) -> Iterator[Case]:
 
 
 def _negative_indices(promise: _Promise) -> Iterator[Case]:
-    for case in promise.plain_cases(_AIMS):
+    for case in promise.covering_cases(_AIMS):
         tensors = promise.tensors(case).items()
         paths = [path for path, (tensor, blank) in tensors if tensor.index_of and not blank.dtype.startswith("uint")]
         if paths:
@@ -129,7 +145,7 @@ def _negative_indices(promise: _Promise) -> Iterator[Case]:
 
 def _mixed_dtypes(promise: _Promise) -> Iterator[Case]:
     group = promise.group
-    for case in promise.plain_cases(["roomy"]):
+    for case in promise.covering_cases(["roomy"]):
         blanks = bound(group.variant, case).blanks.values()
         if sum(DTYPES[blank.dtype].family == "float" for _, blank in blanks) > 1:
             mixes = [
@@ -142,72 +158,8 @@ def _mixed_dtypes(promise: _Promise) -> Iterator[Case]:
                 yield case._replace(dtypes={path: other})
 
 
-def _long_dims(promise: _Promise) -> Iterator[Case]:
-    """They are large, so one dtype has them: float32 if possible, since that shows a few lost terms of a long sum."""
-    variant = promise.group.variant
-    is_chosen = promise.group.base.dtype == ("float32" if "float32" in variant.dtypes else variant.dtypes[0])
-    for name, dim in variant.dims.items() if is_chosen else ():
-        sizes = dim.size if isinstance(dim, DimRun) else dim
-        if promise.covers(name) and (isinstance(sizes, range) or promise.only):
-            top = max(sizes[0], sizes[-1]) if isinstance(sizes, range) else max(sizes)
-            lengthen = _with_long_place if isinstance(dim, DimRun) else _with_long_dim
-            long = max(_LONG, 2 * top + 1)
-            if not (cases := list(lengthen(promise.group, name, long))):
-                continue
-            yield from cases
-            if promise.group.backend.exports:  # each shape costs an export
-                continue
-            if 2 * top < _MIDDLE:
-                yield from lengthen(promise.group, name, _MIDDLE)
-            if not isinstance(dim, DimRun):
-                yield from (case for case in _with_wide_others(promise.group, name, long) if case not in cases)
-
-
-def _with_wide_others(group: Group, name: str, size: int) -> Iterator[Case]:
-    wide = {
-        other: range(_WIDE, dim.stop)
-        for other, dim in group.variant.dims.items()
-        if isinstance(dim, range) and _WIDE in dim
-    }
-    cases = _with_long_dim(group, name, size, wide)
-    return (case for case in cases if Binding(group.variant, case).elements() <= _MOST_WIDE_ELEMENTS)
-
-
-def _with_long_dim(group: Group, name: str, size: int, others: dict[str, range] | None = None) -> Iterator[Case]:
-    variant = replace(group.variant, dims={**group.variant.dims, **(others or {}), name: range(size, 2 * size)})
-    rules = split_rules(variant.where)
-    for explorer in _smallest_combinations(group):
-        listed = explorer.base._replace(dims={key: each for key, each in explorer.base.dims.items() if key != name})
-        try:
-            stretched = ShapeExplorer(variant, listed, rules, group.dice, is_thorough=False)
-            if stretched.known is None:
-                continue
-            binding = stretched.nearest_to(ShapeGoal("small", name, "low", broadcast="none"), group.dice)
-            if binding.elements() <= _MOST_LONG_ELEMENTS:
-                yield binding.case
-                return
-        except PlanError:  # a tensor would pass the limit of elements, as one of the shape [N, N] does
-            return
-
-
-def _with_long_place(group: Group, name: str, size: int) -> Iterator[Case]:
-    """The first and the last dim of a run, in turn."""
-    explorer = _smallest_combinations(group)[0]
-    case = explorer.nearest_to(ShapeGoal("small", broadcast="none"), group.dice).case
-    shape = case.dims[name]
-    assert isinstance(shape, tuple)
-    for long_shape in ((size, *shape[1:]), (*shape[:-1], size)) if shape else ():
-        stretched = case._replace(dims={**case.dims, name: long_shape})
-        if is_allowed(group.variant, stretched) and Binding(group.variant, stretched).elements() <= _MOST_LONG_ELEMENTS:
-            yield stretched
-
-
-def _smallest_combinations(group: Group) -> list[ShapeExplorer]:
-    return sorted(group.explorers, key=lambda each: (each.thin_dims, each.listed_size))[:_LONG_COMBINATIONS]
-
-
 _OTHER_INPUTS: dict[str, Callable[[_Promise], Iterable[Case]]] = {
-    "long_dims": _long_dims,
+    "long_dims": lambda promise: long_cases(promise.group),
     "special_values": _special_values,
     "negative_indices": _negative_indices,
     "mixed_dtypes": _mixed_dtypes,
@@ -231,11 +183,7 @@ def without_promise(variant: Variant, case: Case) -> Case:
 
 def _sizes_in_range(variant: Variant, name: str, size: Size) -> list[Size]:
     """The largest first, and before all others one that leaves the same tail of a tile."""
-    dim = variant.dims[name]
-    sizes, longest = (
-        dim.size if isinstance(dim, DimRun) else dim,
-        max(size, default=0) if isinstance(size, tuple) else size,
-    )
+    sizes, longest = sizes_of(variant, name), length_of(size)
     if longest in sizes or size == ():
         return [size]
     largest = sizes[::-1][:4096] if isinstance(sizes, range) else sorted(sizes, reverse=True)

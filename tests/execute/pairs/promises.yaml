@@ -162,3 +162,151 @@ huge_strides_that_crash:
             os.kill(os.getpid(), signal.SIGSEGV)
         return x.sum(0, dtype=x.dtype)
     def ref(x): return x.sum(0, dtype=x.dtype)
+long_dims_that_the_spec_lists:
+  wrong: long_dims
+  again: values
+  says: where N = 131072
+  spec: {promises: long_dims, dims: {N: [8, 32]}, inputs: {x: {shape: [N]}}, dtype: int8, cases: 2, layout: contiguous}
+  code: |
+    def op(x):  # like many kernels, it takes only a power of two
+        return x.roll(1) if len(x).bit_count() > 1 or (WRONG and len(x) > 2**16) else x.clone()
+    def ref(x): return x.clone()
+long_dims_twice_in_a_shape:
+  wrong: long_dims
+  again: values
+  notes: long_dims was tested only in part. N = 65601 would take too large an input.*up to N = 4111
+  spec: {promises: long_dims, dims: {N: 1..9}, inputs: {x: {shape: [N, N]}}, dtype: int8, cases: 2, layout: contiguous}
+  code: |
+    def op(x): return x[0, : 1024 if WRONG else None].sum()
+    def ref(x): return x[0].sum()
+long_dims_in_another_dtype:
+  wrong: long_dims
+  again: values
+  spec: {promises: long_dims, dims: {N: 1..9}, inputs: {x: {shape: [N]}}, dtype: [float32, int8], cases: 2,
+         layout: contiguous}
+  code: |
+    def op(x): return x.roll(1) if WRONG and len(x) > 2**16 and x.dtype == torch.int8 else x.clone()
+    def ref(x): return x.clone()
+long_dims_under_one_choice:
+  wrong: long_dims
+  again: values
+  spec: {promises: long_dims, dims: {N: 1..9}, inputs: {x: {shape: [N]}, mode: {one_of: [0, 1, 2]}}, dtype: int8,
+         cases: 3, layout: contiguous}
+  code: |
+    def op(x, mode): return x.roll(1) if WRONG and len(x) > 2**16 and mode == 2 else x.clone()
+    def ref(x, mode): return x.clone()
+long_dims_that_only_grow_together:
+  wrong: long_dims
+  again: values
+  spec: {promises: {long_dims: K}, dims: {K: 1..4, N: 1..9}, where: K <= N, inputs: {x: {shape: [N]}, y: {shape: [K]}},
+         dtype: int8, cases: 2, layout: contiguous}
+  code: |
+    def op(x, y): return x[: len(y)] + (y.roll(1) if WRONG and len(y) > 2**16 else y)
+    def ref(x, y): return x[: len(y)] + y
+unused_values_in_the_backward_pass:
+  wrong: unused_values
+  says: in its backward pass
+  spec: {promises: unused_values, grad: true, inputs: {x: {shape: [B + 1, N]}}}
+  code: |
+    def backward(x, g):
+        padded = torch.cat([g, torch.zeros_like(g[:1])])
+        return 2 * padded * (x if WRONG else x.nan_to_num(0, torch.inf, -torch.inf))
+    def op(x): return with_backward(x, ref, backward)
+    def ref(x): return x[:-1].square()
+unused_values_in_the_gradient_of_a_parameter:
+  wrong: unused_values
+  says: Gradient of gain
+  spec: {op: "$:Op", reference: "$:Reference", promises: unused_values, grad: true, inputs: {x: {shape: [B + 1, N]}}}
+  code: |
+    class Reference(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.gain = torch.nn.Parameter(torch.ones(()))
+        def forward(self, x): return x[:-1] * self.gain
+    class Op(Reference):
+        def forward(self, x): return (x * self.gain)[:-1].clone() if WRONG else x[:-1] * self.gain
+unused_values_of_a_cache_that_is_written:
+  wrong: unused_values
+  spec: {promises: unused_values, inputs: {cache: {shape: [N + 2], role: inout}, new: {shape: []}}}
+  code: |
+    def op(cache, new):
+        cache[0] = new
+        return (cache * (torch.arange(len(cache)) < 2)).sum() if WRONG else cache[:2].sum()
+    def ref(cache, new):
+        cache[0] = new
+        return cache[:2].sum()
+deterministic_on_many_threads:
+  wrong: deterministic
+  notes: deterministic ran on \d+ threads
+  spec: {promises: deterministic, dims: {N: [40000]}, inputs: {x: {shape: [N]}}, cases: 2, layout: contiguous}
+  code: |
+    calls = [0]
+    def op(x):
+        calls[0] += WRONG and torch.get_num_threads() > 1
+        return x.nextafter(2 * x) if calls[0] % 2 else x.clone()
+    def ref(x): return x.clone()
+deterministic_under_one_choice_of_many:
+  wrong: deterministic
+  spec: {promises: deterministic, inputs: {x: {shape: [B, N]}, mode: {one_of: [0, 1, 2, 3, 4, 5, 6, 7]}}}
+  code: |
+    calls = [0]
+    def op(x, mode):
+        calls[0] += WRONG
+        return x.nextafter(2 * x) if mode == 5 and calls[0] % 2 else x.clone()
+    def ref(x, mode): return x.clone()
+deterministic_in_an_input_that_is_written:
+  wrong: deterministic
+  spec: {promises: deterministic, inputs: {x: {shape: [B, N], role: inout}}}
+  code: |
+    calls = [0]
+    def op(x):
+        calls[0] += WRONG
+        result = -x
+        x.copy_(result.nextafter(2 * result) if calls[0] % 2 else result)
+        return result
+    def ref(x): return x.neg_().clone()
+batch_invariant_on_many_threads:
+  wrong: batch_invariant
+  spec: {promises: batch_invariant}
+  code: |
+    def op(x): return x.nextafter(2 * x) if WRONG and len(x) == 1 < torch.get_num_threads() else x.clone()
+    def ref(x): return x.clone()
+batch_invariant_in_the_backward_pass:
+  wrong: batch_invariant
+  says: Gradient of x has other bits
+  spec: {promises: batch_invariant, grad: true}
+  code: |
+    def op(x): return with_backward(x, ref, lambda x, g: -(g.nextafter(2 * g) if WRONG and len(x) > 2 else g))
+    def ref(x): return -x
+batch_invariant_in_an_input_that_is_written:
+  wrong: batch_invariant
+  says: Written input total has other bits
+  spec: {promises: batch_invariant, inputs: {x: {shape: [B, N]}, total: {shape: [B, N], role: inout}}}
+  code: |
+    def op(x, total):
+        total.copy_(x.nextafter(2 * x) if WRONG and len(x) > 2 else x)
+        return -x
+    def ref(x, total):
+        total.copy_(x)
+        return -x
+traceable_in_the_backward_pass:
+  wrong: traceable
+  says: has no fake kernel
+  spec: {promises: traceable, grad: true}
+  code: |
+    @torch.library.custom_op("pairs::backward_without_fake", mutates_args=())
+    def negated(x: torch.Tensor) -> torch.Tensor: return -x
+    if not WRONG:
+        negated.register_fake(torch.empty_like)
+    def op(x): return with_backward(x, ref, lambda x, g: negated(g))
+    def ref(x): return -x
+huge_strides_in_the_backward_pass:
+  wrong: huge
+  says: has strides
+  spec: {promises: huge, grad: true, dtype: float16, dims: {B: 3..4, N: 2..9}}
+  code: |
+    def backward(x, g):
+        rows = [0 if WRONG and row * x.stride(0) >= 2**31 else row for row in range(len(x))]
+        return 2 * g * torch.stack([x[row] for row in rows])
+    def op(x): return with_backward(x, ref, backward)
+    def ref(x): return x.contiguous().square().sum(0)

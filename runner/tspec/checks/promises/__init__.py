@@ -3,5 +3,7 @@
 Most list their probes, which `_probes.py` in the folder above explains, and return `first_broken` of them. In the
 others the planner has already varied the inputs, so the case's own call is the probe, and they return `broken_by`.
 
-A check raises Skip where its promise does not apply. It may define `admit(case, prepare)`, which runs before the case.
+A check raises Skip where its promise does not apply. Where it passes, it returns `kept` with whatever it left out, and
+with what only it knows of what it tried. It may define `admit(case, prepare)`, which runs before the case and may give
+a context for that to run in.
 """

@@ -1,10 +1,13 @@
 """Finds what a call needs of time and memory, so that a large case is only tried where it fits."""
 
+import fcntl
 import os
 import re
+import tempfile
+import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,12 +15,17 @@ import torch
 from torch import Tensor
 
 from tspec.calls.devices import free_share, total_memory
-from tspec.plan.memory import memory_limit
+from tspec.calls.prepared import Prepared
+from tspec.checks.promises._verdicts import not_tried
+from tspec.plan.memory import audit_memory, memory_limit
+from tspec.plan.phase import Phase
 from tspec.torch_internals.custom_ops import QuickWatcher, is_custom
 from tspec.torch_internals.pytrees import tree_leaves
 
 _SHARE = 0.5  # of the free memory, since other workers run too
 _NOTICEABLE_SECONDS = 0.02
+_AUDIT_SECONDS = 10  # for one case, so that the time of its promise lasts for several
+_FEWEST_THREADS = 4  # two partial sums give the same bits in either order
 
 
 class Cost(NamedTuple):
@@ -63,7 +71,49 @@ def _storages(value: Any) -> dict[int, torch.UntypedStorage]:
     return {storage.data_ptr(): storage for storage in map(Tensor.untyped_storage, tensors)}
 
 
-def free_bytes(device: torch.device) -> int:
+def is_audited(case: Prepared) -> bool:
+    return case.planned.promise not in case.variant.promises
+
+
+def insist_on_room(case: Prepared, what: str, seconds: float, size: float) -> None:
+    """Raises Skip if a call of this cost is too dear. `what` is the subject of the reason."""
+    free, most_seconds = _free_bytes(case.subject.device), case.variant.timeout
+    if is_audited(case):
+        most_seconds = min(most_seconds, _AUDIT_SECONDS)
+        free = min(free, audit_memory()) if case.subject.device.type == "cpu" else free
+    if size > free:
+        raise not_tried(f"{what} would take {size / 2**30:,.1f} GiB, and {free / 2**30:.1f} can be spared.")
+    if seconds > most_seconds:
+        raise not_tried(f"{what} would take about {seconds:,.0f} s, and a case gets {most_seconds:g}.")
+
+
+@contextmanager
+def room_for(case: Prepared, what: str, size: float) -> Iterator[None]:
+    """Large cases take turns on a machine, since two workers that both found enough free memory would not have it."""
+    if size * _cores() <= audit_memory():
+        yield
+        return
+    with (Path(tempfile.gettempdir()) / f"tspec-huge-{os.getuid()}.lock").open("a") as lock:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            case.subject.on_phase(Phase.REFERENCE)  # restarts the clock
+            time.sleep(0.2)
+        insist_on_room(case, what, 0, size)
+        yield
+
+
+def users_threads() -> int:
+    """As many as a program has outside a worker, which keeps to one unless OMP_NUM_THREADS is set."""
+    return torch.get_num_threads() if "OMP_NUM_THREADS" in os.environ else max(_cores(), _FEWEST_THREADS)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _free_bytes(device: torch.device) -> int:
     """What one case may take on the device. One that does not tell its memory may borrow the host's."""
     if total := total_memory(device):
         return int(_SHARE * total * free_share(device))

@@ -1,16 +1,19 @@
 """Finds, by experiment on the reference, the dim along which the rows of a case do not depend on each other."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from tspec.calls.call import gradient_label, written_label
 from tspec.calls.near import is_near
 from tspec.calls.pieces import is_unchanged
 from tspec.calls.prepared import Prepared
+from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.checks._functions import Function, reference_function, tensors_of
+from tspec.checks._probes import Probe, tracked_places
 from tspec.nesting import flattened
 from tspec.spec.arguments import AttributeOf, Computed
 from tspec.verdict.rounding.precision import is_inexact
@@ -38,6 +41,45 @@ def independent_rows(case: Prepared, names: tuple[str, ...] = ()) -> Rows | None
         if any(dim is not None for dim in outputs):
             return Rows(size, dims, outputs)
     return None
+
+
+def probes_of_rows(case: Prepared, rows: Rows, assertion: Callable[..., None], **settings: object) -> list[Probe]:
+    """One for the forward pass with the tensors that it writes, and one with the rows' gradients, if they have any."""
+    operands = case.call.operands
+    batched = [at for at, dim in enumerate(rows.inputs) if dim is not None]
+    written = _written_by_rows(case, rows, [at for at in batched if operands[at].role in ("inout", "out")])
+    # A result without rows, such as a mean over them, may give each row a gradient that depends on the others.
+    tracked = () if None in rows.outputs else tuple(at for at in tracked_places(case) if at in batched)
+
+    def probe(tracked: tuple[int, ...]) -> Probe:
+        labels = [f"Output {index}" for index in range(len(rows.outputs))]
+        labels += [written_label(operands[at].path) for at in written]
+        labels += [gradient_label(operands[at].path) for at in tracked]
+        outputs = [*rows.outputs, *(rows.inputs[at] for at in (*written, *tracked))]
+        given = {**settings, "inputs": rows.inputs, "outputs": outputs, "labels": labels}
+        return Probe(assertion=assertion, settings=given, written=written, tracked=tracked)
+
+    return [probe(()), probe(tracked)] if tracked else [probe(())]
+
+
+def _written_by_rows(case: Prepared, rows: Rows, places: list[int]) -> tuple[int, ...]:
+    """Of these written tensors, those whose rows do not depend on each other in the reference."""
+    if not places:
+        return ()
+    paths = [operand.path for operand in case.call.operands]
+    reference, tensors = ReferenceCall(case.subject, case.call.forward_only()), tensors_of(case)
+
+    def written(*given: Tensor) -> list[Tensor]:
+        own = reference.copies()
+        own |= {path: each.to(own[path], copy=True) for path, each in zip(paths, given, strict=True) if path in own}
+        outputs = reference.run(own).outputs
+        return [outputs[written_label(paths[at])] for at in places]
+
+    try:
+        dims = _output_dims(written, tensors, written(*tensors), rows.size, rows.inputs)
+    except Exception:  # the reference returns them among its results, or gives nothing for them
+        return ()
+    return tuple(at for at, dim in zip(places, dims, strict=True) if dim == rows.inputs[at])
 
 
 def _candidates(

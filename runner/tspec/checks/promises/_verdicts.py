@@ -19,6 +19,7 @@ from tspec.calls.targets import resolve
 from tspec.checks._functions import is_from_the_op, op_function, tensors_of
 from tspec.checks._probes import Probe, assert_own, attempt_of, caused_by, judged
 from tspec.data.arguments import Arguments
+from tspec.plan.promises import FORWARD_ONLY
 from tspec.results import Fault
 from tspec.saving.script_helpers import BrokenPromise, are_near
 from tspec.verdict.memory_errors import lack_of_memory
@@ -62,7 +63,7 @@ def broken_by(
     if not case.faults:
         return None
     if roughly and _has_only_small_errors(case):
-        return Finding(notes=(f"{name} counts only gross errors, and the op has smaller ones beyond the tolerance",))
+        return kept(case, "counts only gross errors, and the op has smaller ones beyond the tolerance")
     return caused_by(Fault(name, f"The op is wrong {words}.", trial=index), case)
 
 
@@ -106,6 +107,21 @@ def changed_case(case: Prepared, subject: Subject, dtype: str, **changes: Any) -
         return Prepared(subject, Call(arguments), caller, case.detailed).with_expectation()
     except (Skip, SpecError) as error:
         raise not_applicable(str(error).partition("\n")[0]) from error
+
+
+def kept(case: Prepared, *words: str) -> Finding:
+    """No fault, and a note for each of the `words`. They follow the promise's name, and say how far it was tried."""
+    return Finding(notes=tuple(f"{case.planned.promise} {each}" for each in words))
+
+
+def on_threads(case: Prepared, count: int) -> list[str]:
+    """The words for `kept`, which matter only on the CPU."""
+    return [f"ran on {count} thread{'s' if count > 1 else ''}"] if case.subject.device.type == "cpu" else []
+
+
+def forward_only(case: Prepared, reason: str) -> list[str]:
+    """The words for `kept`, where the spec has a backward pass that the promise leaves out."""
+    return [f"{FORWARD_ONLY}, since {reason}"] if case.call.gradients else []
 
 
 def not_applicable(reason: str) -> Skip:

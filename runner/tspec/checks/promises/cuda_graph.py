@@ -13,6 +13,8 @@ from tspec.check_list import CheckInfo
 from tspec.checks._probes import Probe, write
 from tspec.checks.promises._verdicts import (
     changed_case,
+    forward_only,
+    kept,
     needs_accelerator,
     needs_repeatable_calls,
     tried,
@@ -30,7 +32,7 @@ def admit(case: Prepared, prepare: object) -> None:
 
 def run(case: CaseContext) -> Finding | None:
     needs_repeatable_calls(case)
-    return tried(case, _probe(case))
+    return tried(case, _probe(case)) or kept(case, *forward_only(case, "only the forward pass is captured"))
 
 
 def _probe(case: Prepared) -> Probe:

@@ -4,16 +4,12 @@ The case itself is small. Far strides need few elements. A table is empty but fo
 point. Rows that do not depend on each other are repeated. So each large result is known from the small one.
 """
 
-import fcntl
 import math
 import mmap
-import os
-import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -25,15 +21,18 @@ from tspec.calls.pieces import is_unchanged
 from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
 from tspec.checks._functions import Function, op_function, reference_function, tensors_of
-from tspec.checks._probes import Probe, write
-from tspec.checks.promises._costs import Allocations, Cost, free_bytes, growing_costs
-from tspec.checks.promises._rows import independent_rows, is_passed
+from tspec.checks._probes import Probe, tracked_places, with_more_results, write  # noqa: F401
+from tspec.checks.promises._costs import Allocations, Cost, growing_costs, insist_on_room, is_audited, room_for
+from tspec.checks.promises._rows import independent_rows, is_passed, probes_of_rows
 from tspec.checks.promises._verdicts import (
+    forward_only,
+    kept,
     needs_reference,
     not_applicable,
     not_tried,
     tried,
 )
+from tspec.plan.memory import allocating_at_most, audit_memory
 from tspec.plan.phase import Phase
 from tspec.saving.script import Script
 from tspec.saving.script_helpers import BrokenPromise, assert_same
@@ -41,33 +40,44 @@ from tspec.saving.spec_text import SHRUNK
 
 INFO = CheckInfo(kinds={"huge": "breaks past 2^31 elements"})
 
-_HUGE = 2**31 + 2**20
+_HUGE, _WHAT = 2**31 + 2**20, "2^31 elements"
 _REHEARSALS = [2**power for power in range(9, 24, 2)]  # elements of the calls that show what the huge one would cost
 _STEADY_BYTES = 2**19  # below so many elements, the comparison's own buffers grow too
 
 
 def run(case: CaseContext) -> Finding | None:
     needs_reference(case)
-    passed_ways, lacks = set(), []
+    passed: list[Probe] = []
+    lacks = []
     for index, way in enumerate(_ways(case)):
         try:
-            with _alone_on_the_machine(case):
-                if not _rehearsed(case, way):
-                    continue
+            if (size := _rehearsed(case, way)) is None:
+                continue
+            with room_for(case, _WHAT, size), _with_room_for_zeros(case, way):
                 if finding := tried(case, way, index):
                     return finding
-            passed_ways.add(way.assertion)
+            passed.append(way)
         except Skip as skip:
             if skip.kind != "not_tried":
                 raise
             lacks.append(str(skip))
-    passed = "Far strides pass. " if assert_far_strides in passed_ways else ""
+    ways = {way.assertion for way in passed}
+    so_far = "Far strides pass. " if assert_far_strides in ways else ""
     if lacks:
-        raise not_tried(passed + lacks[0])
-    if not passed_ways - {assert_far_strides}:
+        raise not_tried(so_far + lacks[0])
+    if not ways - {assert_far_strides}:
         reason = "The reference has neither independent rows nor a table, of which a huge case could be made."
-        raise not_tried(passed + reason) if case.call.elements else not_applicable("The op takes no tensor.")
-    return None
+        raise not_tried(so_far + reason) if case.call.elements else not_applicable("The op takes no tensor.")
+    words = [f"had {' and '.join(dict.fromkeys(map(_in_words, passed)))}"]
+    if not any(way.tracked and way.assertion is assert_many_rows for way in passed):
+        words += forward_only(case, "no gradient has independent rows")
+    return kept(case, *words)
+
+
+def _in_words(way: Probe) -> str:
+    if way.assertion is assert_many_rows:
+        return "repeated rows"
+    return f"far {'strides' if way.assertion is assert_far_strides else 'rows'} in {way.settings['name']}"
 
 
 def _ways(case: Prepared) -> Iterator[Probe]:
@@ -78,14 +88,16 @@ def _ways(case: Prepared) -> Iterator[Probe]:
     for at, (path, values, _, role) in enumerate(operands):
         if role == "in" and (not arguments or path in arguments):
             if values.dim() > 1 and max(values.shape[:-1]) > 1 and values.numel() and not is_pinned:
-                yield Probe(assertion=assert_far_strides, settings={"reach": _HUGE, "at": at, "name": path})
+                far = Probe(assertion=assert_far_strides, settings={"reach": _HUGE, "at": at, "name": path})
+                yield far
+                if tracked := tracked_places(case):
+                    yield far._replace(tracked=tracked)
             if indices := _indices_into(case, at):
                 settings = {"reach": _HUGE, "at": at, "indices": indices, "name": path}
                 yield Probe(assertion=assert_far_rows, settings=settings)
     rows = independent_rows(case, named)
     if rows and all(dim is not None or each.role == "in" for each, dim in zip(operands, rows.inputs, strict=True)):
-        settings = {"reach": _HUGE, "inputs": rows.inputs, "outputs": rows.outputs}
-        yield Probe(assertion=assert_many_rows, settings=settings)
+        yield from probes_of_rows(case, rows, assert_many_rows, reach=_HUGE)
 
 
 def _indices_into(case: Prepared, at: int) -> list[int]:
@@ -104,55 +116,44 @@ def _indices_into(case: Prepared, at: int) -> list[int]:
     return []
 
 
-def _rehearsed(case: CaseContext, way: Probe) -> bool:
-    """Whether the op takes this way at modest sizes. Raises Skip if they show that the huge one costs too much."""
+def _rehearsed(case: CaseContext, way: Probe) -> float | None:
+    """The bytes of the huge call, as modest ones show, or None if the op fails those. Raises Skip if it is too dear."""
     tensors = (*case.attempt.tensors.values(), *case.attempt.outcome.outputs.values())
     least = max((2 * each.numel() for each in tensors if isinstance(each, Tensor)), default=0)
     reaches = [reach for reach in _REHEARSALS if reach >= least]
+    size = 0.0
     try:
         for before, now in growing_costs(
             reaches if len(reaches) > 1 else (least, 3 * least), partial(_cost, case, way)
         ):
             times = _HUGE / (now.size - before.size)
             added = now.bytes - before.bytes if before.size >= _STEADY_BYTES else 0
-            _afford(case, now.seconds_beyond(before) * times, added * times)
+            size = added * times
+            insist_on_room(case, _WHAT, now.seconds_beyond(before) * times, size)
     except Skip:
         raise
     except Exception as error:
         if way.assertion is assert_far_strides:  # what it does with any strides is for the ordinary cases to judge
-            return False
+            return None
         raise not_tried(f"The op fails far below 2^31 elements: {first_line(error)[:200]}") from error
     finally:
         case.subject.on_phase(Phase.REFERENCE)
-    return True
+    return size
 
 
 def _cost(case: Prepared, way: Probe, reach: int) -> Cost:
     assert way.assertion
     start, tensors = time.process_time(), tensors_of(case)
     with torch.no_grad(), (allocations := Allocations()).watcher:
-        way.assertion(op_function(case), tensors, **{**way.settings, "reach": reach})
+        way.assertion(way.extended(op_function(case)), tensors, **{**way.settings, "reach": reach})
     return Cost(reach, time.process_time() - start, allocations.bytes)
 
 
-def _afford(case: Prepared, seconds: float, size: float) -> None:
-    if size > (free := free_bytes(case.subject.device)):
-        raise not_tried(f"2^31 elements would take {size / 2**30:.0f} GiB, and {free / 2**30:.0f} can be spared.")
-    if seconds > case.variant.timeout:
-        raise not_tried(f"2^31 elements would take about {seconds:,.0f} s, which is beyond `timeout`.")
-
-
-@contextmanager
-def _alone_on_the_machine(case: Prepared) -> Iterator[None]:
-    """Two workers that both found enough free memory would not have it."""
-    with (Path(tempfile.gettempdir()) / f"tspec-huge-{os.getuid()}.lock").open("a") as lock:
-        while True:
-            with suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            case.subject.on_phase(Phase.REFERENCE)  # restarts the clock
-            time.sleep(0.2)
-        yield
+def _with_room_for_zeros(case: Prepared, way: Probe) -> AbstractContextManager[None]:
+    """An audit's limit on memory would count the zeros of a far tensor, though their pages are never written."""
+    if way.assertion is assert_many_rows or not is_audited(case):
+        return nullcontext()
+    return allocating_at_most(audit_memory() + _HUGE * case.call.operands[way.settings["at"]].values.itemsize)
 
 
 def zeros_like(tensor: Tensor, elements: int) -> Tensor:
@@ -191,7 +192,12 @@ def assert_far_rows(
 
 
 def assert_many_rows(
-    function: Function, tensors: list[Tensor], reach: int, inputs: list[int | None], outputs: list[int | None]
+    function: Function,
+    tensors: list[Tensor],
+    reach: int,
+    inputs: list[int | None],
+    outputs: list[int | None],
+    labels: list[str],
 ) -> None:
     expected = [output.clone() for output in function(*(each.clone() for each in tensors))]
     batched = [each for each, dim in zip([*tensors, *expected], [*inputs, *outputs], strict=True) if dim is not None]
@@ -202,7 +208,7 @@ def assert_many_rows(
         else each.unsqueeze(dim).expand(*each.shape[:dim], times, *each.shape[dim:]).flatten(dim, dim + 1)
         for each, dim in zip(tensors, inputs, strict=True)
     ]
-    for index, (got, small, dim) in enumerate(zip(function(*many), expected, outputs, strict=True)):
+    for label, got, small, dim in zip(labels, function(*many), expected, outputs, strict=True):
         if dim is None:
             continue
         copies, step = got.unflatten(dim, (times, -1)).movedim(dim, 0), max(2**16 // max(small.numel(), 1), 1)
@@ -214,7 +220,7 @@ def assert_many_rows(
                 continue
             if not is_near(right := part, small.expand(part.shape), roughly=True):
                 rows = f"from about row {start * small.shape[dim]:,} on"
-                raise BrokenPromise(f"Output {index} is wrong {rows} when it has the shape {list(got.shape)}.")
+                raise BrokenPromise(f"{label} is wrong {rows} when it has the shape {list(got.shape)}.")
 
 
 def script(script: Script) -> None:

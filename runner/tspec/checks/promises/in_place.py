@@ -9,7 +9,7 @@ from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
 from tspec.checks._functions import Function
 from tspec.checks._probes import Probe, write
-from tspec.checks.promises._verdicts import first_broken, not_applicable
+from tspec.checks.promises._verdicts import first_broken, forward_only, kept, not_applicable
 from tspec.data.arguments import Operand
 from tspec.saving.script import Script
 from tspec.saving.script_helpers import BrokenPromise, are_near
@@ -20,7 +20,9 @@ INFO = CheckInfo(kinds={"in_place": "breaks in place"})
 def run(case: CaseContext) -> Finding | None:
     if not (probes := _probes(case)):
         raise not_applicable("No `out` tensor has the shape and dtype of an input.")
-    return first_broken(case, probes)
+    pairs = ", and where ".join(probe.settings["words"] for probe in probes)
+    words = [f"was tried where {pairs}", *forward_only(case, "a tensor that is overwritten has no gradient")]
+    return first_broken(case, probes) or kept(case, *words)
 
 
 def _probes(case: Prepared) -> list[Probe]:

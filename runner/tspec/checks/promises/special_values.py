@@ -3,7 +3,7 @@
 from tspec.calls.context import CaseContext, Finding
 from tspec.calls.near import is_near
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._verdicts import broken_by, not_tried
+from tspec.checks.promises._verdicts import broken_by, kept, not_tried
 from tspec.saving.script import Script
 
 INFO = CheckInfo(kinds={"special_values": "breaks on infinities or NaN"})
@@ -13,7 +13,7 @@ def run(case: CaseContext) -> Finding | None:
     if not case.expected:
         raise not_tried("Only a reference can say what these values should give.")
     if _only_swaps_nan_and_infinity_in_gradients(case):
-        return Finding(notes=("special_values counts NaN and an infinity in a gradient as the same",))
+        return kept(case, "counts NaN and an infinity in a gradient as the same")
     return broken_by(case, f"with infinities or NaN in {' and '.join(case.planned.patterns)}")
 
 

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from tspec.calls.context import CaseContext, Finding
+from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
 from tspec.checks._functions import Function, reference_function, tensors_of
-from tspec.checks._probes import Probe, write
-from tspec.checks.promises._verdicts import not_applicable, not_tried, tried
+from tspec.checks._probes import Probe, tracked_places, with_more_results, write  # noqa: F401
+from tspec.checks.promises._verdicts import forward_only, kept, not_applicable, not_tried, tried
 from tspec.saving.script import Script
 from tspec.saving.script_helpers import BrokenPromise, are_near
 from tspec.torch_internals.custom_ops import Watcher, fake_call, fixed_sizes, is_custom, traced
@@ -21,19 +22,33 @@ INFO = CheckInfo(kinds={"traceable": "cannot be traced"})
 def run(case: CaseContext) -> Finding | None:
     if case.attempt.changed_state:
         raise not_tried("Each call changes the module's state.")
-    if finding := tried(case, _probes()[0]):
-        return finding
-    # A custom op may hide from tracing what the reference shows, such as a size that depends on the data.
-    if case.expected and not case.attempt.ran_custom_op:
-        try:
-            traced(reference_function(case), tensors_of(case))
-        except Exception as error:
-            raise not_applicable("The reference cannot be traced.") from error
-    return tried(case, _probes()[1], index=1)
+    for index, probe in enumerate(_probes(case)):
+        if probe.assertion is assert_same_when_traced and not _can_be_expected(case, probe):
+            if probe.tracked:
+                return kept(case, *forward_only(case, "the reference's cannot be traced"))
+            raise not_applicable("The reference cannot be traced.")
+        if finding := tried(case, probe, index):
+            return finding
+    return kept(case, *([] if tracked_places(case) else forward_only(case, "only parameters have gradients")))
 
 
-def _probes() -> list[Probe]:
-    return [Probe(assertion=assert_fake_kernels), Probe(assertion=assert_same_when_traced)]
+def _can_be_expected(case: CaseContext, probe: Probe) -> bool:
+    """A custom op may hide from tracing what the reference shows, such as a size that depends on the data."""
+    if not case.expected or (case.attempt.ran_custom_op and not probe.tracked):
+        return True
+    try:
+        traced(probe._replace(written=()).extended(reference_function(case)), tensors_of(case))
+    except Exception:
+        return False
+    return True
+
+
+def _probes(case: Prepared) -> list[Probe]:
+    """Those of the forward pass come first."""
+    written = tuple(at for at, operand in enumerate(case.call.operands) if operand.role == "inout")
+    forward = [Probe(assertion=assert_fake_kernels), Probe(assertion=assert_same_when_traced, written=written)]
+    tracked = tracked_places(case)
+    return forward + [probe._replace(tracked=tracked) for probe in forward if tracked]
 
 
 def assert_fake_kernels(function: Function, tensors: list[Tensor]) -> None:
@@ -81,4 +96,4 @@ def assert_same_when_traced(function: Function, tensors: list[Tensor]) -> None:
 
 
 def script(script: Script) -> None:
-    write(script, _probes())
+    write(script, _probes(script.case))

@@ -1,6 +1,8 @@
 """The op is right when the elements that the reference never reads hold NaN, as the free slots of a cache do."""
 
+import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from math import nan
 
 import torch
@@ -9,11 +11,14 @@ from torch import Tensor
 from tspec.calls.context import CaseContext, Finding
 from tspec.calls.pieces import is_unchanged
 from tspec.calls.prepared import Prepared
+from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.check_list import CheckInfo
 from tspec.checks._functions import Function, reference_function, tensors_of
 from tspec.checks._probes import Probe, write
 from tspec.checks.promises._verdicts import (
     first_broken,
+    forward_only,
+    kept,
     needs_reference,
     not_applicable,
     not_tried,
@@ -28,7 +33,11 @@ def run(case: CaseContext) -> Finding | None:
     needs_reference(case)
     if not (probes := _probes(case)):
         raise not_applicable("The reference reads every element.")
-    return first_broken(case, probes)
+    names = [probe.settings["name"] for probe in probes if probe.assertion]
+    words = [f"had NaN in {' and '.join(names)}"]
+    if len(probes) < 2 * len(names):
+        words += forward_only(case, "the reference's own gradients or written inputs get the NaN")
+    return first_broken(case, probes) or kept(case, *words)
 
 
 def _probes(case: Prepared) -> list[Probe]:
@@ -37,14 +46,36 @@ def _probes(case: Prepared) -> list[Probe]:
     usual, found = reference(*tensors), []
     for at, (operand, tensor) in enumerate(zip(case.call.operands, tensors, strict=True)):
         is_float = tensor.is_floating_point() and tensor.itemsize > 1 and tensor.numel()
-        if operand.role != "in" or not is_float or (named and operand.path.partition(".")[0] not in named):
+        if operand.role == "out" or not is_float or (named and operand.path.partition(".")[0] not in named):
             continue
         mask = _without_gradient(reference, tensors, at)
         if mask.any() and all(
             all(map(is_unchanged, usual, results)) for results in _with_others(reference, tensors, at, mask)
         ):
             found.append(Probe(assertion=assert_unread, settings={"at": at, "unread": mask, "name": operand.path}))
+            found += _of_backward_pass(case, at, mask)
     return found
+
+
+def _of_backward_pass(case: Prepared, at: int, mask: Tensor) -> list[Probe]:
+    """The whole case with NaN there, if that leaves the reference's gradients as they are, a module's among them."""
+    operand = case.call.operands[at]
+    if not (case.expected and case.call.gradients):
+        return []
+    values = operand.values.masked_fill(mask, nan)
+    reference = ReferenceCall(case.subject, case.call)
+    tensors = reference.copies()
+    if operand.path in tensors:
+        tensors[operand.path].copy_(values)
+    try:
+        if case.call.differing_output(case.expected.outcome, reference.run(tensors)):
+            return []
+    except Exception:
+        return []
+    call = copy.copy(case.call)
+    call.operands = [each._replace(values=values) if each is operand else each for each in call.operands]
+    words = f"in its backward pass with NaN in the elements of {operand.path} that the reference never reads"
+    return [Probe(words, case=replace(case, call=call))]
 
 
 def _without_gradient(reference: Function, tensors: list[Tensor], at: int) -> Tensor:

@@ -14,6 +14,7 @@ from tspec.check_list import CheckInfo
 from tspec.checks._probes import Probe, write
 from tspec.checks.promises._verdicts import (
     first_broken,
+    kept,
     needs_reference,
     not_applicable,
 )
@@ -29,15 +30,21 @@ def run(case: CaseContext) -> Finding | None:
         raise not_applicable("The op writes to an input, or has no floating one.")
     if not (probes := _probes(case)):
         raise not_applicable("The reference does not run under vmap.")
-    return first_broken(case, probes)
+    left_out = [probe.words.removeprefix("under vmap ") for probe in _ways(case) if probe not in probes]
+    words = [f"was not tried {' or '.join(left_out)}, where the reference fails"] if left_out else []
+    return first_broken(case, probes) or kept(case, *words)
 
 
 def _probes(case: Prepared) -> list[Probe]:
+    return [probe for probe in _ways(case) if _suits_reference(case, probe)]
+
+
+def _ways(case: Prepared) -> list[Probe]:
     floats = [operand.path for operand in case.call.operands if operand.values.is_floating_point()]
     probes = [Probe(f"under vmap along dim {dim}", under_vmap, settings={"dim": dim}) for dim in (0, 1, -1)]
-    for only, path in enumerate(floats[:4] if len(floats) > 1 else ()):
+    for only, path in enumerate(floats if len(floats) > 1 else ()):
         probes.append(Probe(f"under vmap over {path} alone", under_vmap, settings={"dim": 0, "only": only}))
-    return [probe for probe in probes if _suits_reference(case, probe)]
+    return probes
 
 
 def _suits_reference(case: Prepared, probe: Probe) -> bool:

@@ -1,0 +1,177 @@
+"""Plans the cases of the promise `long_dims`: each dim in turn at several lengths, with the others small."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from tspec.plan.binding import Binding
+from tspec.plan.case import Case
+from tspec.plan.constraints import is_allowed, split_rules
+from tspec.plan.errors import PlanError
+from tspec.plan.group import Group
+from tspec.plan.shapes import ShapeExplorer, ShapeGoal
+from tspec.plan.sizes import Size
+from tspec.spec.expressions import ExpressionError
+from tspec.spec.model import DimRun, Variant
+
+LONG = 65_601  # past 65,536, and no whole number of tiles
+# Kernels are often chosen by size, so one may be wrong at these alone. They are also as far as a costly op can go.
+_SHORTER = (1_031, 4_111, 8_209)
+_MOST_ELEMENTS = 1 << 25
+_WIDE, _MOST_WIDE_ELEMENTS = 17, 5 << 20  # a tiled kernel may only be chosen once the other dims fill a tile of 16
+_COMBINATIONS = 4  # so many are tried for one dim, since `where` may rule out some
+
+
+def sizes_of(variant: Variant, name: str) -> Sequence[int]:
+    """Those that the spec gives a dim, or each place of a run of dims."""
+    dim = variant.dims[name]
+    return dim.size if isinstance(dim, DimRun) else dim
+
+
+def length_of(size: Size) -> int:
+    return max(size, default=0) if isinstance(size, tuple) else size
+
+
+def long_dims_of(variant: Variant, case: Case) -> list[str]:
+    return [name for name, size in case.dims.items() if length_of(size) > _largest(sizes_of(variant, name))]
+
+
+def dims_to_lengthen(variant: Variant, case: Case) -> list[str]:
+    """Those that the promise names, or else all that vary. `case` is any of the variant's.
+
+    A dim with one size is a constant of the op. So is a listed number that sizes no input, such as a count of bits.
+    """
+
+    def varies(name: str) -> bool:
+        sizes = sizes_of(variant, name)
+        if isinstance(sizes, range):
+            return True
+        return len(sizes) > 1 and _elements(variant, case, name, min(sizes)) != _elements(variant, case, name, LONG)
+
+    return list(variant.promises.get("long_dims") or filter(varies, variant.dims))
+
+
+def is_too_large(variant: Variant, case: Case, name: str) -> bool:
+    """Whether no case is planned with this dim at its full length, since the inputs would have too many elements."""
+    return _elements(variant, case, name, _at_least(variant, name, LONG)[0]) > _MOST_ELEMENTS
+
+
+def _elements(variant: Variant, case: Case, name: str, length: int) -> float:
+    """Of the inputs, when the dim has this length and the others are at their least."""
+
+    def size(other: str) -> Size:
+        least = max(min(sizes_of(variant, other)[:4096]), 1)
+        own = length if other == name else least
+        old = case.dims[other]
+        return (own, *[least] * (len(old) - 1))[: len(old)] if isinstance(old, tuple) else own
+
+    try:
+        return Binding(variant, case._replace(dims={other: size(other) for other in case.dims})).elements()
+    except (PlanError, ExpressionError):  # past the limit of elements, as a tensor of the shape [N, N] is
+        return math.inf
+
+
+def _largest(sizes: Sequence[int]) -> int:
+    return sizes[-1] if isinstance(sizes, range) else max(sizes)
+
+
+def _at_least(variant: Variant, name: str, length: int) -> range:
+    """Sizes from this length on. They keep what listed ones have in common, on which a kernel may rely."""
+    sizes = sizes_of(variant, name)
+    length = max(length, 2 * _largest(sizes) + 1)
+    if isinstance(sizes, range) or len(sizes) == 1:
+        return range(length, 2 * length)
+    are_powers_of_two = all(size.bit_count() == 1 for size in sizes)
+    step = 1 << (length - 1).bit_length() if are_powers_of_two else math.gcd(*sizes)
+    return range(math.ceil(length / step) * step, 2 * length + step, step)
+
+
+def long_cases(group: Group) -> Iterator[Case]:
+    """The shortest come first, so that each dim has had a case if time runs out.
+
+    One dtype has all of them: float32 if possible, since that shows a few lost terms of a long sum. The other dtypes,
+    and the other choices of each `one_of`, have only the full length.
+    """
+    variant = group.variant
+    explorers = sorted(group.explorers, key=lambda each: (each.thin_dims, each.listed_size))
+    names = dims_to_lengthen(variant, explorers[0].nearest_to(ShapeGoal("roomy"), group.dice).case)
+    is_main = group.base.dtype == ("float32" if "float32" in variant.dtypes else variant.dtypes[0])
+    if group.backend.exports:  # each shape costs an export
+        yield from (case for name in names if is_main for case in _stretched(group, explorers, name, LONG))
+        return
+    for length in _SHORTER if is_main else ():
+        for name in names:
+            if 2 * _largest(sizes_of(variant, name)) < length:
+                yield from _stretched(group, explorers, name, length)
+    for name in names:
+        yield from _stretched(group, explorers, name, LONG)
+    for name in names if is_main else ():
+        yield from _with_wide_others(group, explorers, name)
+        for picks in _other_choices(explorers):
+            yield from _stretched(group, [each for each in explorers if each.base.picks == picks], name, LONG)
+
+
+def _other_choices(explorers: Sequence[ShapeExplorer]) -> Iterator[Mapping[str, int]]:
+    """The picks of enough combinations that, with the first one's, they have each choice of each `one_of`."""
+    seen = set(explorers[0].base.picks.items())
+    for explorer in explorers:
+        if not seen.issuperset(explorer.base.picks.items()):
+            seen.update(explorer.base.picks.items())
+            yield explorer.base.picks
+
+
+def _stretched(group: Group, explorers: Sequence[ShapeExplorer], name: str, length: int) -> list[Case]:
+    variant = group.variant
+    sizes = _at_least(variant, name, length)
+    if isinstance(variant.dims[name], DimRun):
+        return list(_with_long_place(group, explorers[0], name, sizes[0]))
+    # Under a rule such as `K <= N`, one dim can only grow along with the other.
+    tied = {
+        other: range(sizes[0], 4 * sizes[0])
+        for rule in split_rules(variant.where)
+        if name in rule.names
+        for other in sorted(rule.names)
+        if isinstance(variant.dims.get(other), range)
+    }
+    alone = _with_long_dim(group, explorers, name, {name: sizes})
+    return alone or (_with_long_dim(group, explorers, name, tied | {name: sizes}) if tied.keys() - {name} else [])
+
+
+def _with_wide_others(group: Group, explorers: Sequence[ShapeExplorer], name: str) -> list[Case]:
+    variant = group.variant
+    if isinstance(variant.dims[name], DimRun):
+        return []
+    dims = {
+        other: range(_WIDE, dim.stop) for other, dim in variant.dims.items() if isinstance(dim, range) and _WIDE in dim
+    }
+    cases = _with_long_dim(group, explorers, name, dims | {name: _at_least(variant, name, LONG)})
+    return [case for case in cases if Binding(variant, case).elements() <= _MOST_WIDE_ELEMENTS]
+
+
+def _with_long_dim(group: Group, explorers: Sequence[ShapeExplorer], name: str, dims: dict[str, range]) -> list[Case]:
+    """One case with these ranges in place of the spec's, or none."""
+    variant = replace(group.variant, dims={**group.variant.dims, **dims})
+    rules = split_rules(variant.where)
+    for explorer in explorers[:_COMBINATIONS]:
+        listed = explorer.base._replace(dims={key: each for key, each in explorer.base.dims.items() if key != name})
+        try:
+            stretched = ShapeExplorer(variant, listed, rules, group.dice, is_thorough=False)
+            if stretched.known is None:
+                continue
+            binding = stretched.nearest_to(ShapeGoal("small", name, "low", broadcast="none"), group.dice)
+            if binding.elements() <= _MOST_ELEMENTS:
+                return [binding.case]
+        except (PlanError, ExpressionError):  # a tensor would pass the limit of elements, or a size has no value there
+            break
+    return []
+
+
+def _with_long_place(group: Group, explorer: ShapeExplorer, name: str, size: int) -> Iterator[Case]:
+    """The first and the last dim of a run, in turn."""
+    case = explorer.nearest_to(ShapeGoal("small", broadcast="none"), group.dice).case
+    shape = case.dims[name]
+    assert isinstance(shape, tuple)
+    for long_shape in ((size, *shape[1:]), (*shape[:-1], size)) if shape else ():
+        stretched = case._replace(dims={**case.dims, name: long_shape})
+        if is_allowed(group.variant, stretched) and Binding(group.variant, stretched).elements() <= _MOST_ELEMENTS:
+            yield stretched
