@@ -1,3 +1,4 @@
+import json
 import sys
 
 
@@ -7,6 +8,7 @@ def command() -> None:
 
 
 def spec_schema() -> bytes:
-    from importlib.resources import files
+    """The very schema by which tspec validates, as the bytes of a file."""
+    from tspec.spec.syntax import validator
 
-    return files("tspec.schemas").joinpath("spec.schema.json").read_bytes()
+    return f"{json.dumps(validator.spec_schema(), indent=2)}\n".encode()
