@@ -7,6 +7,7 @@ import torch
 
 from tspec.backends.errors import BackendMissing, NotDynamic, Unsupported
 from tspec.backends.profiles import Profiles
+from tspec.backends.runtime_call import in_runtime
 from tspec.backends.signatures import Arguments, Op, tensors_of
 from tspec.torch_internals.inductor import compile_graph, has_cpp_compiler, mark_dynamic
 
@@ -51,7 +52,7 @@ def prepare(op: Op, arguments: Arguments, profiles: Profiles) -> Op:
         before = runs
         for profile, tensor in zip(profiles, tensors_of((args, kwargs)), strict=False):
             mark_dynamic(tensor, profile.dynamic_dims(), insist=not runs)
-        result = compiled(*args, **kwargs)
+        result = in_runtime(compiled, *args, **kwargs)
         if runs == before:
             raise Unsupported("no compiled graph ran")
         return result

@@ -9,6 +9,7 @@ from tspec.backends.errors import Unsupported
 from tspec.backends.executorch_runtime import load_forward
 from tspec.backends.exporting import Runtime, Tensors, export
 from tspec.backends.profiles import Profiles
+from tspec.backends.runtime_call import in_runtime
 from tspec.backends.signatures import Arguments, Op
 
 MOST_PLANNED_BYTES = 8 << 30
@@ -26,7 +27,7 @@ def load_edge(edge: EdgeProgramManager) -> Runtime:
         method, _ = loaded
         for name, buffer in buffers.items():
             method.get_attribute(name).copy_(buffer)  # a view of the program's own memory
-        outputs: Tensors = method(tensors)[-results:]  # changed inputs come first
+        outputs: Tensors = in_runtime(method, tensors)[-results:]  # changed inputs come first
         for name, buffer in buffers.items():
             buffer.copy_(method.get_attribute(name))
         return outputs

@@ -6,12 +6,24 @@ from typing import Any
 
 import torch
 
+from tspec.backends.runtime_call import in_runtime
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when onnxruntime is imported
 onnxruntime = importlib.import_module("onnxruntime")
+
+
+class Session(onnxruntime.InferenceSession):  # type: ignore[misc, name-defined]
+    """Marks both ways to run it, since an exported file is given arrays, and torch.onnx passes values of its own."""
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        return in_runtime(super().run, *args, **kwargs)
+
+    def run_with_ort_values(self, *args: Any, **kwargs: Any) -> Any:
+        return in_runtime(super().run_with_ort_values, *args, **kwargs)
 
 
 def start_session(model: str | bytes) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.log_severity_level = 4  # an error comes as an exception too
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return Session(model, options, providers=["CPUExecutionProvider"])

@@ -8,6 +8,7 @@ import torch
 
 from tspec.backends.executorch_runtime import load_forward
 from tspec.backends.model_files import as_result, check_on_cpu, described, has_scalars, misfit
+from tspec.backends.runtime_call import in_runtime
 from tspec.backends.signatures import Op, dense_copy
 from tspec.torch_internals.pytrees import tree_leaves
 
@@ -41,17 +42,20 @@ def taken_by(count: int, args: Any, kwargs: Any) -> list[Any]:
 def load(path: Path) -> Op:
     method, program = load_forward(path)
 
-    def run(*args: Any, **kwargs: Any) -> Any:
-        given = taken_by(count := method.method_meta().num_inputs(), args, kwargs)
-        run.drops_scalars = has_scalars(args, kwargs) and not has_scalars(given)  # type: ignore[attr-defined]
-        if len(given) != count:
-            raise misfit(path, inputs_of(method), given)
+    def execute(given: list[Any]) -> Any:
         try:
             method.set_inputs(given)
         except RuntimeError:
             raise misfit(path, inputs_of(method), given) from None
         method.execute()
-        return as_result(method.get_outputs())
+        return method.get_outputs()
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        given = taken_by(count := method.method_meta().num_inputs(), args, kwargs)
+        run.drops_scalars = has_scalars(args, kwargs) and not has_scalars(given)  # type: ignore[attr-defined]
+        if len(given) != count:
+            raise misfit(path, inputs_of(method), given)
+        return as_result(in_runtime(execute, given))
 
     run.program = program  # type: ignore[attr-defined]
     return run

@@ -13,6 +13,7 @@ from typing import Any
 from tspec.backends.errors import NotDynamic, Unsupported
 from tspec.backends.profiles import Profiles
 from tspec.backends.refusals import causes, find_refusal
+from tspec.backends.runtime_call import in_runtime
 from tspec.backends.signatures import Arguments, Op, Prepare, tensors_of
 from tspec.spec.dtypes import DTYPES
 from tspec.torch_internals.export_shortcuts import export_shortcuts
@@ -66,7 +67,7 @@ def supervised_users(backend: Op, on_export: OnExport, *arguments: object, **opt
             run: Op = backend(*arguments, **options)
         if not callable(run):
             raise TypeError(f"The backend returned {type(run).__name__}, not a callable.")
-        return run
+        return partial(in_runtime, run)
 
     def explain(error: Exception) -> Exception:
         declines = isinstance(error, NotImplementedError)  # which a backend can raise without importing tspec
