@@ -1,1 +1,1 @@
-"""`tspec bench`. `run` and `sizes` belong to the command; `measuring`, `stopwatch` and `memory` run in a worker."""
+"""`tspec bench`. `run` and `sizes` belong to the command. The others run in a worker, where `measuring` leads."""

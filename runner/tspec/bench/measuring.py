@@ -1,130 +1,146 @@
-"""Times one case: the op, its reference on the same device, and perhaps `torch.compile` of the reference."""
+"""Times one case: the op, its reference on the same device, and perhaps `torch.compile` of the reference.
 
-from collections.abc import Callable, Mapping
+They take turns, so that a change in the machine's speed touches them all alike. A sample is one call. No two calls get
+the same values, and the op cannot tell which of its calls are judged.
+"""
+
+import random
+import statistics
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from time import perf_counter
 
 import torch
-from torch import Tensor, nn
 
-from tspec.bench.memory import peak_bytes
-from tspec.bench.stopwatch import time_in_turns
-from tspec.calls.buffers import refill
-from tspec.calls.errors import described, first_line
-from tspec.calls.modules import load_state
+from tspec.bench.answers import Measured, Wrong
+from tspec.bench.contenders import Contender, Op, Reference
+from tspec.bench.draws import within_the_domain
+from tspec.bench.judging import WentWrong
+from tspec.bench.stopwatch import stopwatch_for
+from tspec.calls.errors import Skip, described, first_line
 from tspec.calls.prepared import Prepared
-from tspec.calls.reference.reference_call import ReferenceCall
+from tspec.calls.settings import SETTINGS
 from tspec.execute.executor import Executor
-from tspec.nesting import flattened, leaves
 from tspec.plan.case import Case
-from tspec.results import BOTH_PASSES, FORWARD, Group, Timed, Timing
+from tspec.results import BOTH_PASSES, Group, Timed, Timing
 from tspec.spec.model import Spec
 
+_SECONDS = 0.5  # for each contender, with its draws and checks
+_TURN_SECONDS = 0.05  # of its calls alone
+_LEAST_TURNS = 6
+_PATIENCE_SECONDS = 60  # After this, a slow case makes do with two turns.
+_JUDGED_IN_A_TURN = 2
+_TITLES = {"reference": "the reference", "compiled": "torch.compile of the reference"}
 
-class Measured(NamedTuple):
-    timings: list[Timing]
-    notes: list[str]
+
+def set_up(spec: Spec, case: Case) -> int:
+    """Imports the op, after the clocks that time it. Returns the threads that it has before any call changes them."""
+    with suppress(Exception, SystemExit):  # The check of the case reports it.
+        _prepared(spec, case)
+    return torch.get_num_threads()
 
 
-def measure(spec: Spec, case: Case, with_compile: bool) -> Measured | str:
-    """The text of an error, if the op raises."""
-    measured = Measured([], [])
+def measure(spec: Spec, case: Case, passes: str, threads: int, with_compile: bool) -> Measured | Wrong | str:
+    """A text is an error, for which the op may not be to blame."""
     try:
-        context = Executor(_with_reference_on_the_device(spec), lambda phase: None).prepare(case)
-        for passes in (FORWARD, BOTH_PASSES) if context.variant.grad else (FORWARD,):
-            with torch.set_grad_enabled(passes == BOTH_PASSES):
-                measured.timings.append(_timing(context, passes, with_compile, measured.notes))
+        return _measured(spec, case, passes, threads, with_compile)
+    except WentWrong as wrong:
+        return Wrong(wrong.result, wrong.number)
+    except Skip as reason:
+        return Measured(None, [f"not timed where it cannot be judged: {reason}"])
     except Exception as error:
         return described(error)
-    return measured
+
+
+def _prepared(spec: Spec, case: Case) -> Prepared:
+    """Of several `steps`, the last is timed."""
+    if steps := spec.variants[case.variant].steps:
+        case = case.at_step(steps - 1)
+    return Executor(spec, lambda phase: None).prepare(case._replace(repeat=False, has_bands=False, earlier=()))
 
 
 def _with_reference_on_the_device(spec: Spec) -> Spec:
-    """Here the reference is only timed, so it does no harm if that makes it the op itself."""
-    return spec.with_references(lambda stated: replace(stated, same_device=True))
+    """This reference is only timed, so it does no harm if that makes it the op itself."""
+    return spec.with_references(lambda stated: replace(stated, same_device=True, may_be_the_op=True))
 
 
-def _timing(context: Prepared, passes: str, with_compile: bool, notes: list[str]) -> Timing:
-    case, device = context.planned, context.subject.device
+def _measured(spec: Spec, case: Case, passes: str, threads: int, with_compile: bool) -> Measured:
+    checked, backward, notes = _prepared(spec, case), passes == BOTH_PASSES, []
+    beside = _prepared(_with_reference_on_the_device(spec), case)
+    if case.config == "tune":
+        SETTINGS.release()  # Otherwise each call that a check makes would clear what the kernels have tuned.
     if with_compile:
-        torch.compiler.reset()  # or it would fall back to eager after a few sizes
-    contenders = {"op": _op(context)}
-    moved = contenders["op"].warm_up()
-    for name in ("reference", "compiled")[: 1 + with_compile] if context.variant.reference else ():
+        torch.compiler.reset()  # Otherwise it would take the sizes of earlier cases for dynamic.
+    stopwatch = stopwatch_for(checked.subject.device)
+    op = Op(checked, stopwatch, backward=backward)
+    samplers = {"op": _Sampler(op, threads, case.seed)}
+    for name in list(_TITLES)[: 2 if with_compile else 1] if checked.variant.reference else ():
         try:
-            (contender := _reference(context, compiled=name == "compiled")).warm_up()
-            contenders[name] = contender
+            reference = Reference(beside, stopwatch, backward=backward, compiled=name == "compiled")
+            samplers[name] = _Sampler(reference, threads, case.seed)
         except Exception as error:
-            what = "the reference" if name == "reference" else "torch.compile of the reference"
-            notes.append(f"{what} was not timed, since on {case.device} it raised {first_line(error)}")
-    times = time_in_turns({name: (each.call, each.restore) for name, each in contenders.items()}, device)
-    timed = {name: Timed(*times[name], peak_bytes(each.call, device)) for name, each in contenders.items()}
-    group = Group.of(context.variant.name, case.dtype, case.device, case.backend)
-    return Timing(case.id, group, passes, moved, torch.get_num_threads(), **timed)
+            notes.append(
+                f"{_TITLES[name]} was not timed, since on {checked.planned.device} it raised {first_line(error)}"
+            )
+    _take_turns(samplers)
+    if same := op.draws.unchanging_inputs():
+        notes.append(f"every timed call had the same {', '.join(same)}, so a cache in the op would look like speed")
+    timed = {name: sampler.summary() for name, sampler in samplers.items()}
+    group = Group.of(checked.variant.name, case.dtype, checked.planned.device, case.backend)
+    return Measured(Timing(case.id, group, passes, op.bytes, threads, **timed), notes)
 
 
-class _Contender:
-    """A function with plain tensors of its own. Where gradients are enabled, each call runs the backward pass too."""
+class _Sampler:
+    """Gathers the times of one contender's calls."""
 
-    def __init__(
-        self, context: Prepared, function: Callable[..., Any], args: Any, kwargs: Any, state: Mapping[str, Tensor]
-    ) -> None:
-        self._call, self._function, self._given, self._state = context.call, function, (args, kwargs), state
-        self._operands = context.call.operands_in((args, kwargs))
-        self._tensors = {
-            path: values.new_empty_strided(values.shape, at.strides) for path, values, at, _ in self._operands
-        }
-        self._backward = torch.is_grad_enabled()
-        names = context.subject.tracked_parameters(context.call) if self._backward else ()
-        self._parameters = {name: state[name].requires_grad_() for name in names if name in state}
-        self._upstream: list[Tensor] = []
-        self.restore()
-        self._bind()
-        # A method of this class would add a tenth to the time of a small op.
-        self.call = self._both_passes if self._backward else partial(function, *self._args, **self._kwargs)
+    def __init__(self, contender: Contender, threads: int, seed: int) -> None:
+        """The first call lets the function compile and tune itself, and does not count."""
+        self._contender, self._threads, self._dice = contender, threads, random.Random(seed)
+        self._calls_in_a_turn = 1
+        self._samples: list[float] = []
+        self.take_turn()
+        self._samples.clear()
 
-    def restore(self) -> None:
-        """An op that works in place drifts towards infinities or subnormals, which take another time."""
-        for operand in self._operands:
-            refill(self._tensors[operand.path], operand.values)
+    def take_turn(self) -> None:
+        """A turn counts only if a call of it could be judged."""
+        within_the_domain(self._turn)
 
-    def warm_up(self) -> int:
-        """Lets the function compile and tune itself. Returns the bytes of all the tensors that go in and come out."""
-        found = leaves((self.call(), self._tensors, self._state, self._upstream))
-        tensors = [leaf for _, leaf in found if isinstance(leaf, Tensor) and leaf.layout == torch.strided]
-        rewritten = [operand.values for operand in self._operands if operand.role == "inout"]
-        return sum({leaf.data_ptr(): leaf.nbytes for leaf in (*tensors, *rewritten)}.values())
+    def _restore_threads(self) -> None:
+        """Another contender may have changed their number."""
+        if torch.get_num_threads() != self._threads:
+            torch.set_num_threads(self._threads)
 
-    def _bind(self) -> None:
-        tensors = dict(self._tensors)
-        self._tracked = [*self._call.track(tensors).values(), *self._parameters.values()] if self._backward else []
-        args, self._kwargs = self._call.substituted(*self._given, tensors)
-        # A reference that is a function takes a module's parameters by name.
-        self._args = [self._state.get(each, each) if isinstance(each, str) else each for each in args]
+    def _turn(self) -> None:
+        self._restore_threads()
+        cases = self._contender.draws.batch(self._calls_in_a_turn)
+        judged = self._dice.sample(range(len(cases)), min(len(cases), _JUDGED_IN_A_TURN))
+        samples: dict[int, float] = {}
+        for number, case in enumerate(cases):
+            try:
+                samples[number] = self._contender.seconds_of(case, is_judged=number in judged)
+            except Skip as reason:
+                last_reason = reason
+        if samples.keys().isdisjoint(judged):
+            raise last_reason
+        self._samples += samples.values()
+        self._calls_in_a_turn = max(1, int(_TURN_SECONDS / statistics.median(samples.values())))
 
-    def _both_passes(self) -> object:
-        if self._call.written:  # a tensor that was written carries the last call's graph
-            self._bind()
-        result = self._function(*self._args, **self._kwargs)
-        found = [result] if isinstance(result, Tensor) else flattened(result or self._args)
-        outputs = [leaf for leaf in found if isinstance(leaf, Tensor) and leaf.requires_grad]
-        self._upstream = self._upstream or [torch.randn_like(output) for output in outputs]
-        return result, torch.autograd.grad(outputs, self._tracked, self._upstream, allow_unused=True)
+    def summary(self) -> Timed:
+        self._restore_threads()
+        low, median, high = statistics.quantiles(self._samples, n=4, method="inclusive")
+        return Timed(median, high - low, self._contender.peak_bytes())
 
 
-def _op(context: Prepared) -> _Contender:
-    subject, call = context.subject, context.call
-    state = {} if subject.module is None else dict(subject.module.named_parameters())
-    return _Contender(context, subject.op, list(call.inputs.values()), call.kwargs, state)
+def _take_turns(samplers: Mapping[str, _Sampler]) -> None:
+    start, turns = perf_counter(), 0
+    while not _is_enough(turns, perf_counter() - start, len(samplers)):
+        for sampler in samplers.values():
+            sampler.take_turn()
+        turns += 1
 
 
-def _reference(context: Prepared, *, compiled: bool) -> _Contender:
-    subject = context.subject
-    reference = ReferenceCall(subject, context.call)
-    state: Mapping[str, Tensor] = {name: values.to(subject.device, copy=True) for name, values in subject.state.items()}
-    if isinstance(function := reference.function, nn.Module):
-        load_state(function, subject.state)
-        state = dict(function.named_parameters())
-    function = torch.compile(function, dynamic=False) if compiled else function
-    return _Contender(context, function, reference.args, reference.kwargs, state)
+def _is_enough(turns: int, seconds: float, contenders: int) -> bool:
+    if seconds > _PATIENCE_SECONDS:
+        return turns >= 2
+    return turns >= _LEAST_TURNS and seconds >= _SECONDS * contenders

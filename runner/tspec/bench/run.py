@@ -5,7 +5,9 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from tspec.bench.answers import Measured, Wrong
 from tspec.bench.sizes import timing_plan
+from tspec.check_list import KINDS
 from tspec.engine.isolation.template import Template
 from tspec.engine.options import Options
 from tspec.engine.pools import LocalPool, Pool
@@ -15,9 +17,15 @@ from tspec.engine.slot import Slot
 from tspec.engine.trials import SlotTrials
 from tspec.engine.worker import Batch, went_wrong
 from tspec.plan.outcome import apply_xfail
-from tspec.results import Report, SpecResult
+from tspec.results import BOTH_PASSES, FORWARD, CaseResult, Report, SpecResult
+from tspec.spec.model import Variant
 
+_SET_UP = "tspec.bench.measuring:set_up"
 _MEASURE = "tspec.bench.measuring:measure"
+_HOW_TIMED_CALLS_DIFFER = (
+    "Timed calls are many, get new values in the same tensors, and run under no_grad unless they include the backward"
+    " pass."
+)
 
 
 def time_specs(
@@ -44,6 +52,7 @@ def _timed(result: SpecResult, plan: Plan, slot: Slot) -> SpecResult:
     for case in plan.cases:
         if slot.spec is None:
             slot.ask(spec, "use_all_threads")
+            threads = slot.ask(spec, "call", _SET_UP, spec, case)
         done = slot.run(spec, Batch([case]))
         (checked,) = apply_xfail(spec, [case], done.results)
         if went_wrong(checked):
@@ -53,11 +62,39 @@ def _timed(result: SpecResult, plan: Plan, slot: Slot) -> SpecResult:
             checked = checked._replace(variant=spec.variants[case.variant].name)
             return replace(result, cases=(*others, checked), causes=tuple(causes))
         if checked.status != "passed":
-            notes.append(f"not timed where it is {checked.status}: {checked.message.partition(chr(10))[0]}")
+            notes.append(_why_not_timed(checked))
             continue
-        answer = slot.ask(spec, "call", _MEASURE, spec, case, plan.options.compile) or "its worker crashed or hung"
-        if isinstance(answer, str):
-            return replace(result, own_status="error", message=f"{case.id} passed, but could not be timed: {answer}")
-        timings += answer.timings
-        notes += answer.notes
+        for passes in _passes_of(spec.variants[case.variant]):
+            answer = slot.ask(spec, "call", _MEASURE, spec, case, passes, threads, plan.options.compile)
+            if isinstance(answer, Measured):
+                timings += [answer.timing] if answer.timing else []
+                notes += answer.notes
+            elif isinstance(answer, Wrong):
+                (judged,) = apply_xfail(spec, [case], [answer.result])
+                if went_wrong(judged):
+                    return replace(result, own_status="failed", message=_what_went_wrong(answer, passes))
+                notes.append(_why_not_timed(judged))
+            else:
+                problem = f"{case.id} passed, but could not be timed: {answer or 'its worker crashed or hung'}"
+                return replace(result, own_status="error", message=problem)
     return replace(result, timings=tuple(timings), notes=tuple(dict.fromkeys(notes)))
+
+
+def _passes_of(variant: Variant) -> tuple[str, ...]:
+    """A spec with `grad` that waives the guard `no_grad` does not claim that its op is right in inference."""
+    if not variant.grad:
+        return (FORWARD,)
+    return (BOTH_PASSES,) if "no_grad" in variant.waived_guards else (FORWARD, BOTH_PASSES)
+
+
+def _why_not_timed(result: CaseResult) -> str:
+    first_line = result.message.partition("\n")[0]
+    return f"not timed where it is {result.status}: {first_line}"
+
+
+def _what_went_wrong(wrong: Wrong, passes: str) -> str:
+    result = wrong.result
+    summary = (
+        f"{result.id} passed, but then failed in timed call {wrong.call_number:,} ({passes}): {KINDS[result.kind]}."
+    )
+    return "\n".join([summary, result.message, _HOW_TIMED_CALLS_DIFFER])

@@ -1,73 +1,92 @@
-"""Times several functions in turns, so that a change in the machine's speed touches them all alike."""
+"""Times one call on a device."""
 
-import statistics
-import timeit
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable
 from time import perf_counter
+from typing import Any
 
 import torch
 
 from tspec.calls.devices import synchronize
 
-Action = Callable[[], object]
-
-_SECONDS = 0.4  # for each function
-_BLOCK_SECONDS = 0.01  # long enough that reading the clock does not count
-_LEAST_TURNS = 5
 _FLUSH_BYTES = 256 << 20  # several times the largest L2 cache
+# These are bound before the op's file is imported, which could replace them.
+_record, _elapsed_time, _wait = torch.cuda.Event.record, torch.cuda.Event.elapsed_time, torch.cuda.synchronize
 
 
-def time_in_turns(
-    functions: Mapping[str, tuple[Action, Action]], device: torch.device
-) -> dict[str, tuple[float, float]]:
-    """The median seconds of a call, and the interquartile range. Each function has another to run first, untimed."""
-    sample = partial(_cold_call, flush=_flush(device)) if device.type == "cuda" else _Blocks(device).sample
-    samples: dict[str, list[float]] = {name: [] for name in functions}
-    for call, _ in functions.values():
-        sample(call)
-    end = perf_counter() + _SECONDS * len(functions)
-    while perf_counter() < end or any(len(taken) < _LEAST_TURNS for taken in samples.values()):
-        for name, (call, prepare) in functions.items():
-            prepare()
-            samples[name].append(sample(call))
-    quartiles = {name: statistics.quantiles(taken, n=4, method="inclusive") for name, taken in samples.items()}
-    return {name: (median, high - low) for name, (low, median, high) in quartiles.items()}
-
-
-class _Blocks:
-    """A sample is the mean of a block of calls, as in `torch.utils.benchmark`."""
+class Stopwatch:
+    """Reads the host's clock, whenever the device has finished its work."""
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
-        self._calls: dict[Action, int] = {}
+        self._start: Any = None
+        self._end: Any = None
+        self._mark: Callable[[], Any] = perf_counter if device.type == "cpu" else self._mark_on_device
 
-    def sample(self, call: Action) -> float:
-        calls = self._calls.get(call, 1)
-        if calls > 1:
-            call()  # the other functions have had the caches meanwhile
-        seconds = timeit.Timer(call, timer=self._clock).timeit(calls) / calls
-        self._calls[call] = max(1, int(_BLOCK_SECONDS / seconds))
-        return seconds
+    def time(self, call: Callable[[], Any]) -> Any:
+        """Makes the call and returns its result. If the call itself times a part of its work, only that part counts."""
+        self._end = None
+        self._get_ready()
+        start = self._mark()
+        result = call()
+        end = self._mark()
+        if self._end is None:
+            self._start, self._end = start, end
+        return result
 
-    def _clock(self) -> float:
+    def go_on(self) -> None:
+        """Moves the end of what was last timed to the present."""
+        self._end = self._mark()
+
+    def seconds(self) -> float:
+        return float(self._end - self._start)
+
+    def seconds_to_free(self, results: list[Any]) -> float:
+        """Empties the list. Giving memory back is a part of a call's cost, as in `torch.utils.benchmark`."""
+        start = perf_counter()
+        results.clear()
+        return perf_counter() - start
+
+    def _get_ready(self) -> None:
+        pass
+
+    def _mark_on_device(self) -> Any:
         synchronize(self._device)
         return perf_counter()
 
 
-def _flush(device: torch.device) -> torch.Tensor:
-    return torch.empty(_FLUSH_BYTES, dtype=torch.int8, device=device)
+class CudaStopwatch(Stopwatch):
+    """Reads events on the current stream. A call starts with nothing of its own in the L2 cache."""
 
+    def __init__(self, device: torch.device) -> None:
+        super().__init__(device)
+        self._flush = torch.empty(_FLUSH_BYTES, dtype=torch.int8, device=device)
 
-def _cold_call(call: Action, flush: torch.Tensor) -> float:
-    """One call on CUDA, with nothing of its own in the L2 cache."""
-    with torch.cuda.device(flush.device):
-        start, end = torch.Event(enable_timing=True), torch.Event(enable_timing=True)
-        flush.zero_()
-        start.record()
-        call()
-        end.record()
-        end.synchronize()
+    def seconds(self) -> float:
+        """It must be asked right after the call, while work that was left on other streams still runs."""
+        self._end.synchronize()
         # The events see one stream. Work on the others makes the first wait longer than the second, which is idle.
-        first, second = (timeit.timeit(torch.cuda.synchronize, number=1) for _ in range(2))
-        return start.elapsed_time(end) / 1000 + max(first - second, 0)
+        first, second = self._seconds_to_finish(), self._seconds_to_finish()
+        return float(_elapsed_time(self._start, self._end) / 1000 + max(first - second, 0))
+
+    def seconds_to_free(self, results: list[Any]) -> float:
+        """The device takes no part in it."""
+        results.clear()
+        return 0.0
+
+    def _get_ready(self) -> None:
+        _wait(self._device)  # The inputs must be written before the call reads them on a stream of its own.
+        self._flush.zero_()  # This also keeps the device busy while the host launches the call's first kernels.
+
+    def _mark_on_device(self) -> Any:
+        event = torch.cuda.Event(enable_timing=True)
+        _record(event, torch.cuda.current_stream(self._device))
+        return event
+
+    def _seconds_to_finish(self) -> float:
+        start = perf_counter()
+        _wait(self._device)
+        return perf_counter() - start
+
+
+def stopwatch_for(device: torch.device) -> Stopwatch:
+    return CudaStopwatch(device) if device.type == "cuda" else Stopwatch(device)

@@ -1,0 +1,246 @@
+"""What is timed: the op and its reference. Each call gets new values, and starts from the state that its case has."""
+
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tspec.backends.runtime_call import TIMERS
+from tspec.bench.draws import Draws, DrawsForTheOp, within_the_domain
+from tspec.bench.judging import Judge
+from tspec.bench.memory import peak_bytes
+from tspec.bench.stopwatch import Stopwatch
+from tspec.calls.attempts import Attempt
+from tspec.calls.buffers import Copy, refill
+from tspec.calls.call import Outcome
+from tspec.calls.modules import load_state
+from tspec.calls.prepared import Prepared
+from tspec.calls.reference.reference_call import ReferenceCall
+from tspec.data.arguments import Operand, seed_global_generators
+from tspec.nesting import flattened
+from tspec.plan.phase import Phase
+
+
+class PlainTensor(Copy):
+    """An argument with its strides and no guards, which takes the values of one call after another."""
+
+    def __init__(self, operand: Operand) -> None:
+        self.operand = operand
+        self.tensor = operand.values.new_empty_strided(operand.values.shape, operand.geometry.strides)
+
+    def fits(self, operand: Operand) -> bool:
+        """An op may have resized or transposed it in place."""
+        wanted = operand.values.shape, operand.geometry.strides, operand.values.dtype
+        return (self.tensor.shape, self.tensor.stride(), self.tensor.dtype) == wanted
+
+    def fill(self, operand: Operand) -> None:
+        self.operand = operand
+        refill(self.tensor, operand.values)
+
+
+@dataclass
+class Bound:
+    """A call that is ready to be made."""
+
+    forward: Callable[[], Any]
+    tensors: dict[str, Tensor]  # by path, the upstream gradients too
+    tracked: dict[str, Tensor]  # those whose gradients are asked for
+    placed: list[PlainTensor]
+
+
+class Contender:
+    """A function that is timed. The op and the reference differ only in what a subclass defines."""
+
+    _phase: Phase  # that of its calls
+
+    def __init__(self, draws: Draws, stopwatch: Stopwatch, function: Callable[..., Any], module: nn.Module | None):
+        self.draws, self._stopwatch, self._function, self._module = draws, stopwatch, function, module
+        self._subject = draws.subject
+        self._memory: dict[str, PlainTensor] = {}
+        # Only these are set back before a call, since an op may rightly pack its weights again after any write to them.
+        self._changing = draws.changed_by_reference | self._subject.changing_buffers
+        if module is not None and draws.has_lead_up:
+            self._changing |= dict(module.named_buffers()).keys()
+
+    def seconds_of(self, case: Prepared, *, is_judged: bool) -> float:
+        """Times one call. Raises Skip where its values turn out to lie outside the op's domain."""
+        bound = self._bound(case)
+        try:
+            with self._calling():
+                held = [self._run(case, bound)]
+                seconds = self._stopwatch.seconds()
+        except Exception as error:
+            self._on_error(case, bound, error)
+            raise
+        if is_judged:
+            self._on_result(case, bound, held[0])
+        return seconds + self._stopwatch.seconds_to_free(held)
+
+    def peak_bytes(self) -> int | None:
+        case = within_the_domain(lambda: self.draws.with_expectation(self.draws.one()))
+        bound = self._bound(case)
+        with self._calling():
+            return peak_bytes(partial(self._run, case, bound), self._subject.device)
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        self._subject.on_phase(self._phase)
+        gc.disable()  # A collection would charge one call for the garbage of all the draws.
+        try:
+            with torch.set_grad_enabled(self.draws.backward):
+                yield
+        finally:
+            gc.enable()
+            self._subject.on_phase(Phase.REFERENCE)
+
+    def _run(self, case: Prepared, bound: Bound) -> Outcome:
+        outcome = case.call.outcome(self._stopwatch.time(bound.forward), bound.tensors)
+        if case.call.upstream:
+            case.call.add_gradients(outcome, bound.tracked, lambda operand: bound.tensors[operand.path])
+            self._stopwatch.go_on()
+        return outcome
+
+    def _bound(self, case: Prepared) -> Bound:
+        call = case.call
+        self._restore(case)
+        args, kwargs = self._arguments(case)
+        placed = [self._place(operand) for operand in (*call.operands_in((args, kwargs)), *call.upstream.values())]
+        tensors = {memory.operand.path: memory.tensor for memory in placed}
+        tracked = {**call.track(tensors), **self._parameters(case)} if self.draws.backward else {}
+        args, kwargs = call.substituted(args, kwargs, tensors)
+        seed_global_generators(call.seed, self._subject.device)
+        return Bound(partial(self._function, *args, **kwargs), tensors, tracked, placed)
+
+    def _place(self, operand: Operand) -> PlainTensor:
+        memory = self._memory.get(operand.path)
+        # A module may have kept the last input as its state, which new values in that tensor would overwrite.
+        if not memory or not memory.fits(operand) or self._changing:
+            memory = self._memory[operand.path] = PlainTensor(operand)
+        memory.fill(operand)
+        return memory
+
+    def _to_restore(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return {name: state[name] for name in self._changing if name in state}
+
+    def _restore(self, case: Prepared) -> None:
+        """Gives the function the state from which the case starts."""
+        raise NotImplementedError
+
+    def _arguments(self, case: Prepared) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        raise NotImplementedError
+
+    def _parameters(self, case: Prepared) -> Mapping[str, Tensor]:
+        """Those whose gradients the case asks for."""
+        raise NotImplementedError
+
+    def _on_result(self, case: Prepared, bound: Bound, outcome: Outcome) -> None:
+        raise NotImplementedError
+
+    def _on_error(self, case: Prepared, bound: Bound, error: Exception) -> None:
+        raise NotImplementedError
+
+
+class Op(Contender):
+    """Its results go to the checks. On a backend, only the runtime's own call counts as its time."""
+
+    def __init__(self, checked: Prepared, stopwatch: Stopwatch, *, backward: bool) -> None:
+        subject, draws = checked.subject, DrawsForTheOp(checked, "op", backward=backward)
+        super().__init__(draws, stopwatch, subject.op, subject.module)
+        self._phase = Phase.OP
+        self._judge, self._calls = Judge(draws), 0
+        self.bytes = 0  # of all the tensors that go in and come out
+
+    def seconds_of(self, case: Prepared, *, is_judged: bool) -> float:
+        self._calls += 1
+        if is_judged:  # A call that was not judged may have changed any part of the state.
+            self._changing.update(self._subject.changed_state(case.caller.state))
+            if self._module is None:
+                self._subject.load(case.caller.state)
+        return super().seconds_of(case, is_judged=is_judged)
+
+    def peak_bytes(self) -> int | None:
+        """An exported program takes its memory elsewhere, so torch would count only the copies that tspec makes."""
+        return super().peak_bytes() if self._subject.backend.keeps_layouts else None
+
+    def _run(self, case: Prepared, bound: Bound) -> Outcome:
+        if self._subject.is_wrapped:
+            TIMERS.append(self._stopwatch.time)
+        try:
+            return super()._run(case, bound)
+        finally:
+            TIMERS.clear()
+
+    def _restore(self, case: Prepared) -> None:
+        if self._changing and self._module is not None:
+            load_state(self._module, self._to_restore(case.caller.state))
+        elif self._changing:
+            self._subject.load(case.caller.state)
+
+    def _arguments(self, case: Prepared) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        return list(case.call.inputs.values()), case.call.kwargs
+
+    def _parameters(self, case: Prepared) -> Mapping[str, Tensor]:
+        return self._subject.tracked_parameters(case.call)
+
+    def _on_result(self, case: Prepared, bound: Bound, outcome: Outcome) -> None:
+        self._submit(case, bound, outcome, None)
+        self.bytes = self.bytes or self._bytes_moved(case, bound, outcome)
+
+    def _on_error(self, case: Prepared, bound: Bound, error: Exception) -> None:
+        self._submit(case, bound, Outcome(None, {}), error)
+
+    def _submit(self, case: Prepared, bound: Bound, outcome: Outcome, error: Exception | None) -> None:
+        attempt = Attempt(outcome, bound.tensors, bound.placed, error, changed_state=())
+        self._changing.update(self._judge.judge(case, attempt, self._calls).changed_state)
+
+    def _bytes_moved(self, case: Prepared, bound: Bound, outcome: Outcome) -> int:
+        parameters = [] if self._module is None else list(self._module.parameters())
+        rewritten = [operand.values for operand in case.call.operands if operand.role == "inout"]
+        gradients = [outcome.outputs[label] for label in case.call.gradients]
+        found = flattened((outcome.result, gradients, bound.tensors, parameters, rewritten))
+        tensors = [leaf for leaf in found if isinstance(leaf, Tensor) and leaf.layout == torch.strided]
+        return sum({tensor.data_ptr(): tensor.nbytes for tensor in tensors}.values())
+
+
+class Reference(Contender):
+    """`checked` has its reference on the op's device."""
+
+    def __init__(self, checked: Prepared, stopwatch: Stopwatch, *, backward: bool, compiled: bool) -> None:
+        subject, function = checked.subject, checked.subject.reference
+        module = function if isinstance(function, nn.Module) else None
+        draws = Draws(checked, "compiled" if compiled else "reference", backward=backward)
+        super().__init__(draws, stopwatch, torch.compile(function) if compiled else function, module)
+        self._phase = Phase.OP if subject.is_own_reference else Phase.REFERENCE
+        self._state: dict[str, Tensor] = {} if module is None else dict(module.named_parameters())
+        self._load(subject.state)
+
+    def _load(self, state: Mapping[str, Tensor]) -> None:
+        if self._module is not None:
+            load_state(self._module, dict(state))
+        else:
+            self._state |= {name: values.to(self._subject.device, copy=True) for name, values in state.items()}
+
+    def _restore(self, case: Prepared) -> None:
+        if self._changing:
+            self._load(self._to_restore(case.call.state or self._subject.state))
+
+    def _arguments(self, case: Prepared) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        """A reference that is a function takes a module's parameters by name."""
+        reference = ReferenceCall(self._subject, case.call)
+        args = [self._state.get(each, each) if isinstance(each, str) else each for each in reference.args]
+        return args, reference.kwargs
+
+    def _parameters(self, case: Prepared) -> Mapping[str, Tensor]:
+        return {name: self._state[name].requires_grad_() for name in self._subject.tracked_parameters(case.call)}
+
+    def _on_result(self, case: Prepared, bound: Bound, outcome: Outcome) -> None:
+        """It is right by definition."""
+
+    def _on_error(self, case: Prepared, bound: Bound, error: Exception) -> None:
+        """Raises Skip if the values are to blame."""
+        self.draws.with_expectation(case)

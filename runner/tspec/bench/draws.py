@@ -1,0 +1,120 @@
+"""Draws new inputs for every timed call. They come from the spec as any case's do, so they keep to its domains."""
+
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from time import perf_counter
+from typing import TypeVar
+
+import torch
+
+from tspec.calls.attempts import Caller
+from tspec.calls.call import Call
+from tspec.calls.errors import Skip
+from tspec.calls.modules import load_state
+from tspec.calls.pieces import LARGE, is_unchanged
+from tspec.calls.prepared import Prepared
+from tspec.calls.targets import resolve
+from tspec.data.arguments import Arguments
+from tspec.data.draw import Infeasible
+from tspec.execute.steps import after_earlier_steps
+from tspec.verdict.rounding.precision import is_inexact
+
+_MOST_MISSES = 100  # draws in a row that may lie outside the op's domain
+_BATCH_SECONDS = 0.04
+
+Result = TypeVar("Result")
+
+
+def within_the_domain(try_new_values: Callable[[], Result]) -> Result:
+    """Calls it until its values lie in the op's domain. Raises Skip if they never do."""
+    for _ in range(_MOST_MISSES - 1):
+        with suppress(Infeasible, Skip):
+            return try_new_values()
+    return try_new_values()
+
+
+class Draws:
+    """Cases like the checked one but for their values, each with the state that its reference starts from."""
+
+    def __init__(self, checked: Prepared, name: str, *, backward: bool) -> None:
+        """Each `name` gets other values, so that no contender finds what another has computed."""
+        self.subject, self.backward = checked.subject, backward
+        self._variant, self._planned = checked.variant, checked.planned
+        self._is_inference = bool(checked.variant.grad) and not backward
+        self._seeds = random.Random(f"{name} {backward} {checked.planned.seed}")
+        self._is_reference_first = True
+        first = self.one()
+        self.changed_by_reference = first.changed_by_reference
+        self._is_reference_first = _needs_reference_first(first)
+
+    @property
+    def has_lead_up(self) -> bool:
+        """Whether the spec puts other calls ahead of the timed one."""
+        return bool(self._variant.before or self._planned.step)
+
+    def one(self) -> Prepared:
+        return within_the_domain(self._drawn)
+
+    def batch(self, most: int) -> list[Prepared]:
+        """A small op is slower right after a draw, which clears the processor's caches. So several are made ahead."""
+        end = perf_counter() + _BATCH_SECONDS
+        cases = [self.one()]
+        if self.has_lead_up and self.subject.module is None:  # The op holds the state that its lead-up has left.
+            return cases
+        most = min(most, LARGE // max(cases[0].call.elements, 1))
+        while len(cases) < most and perf_counter() < end:
+            cases.append(self.one())
+        return cases
+
+    def with_expectation(self, case: Prepared) -> Prepared:
+        """Raises Skip where the values lie outside the op's domain."""
+        with torch.set_grad_enabled(not self._is_inference):
+            return case if case.expected else case.with_expectation()
+
+    def unchanging_inputs(self) -> list[str]:
+        """The tensors that the spec gives the same values in every draw, if they are the bulk of its inputs."""
+        first, second = ({each.path: each for each in self.one().call.operands if each.role != "out"} for _ in range(2))
+        same = [path for path in first if path in second and is_unchanged(first[path].values, second[path].values)]
+        elements = {path: operand.values.numel() for path, operand in first.items()}
+        return same if 2 * sum(elements[path] for path in same) >= sum(elements.values()) else []
+
+    def _call(self) -> Call:
+        seed = self._seeds.getrandbits(32)
+        call = Call(Arguments(self._variant, self._planned._replace(seed=seed), resolve))
+        call.seed = seed  # With one seed for all calls, a random op could keep what it has drawn.
+        return call.forward_only() if self._is_inference else call
+
+    def _drawn(self) -> Prepared:
+        case = Prepared(self.subject, self._call(), Caller(self.subject))
+        if self.has_lead_up:
+            with torch.set_grad_enabled(not self._is_inference):
+                case = self._after_lead_up(case)
+        return self.with_expectation(case) if self._is_reference_first else case
+
+    def _after_lead_up(self, case: Prepared) -> Prepared:
+        case.call.state = case.reference_state()
+        return replace(case, is_under_way=True)
+
+
+class DrawsForTheOp(Draws):
+    """The op itself makes the calls of `before` and the earlier `steps`, anew for each case."""
+
+    def _after_lead_up(self, case: Prepared) -> Prepared:
+        if self.subject.module is not None:
+            load_state(self.subject.module, self.subject.state)
+        case = after_earlier_steps(case)
+        case.caller.attempts, case.caller.buffers = [], {}
+        # Only in `steps` does the reference start from the op's state. After `before` it has its own.
+        return replace(case, is_under_way=bool(case.variant.steps))
+
+
+def _needs_reference_first(case: Prepared) -> bool:
+    """The reference tells the form of the result and of its upstream gradients.
+
+    It also raises on an integer divisor of zero, which would crash a correct kernel. Any other call comes before its
+    reference, and so cannot find the answer in memory or in a cache that the two share.
+    """
+    has_integers = not all(is_inexact(operand.values) for operand in case.call.operands)
+    return bool(case.variant.grad or case.call.expected_shapes or (has_integers and not case.subject.is_own_reference))
