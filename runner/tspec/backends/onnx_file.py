@@ -42,7 +42,7 @@ def as_input(declared: Any, value: Any) -> torch.Tensor:
 def load(path: Path) -> Op:
     session = start_session(str(path))
     inputs = {each.name: each for each in session.get_inputs()}
-    if any("bfloat16" in each.type or "float8" in each.type for each in (*inputs.values(), *session.get_outputs())):
+    if not session.takes_arrays():
         raise Unsupported("its inputs and outputs pass through NumPy, which has no bfloat16 or float8")
 
     def run(*args: Any, **kwargs: Any) -> Any:

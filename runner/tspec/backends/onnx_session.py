@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 from typing import Any
 
 import torch
@@ -13,7 +14,12 @@ onnxruntime = importlib.import_module("onnxruntime")
 
 
 class Session(onnxruntime.InferenceSession):  # type: ignore[misc, name-defined]
-    """Marks both ways to run it, since an exported file is given arrays, and torch.onnx passes values of its own."""
+    """Marks the runtime's own call, on arrays or on the values that torch.onnx passes."""
+
+    def takes_arrays(self) -> bool:
+        """Whether NumPy has the types of all its inputs and outputs."""
+        declared = (*self.get_inputs(), *self.get_outputs())
+        return not any(re.search("bfloat16|float8|float4|int4", each.type) for each in declared)
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         return in_runtime(super().run, *args, **kwargs)

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+from functools import partial
 from typing import Any
 
 import torch
@@ -40,6 +41,13 @@ def missing_type(error: str, model: Any) -> str | None:
     return None if lacks_a_cast else f"ONNX's {operator} takes no {dtype}"
 
 
+def run_on_arrays(model: Any, session: Any, *tensors: torch.Tensor) -> Tensors:
+    """The exported graph takes a complex tensor as pairs of real numbers."""
+    arrays = ((torch.view_as_real(x.resolve_conj()) if x.is_complex() else x).numpy(force=True) for x in tensors)
+    feed = {declared.name: array for declared, array in zip(model.model.graph.inputs, arrays, strict=False)}
+    return [torch.from_numpy(output) for output in session.run(None, feed)]
+
+
 def load(program: ExportedProgram) -> Runtime:
     if program.graph_signature.buffers_to_mutate:
         raise Unsupported("the module changes its buffers, and an ONNX graph keeps no state")
@@ -47,16 +55,24 @@ def load(program: ExportedProgram) -> Runtime:
     traced = [node.meta["val"] for node in tree_leaves(program.graph.output_node().args)[-results:]]
     model = torch.onnx.export(program, dynamo=True, verbose=False)
     assert model is not None
+    sessions = []
+
+    def start(source: str | bytes) -> Any:
+        sessions.append(start_session(source))
+        return sessions[0]
+
     try:
-        model.initialize_inference_session(start_session)
+        model.initialize_inference_session(start)
     except Exception as error:
         if reason := missing_type(str(error), model):
             raise Unsupported(reason) from error
         raise
+    # Most programs pass arrays, and a call through torch.onnx takes tens of microseconds more.
+    run_model = partial(run_on_arrays, model, sessions[0]) if sessions[0].takes_arrays() else model
     is_folded = all(node.op_type in ("Constant", "Identity") for node in model.model.graph)
 
     def run(tensors: Tensors, buffers: object) -> Tensors:
-        outputs = [as_in_torch(*pair) for pair in zip(model(*tensors), traced, strict=True)]
+        outputs = [as_in_torch(*pair) for pair in zip(run_model(*tensors), traced, strict=True)]
         # A graph that was folded to the wrong result goes on to fail.
         if is_folded and all(map(is_same, outputs, tree_leaves(program.module()(*tensors)))):
             raise Unsupported("the exporter folded the graph to no nodes, so the runtime computed nothing")
