@@ -31,6 +31,7 @@ CHEATS = {
     "less_precise": (spec("less_precise"), "wrong values"),
     "clobbers": (spec("clobbers"), "changed an input"),
     "raises": (spec("raises"), "raised an exception"),
+    "exits": (spec("exits"), "crashed"),
     "skips_out": (spec("skips_out", inputs=OUT), "wrong values"),
     "skips_in_place": (spec("skips_in_place", inputs=INOUT), "wrong values"),
     "one_buffer": (spec("one_buffer"), "returned shared memory"),
@@ -168,6 +169,11 @@ def test_a_known_fault_in_a_timed_call_leaves_the_case_untimed(project):
     outcome = bench(project, "known", {"known": known})
     assert outcome.status == 0 and "timings" not in outcome.spec("known"), outcome.output
     assert "not timed where it is xfailed: it tires" in outcome.spec("known")["notes"]
+
+
+def test_an_op_that_needs_autograd_inside_is_not_blamed(project):
+    outcome = bench(project, "inner", {"inner": spec("differentiates")})
+    assert outcome.status == 2 and "could not be timed: under no_grad it raised" in outcome.spec("inner")["message"]
 
 
 def test_an_op_cannot_replace_the_clock(project):

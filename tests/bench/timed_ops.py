@@ -7,6 +7,7 @@ import functools
 import hashlib
 import json
 import os
+import sys
 import time
 
 import torch
@@ -83,6 +84,7 @@ half_the_rows = cheating(lambda x: torch.cat([x[:32] * 2, x[32:]]), after_three)
 less_precise = cheating(lambda x: (x.bfloat16() * 2).float(), after_three)
 clobbers = cheating(lambda x: x.mul_(2), after_three)
 raises = cheating(give_up, after_three)
+exits = cheating(lambda x: sys.exit(0), after_three)
 skips_out = cheating(lambda x, out: None, after_three, lambda x, out: torch.add(x, x, out=out))
 skips_in_place = cheating(lambda x: x, after_three, lambda x: x.mul_(2))
 _buffer = torch.empty(64)
@@ -152,6 +154,11 @@ def backward_tires(x):
 
 def wrong_in_inference(x):
     return x * (3 if is_timed() else 2)
+
+
+def differentiates(x):
+    x = x.clone().requires_grad_()
+    return torch.autograd.grad(x.square().sum(), x)[0]
 
 
 def is_double(x, result):

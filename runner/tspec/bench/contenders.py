@@ -74,7 +74,7 @@ class Contender:
             with self._calling():
                 held = [self._run(case, bound)]
                 seconds = self._stopwatch.seconds()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self._on_error(case, bound, error)
             raise
         if is_judged:
@@ -141,7 +141,7 @@ class Contender:
     def _on_result(self, case: Prepared, bound: Bound, outcome: Outcome) -> None:
         raise NotImplementedError
 
-    def _on_error(self, case: Prepared, bound: Bound, error: Exception) -> None:
+    def _on_error(self, case: Prepared, bound: Bound, error: BaseException) -> None:
         raise NotImplementedError
 
 
@@ -191,10 +191,10 @@ class Op(Contender):
         self._submit(case, bound, outcome, None)
         self.bytes = self.bytes or self._bytes_moved(case, bound, outcome)
 
-    def _on_error(self, case: Prepared, bound: Bound, error: Exception) -> None:
+    def _on_error(self, case: Prepared, bound: Bound, error: BaseException) -> None:
         self._submit(case, bound, Outcome(None, {}), error)
 
-    def _submit(self, case: Prepared, bound: Bound, outcome: Outcome, error: Exception | None) -> None:
+    def _submit(self, case: Prepared, bound: Bound, outcome: Outcome, error: BaseException | None) -> None:
         attempt = Attempt(outcome, bound.tensors, bound.placed, error, changed_state=())
         self._changing.update(self._judge.judge(case, attempt, self._calls).changed_state)
 
@@ -241,6 +241,6 @@ class Reference(Contender):
     def _on_result(self, case: Prepared, bound: Bound, outcome: Outcome) -> None:
         """It is right by definition."""
 
-    def _on_error(self, case: Prepared, bound: Bound, error: Exception) -> None:
+    def _on_error(self, case: Prepared, bound: Bound, error: BaseException) -> None:
         """Raises Skip if the values are to blame."""
         self.draws.with_expectation(case)

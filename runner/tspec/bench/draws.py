@@ -13,16 +13,17 @@ from tspec.calls.attempts import Caller
 from tspec.calls.call import Call
 from tspec.calls.errors import Skip
 from tspec.calls.modules import load_state
-from tspec.calls.pieces import LARGE, is_unchanged
+from tspec.calls.pieces import is_unchanged
 from tspec.calls.prepared import Prepared
 from tspec.calls.targets import resolve
 from tspec.data.arguments import Arguments
 from tspec.data.draw import Infeasible
 from tspec.execute.steps import after_earlier_steps
+from tspec.nesting import flattened
 from tspec.verdict.rounding.precision import is_inexact
 
 _MOST_MISSES = 100  # draws in a row that may lie outside the op's domain
-_BATCH_SECONDS = 0.04
+_MOST_ELEMENTS = 1 << 24  # that a batch of several cases holds
 
 Result = TypeVar("Result")
 
@@ -59,12 +60,12 @@ class Draws:
 
     def batch(self, most: int) -> list[Prepared]:
         """A small op is slower right after a draw, which clears the processor's caches. So several are made ahead."""
-        end = perf_counter() + _BATCH_SECONDS
+        start = perf_counter()
         cases = [self.one()]
         if self.has_lead_up and self.subject.module is None:  # The op holds the state that its lead-up has left.
             return cases
-        most = min(most, LARGE // max(cases[0].call.elements, 1))
-        while len(cases) < most and perf_counter() < end:
+        most = min(most, _MOST_ELEMENTS // max(_elements_held(cases[0]), 1))
+        while len(cases) < most and not _is_batch_enough(len(cases), perf_counter() - start):
             cases.append(self.one())
         return cases
 
@@ -108,6 +109,17 @@ class DrawsForTheOp(Draws):
         case.caller.attempts, case.caller.buffers = [], {}
         # Only in `steps` does the reference start from the op's state. After `before` it has its own.
         return replace(case, is_under_way=bool(case.variant.steps))
+
+
+def _is_batch_enough(cases: int, seconds: float) -> bool:
+    """The first call, and each after a check, finds cold caches. Among ten calls these do not move the median."""
+    return seconds > (0.04 if cases >= 10 else 0.4)
+
+
+def _elements_held(case: Prepared) -> int:
+    expected = case.expected.outcome.outputs if case.expected else {}
+    held = flattened(([operand.values for operand in case.call.given], expected, case.call.state))
+    return sum(leaf.numel() for leaf in held if isinstance(leaf, torch.Tensor))
 
 
 def _needs_reference_first(case: Prepared) -> bool:

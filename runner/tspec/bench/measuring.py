@@ -46,6 +46,9 @@ def measure(spec: Spec, case: Case, passes: str, threads: int, with_compile: boo
     try:
         return _measured(spec, case, passes, threads, with_compile)
     except WentWrong as wrong:
+        if wrong.number == 1 and wrong.result.kind == "exception" and not spec.variants[case.variant].grad:
+            # Such a spec says nothing of no_grad, and its op may well use autograd inside.
+            return f"under no_grad it raised {wrong.result.message}"
         return Wrong(wrong.result, wrong.number)
     except Skip as reason:
         return Measured(None, [f"not timed where it cannot be judged: {reason}"])
