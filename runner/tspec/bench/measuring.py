@@ -71,26 +71,28 @@ def _with_reference_on_the_device(spec: Spec) -> Spec:
 def _measured(spec: Spec, case: Case, passes: str, threads: int, with_compile: bool) -> Measured:
     checked, backward, notes = _prepared(spec, case), passes == BOTH_PASSES, []
     beside = _prepared(_with_reference_on_the_device(spec), case)
+    variant, device = checked.variant, checked.planned.device
     if case.config == "tune":
-        SETTINGS.release()  # Otherwise each call that a check makes would clear what the kernels have tuned.
+        SETTINGS.release()  # Otherwise each call of the op would clear what its kernels have tuned.
     if with_compile:
         torch.compiler.reset()  # Otherwise it would take the sizes of earlier cases for dynamic.
     stopwatch = stopwatch_for(checked.subject.device)
     op = Op(checked, stopwatch, backward=backward)
+    del checked  # Its tensors may be large.
     samplers = {"op": _Sampler(op, threads, case.seed)}
-    for name in list(_TITLES)[: 2 if with_compile else 1] if checked.variant.reference else ():
+    names = ["reference", "compiled"] if with_compile else ["reference"]
+    for name in names if variant.reference else []:
         try:
             reference = Reference(beside, stopwatch, backward=backward, compiled=name == "compiled")
             samplers[name] = _Sampler(reference, threads, case.seed)
         except Exception as error:
-            notes.append(
-                f"{_TITLES[name]} was not timed, since on {checked.planned.device} it raised {first_line(error)}"
-            )
+            notes.append(f"{_TITLES[name]} was not timed, since on {device} it raised {first_line(error)}")
+    del beside
     _take_turns(samplers)
     if same := op.draws.unchanging_inputs():
         notes.append(f"every timed call had the same {', '.join(same)}, so a cache in the op would look like speed")
     timed = {name: sampler.summary() for name, sampler in samplers.items()}
-    group = Group.of(checked.variant.name, case.dtype, checked.planned.device, case.backend)
+    group = Group.of(variant.name, case.dtype, device, case.backend)
     return Measured(Timing(case.id, group, passes, op.bytes, threads, **timed), notes)
 
 
