@@ -26,6 +26,7 @@ OF_A_CALL = (
 )
 # These run once for a case, after those above, and call the op again with something varied.
 PROBES = (
+    "unfinished",
     "stray_memory",
     "state",
     "shared_workspace",

@@ -1,6 +1,7 @@
 """Calls the op under test, on tensors in guarded memory, and keeps what the checks need to see of each call."""
 
 import random
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -17,6 +18,7 @@ from tspec.calls.call import Call, Outcome, buffer_label
 from tspec.calls.devices import release_heap, sticky_error, synchronize
 from tspec.calls.errors import Skip, SpecError, free_tensors_of
 from tspec.calls.modules import copied_state
+from tspec.calls.patches import PATCHES
 from tspec.calls.pieces import LARGE
 from tspec.calls.poison import ZEROS, Poison, PoisonedAllocations
 from tspec.calls.subject import Subject
@@ -55,6 +57,7 @@ class Attempt(NamedTuple):
     damage: Sequence[str] = ()  # each tensor of its own beside which it wrote, in words
     ran_custom_op: bool = False  # known only of a call with guard bands
     unbanded: str = ""  # what should have had guard bands and had none, and why
+    has_left_threads: bool = False  # whether other threads of Python were alive when its forward pass returned
 
 
 class Caller:
@@ -148,12 +151,13 @@ class Caller:
             # An op that only a check can judge may draw from these, and would then seem to depend on earlier calls.
             random.seed(call.seed)
             numpy.random.seed(call.seed % 2**32)
-        outcome, error = Outcome(None, {}), None
+        outcome, error, has_left_threads = Outcome(None, {}), None, False
         is_filled = not conditions.is_bare or fresh.zeros  # an op whose guard is waived relies on the zeros
         filling = partial(PoisonedAllocations, fresh, subject.device) if is_filled else nullcontext
         try:
             with filling(), within:
                 outcome = call.through(op, tensors)
+                has_left_threads = threading.active_count() > 1
             if call.upstream and _can_differentiate(call, outcome):
                 upstream = {operand.path: place(operand) for operand in call.upstream.values()}
                 with filling(), within:
@@ -172,7 +176,10 @@ class Caller:
         if subject.module is not None:
             for name in subject.compared_buffers:
                 outcome.outputs[buffer_label(name)] = subject.module.get_buffer(name).clone()
-        attempt = Attempt(outcome, tensors, placed, error, subject.changed_state(self.state))
+        attempt = Attempt(
+            outcome, tensors, placed, error, subject.changed_state(self.state), has_left_threads=has_left_threads
+        )
+        PATCHES.look_after_call()
         subject.on_phase(Phase.REFERENCE)
         return attempt
 

@@ -24,9 +24,6 @@ from tspec.verdict.rounding.precision import is_inexact
 from tspec.verdict.structure import label_of
 
 _MOST_DRAWN_TWICE = 1 << 28  # elements; a larger case has no memory to spare for a second set of inputs
-_REPLACED_WEIGHTS = (
-    "the reference was given the op's weights, which differ from its own; `module: {parameters: own}` tests them too"
-)
 
 
 @dataclass(frozen=True)
@@ -69,12 +66,12 @@ class Prepared:
             raise SpecError("`grad` compares gradients with the reference's, but this spec has no reference.")
         if variant.raises or not variant.reference:
             return self
-        if (variant.before or self.planned.step) and subject.state and not self.is_under_way:
+        if (variant.before or self.planned.step) and subject.weights.reference_state and not self.is_under_way:
             call.state = self.reference_state()
         expected = expectation_in_domain(subject, call)
         if call.written and isinstance(expected.outcome.result, list | tuple):
             call.expected_shapes = [getattr(item, "shape", None) for item in expected.outcome.result]
-        return replace(self, expected=expected, notes=(_REPLACED_WEIGHTS,) if subject.has_replaced_weights else ())
+        return replace(self, expected=expected, notes=subject.weights.untested)
 
     def reference_state(self) -> State | None:
         """The reference's parameters and buffers after the calls of `before`."""
@@ -86,7 +83,7 @@ class Prepared:
                 call.state = state
                 reference = ReferenceCall(self.subject, call)
                 reference.run(tensors := reference.copies())
-                state = {name: tensors[name].detach() for name in self.subject.state}
+                state = {name: tensors[name].detach() for name in self.subject.weights.reference_state}
         return state
 
     def earlier_calls(self, *, with_reference: bool = True) -> Iterator[Call]:
@@ -139,7 +136,8 @@ class Prepared:
     @cached_property
     def changed_by_reference(self) -> set[str]:
         """The parameters and buffers that the reference changes."""
-        return self.expected.reference.changed_state() if self.expected and self.subject.state else set()
+        has_state = self.expected and self.subject.weights.reference_state
+        return self.expected.reference.changed_state() if self.expected and has_state else set()
 
     def tolerance(self, rule: Output | None = None) -> Stated | None:
         """None is `auto`."""

@@ -13,16 +13,20 @@ from tspec.plan.case import Case
 LAYOUTS_EXPLORED = "layouts_explored"  # the tag of a saved spec whose layouts nobody asked for
 
 
-def refusable_operands(call: Call) -> list[Operand]:
-    """Autograd chooses the layout of an upstream gradient, and `contiguous()` leaves an offset as it is."""
+def unnamed_layouts(call: Call) -> set[str]:
+    """The paths of the tensors whose layout was explored, though the spec does not ask for it."""
     variant, case = call.variant, call.case
-    unnamed = set(case.layouts)
-    if variant.raises or not unnamed:
-        return []
-    if LAYOUTS_EXPLORED not in variant.tags:
+    unnamed = set() if variant.raises else set(case.layouts)
+    if unnamed and LAYOUTS_EXPLORED not in variant.tags:
         binding = Binding(variant, case)
         binding.bind_all()
         unnamed -= {path for path, (tensor, _) in binding.blanks.items() if tensor.layouts or variant.layouts}
+    return unnamed
+
+
+def refusable_operands(call: Call) -> list[Operand]:
+    """Autograd chooses the layout of an upstream gradient, and `contiguous()` leaves an offset as it is."""
+    unnamed = unnamed_layouts(call)
     return [
         operand
         for operand in call.operands

@@ -2,9 +2,9 @@
 
 import importlib.util
 from collections.abc import Callable
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -16,9 +16,12 @@ from tspec.backends.model_files import as_result
 from tspec.calls import modules
 from tspec.calls.call import Call, is_within
 from tspec.calls.errors import Skip, SpecError
+from tspec.calls.patches import PATCHES
 from tspec.calls.pieces import is_unchanged
-from tspec.calls.targets import import_source, is_torchs_own, load_library, resolve
-from tspec.data.arguments import Arguments
+from tspec.calls.targets import import_source, is_torchs_own, load_library, protect_source, resolve, resolve_unpatched
+from tspec.calls.weights.building import Maker
+from tspec.calls.weights.sharing import Shared, reference_alone, share
+from tspec.data.arguments import Arguments, seed_global_generators
 from tspec.nesting import flattened
 from tspec.plan.phase import Phase
 from tspec.spec.arguments import Target
@@ -35,6 +38,8 @@ def import_requirements(variant: Variant) -> None:
             found = None
         if not found:
             raise Skip("no_package", f"The module {name} is not installed.")
+    if variant.reference and variant.reference.target:
+        protect_source(variant.reference.target, variant.op)
     for source in variant.imports:
         load_library(source) if is_library(source) else import_source(source)
 
@@ -75,99 +80,83 @@ class Subject:
         self.reference_init = self.init if own_init is None else own_init
         self.target: Any = variant.op.file if variant.op.is_model_file else resolve(variant.op)
         self.is_instance = isinstance(self.target, nn.Module)
-        self.module: nn.Module | None = None
-        self.state: modules.State = {}
-        self.has_replaced_weights = False  # whether the reference was made with others than those that it is given
-        self.is_lazy = False  # whether the module takes its sizes from its first inputs, and so serves one case
-        self._arguments: Arguments | None = None
-        self.keeps_parameters = variant.module.parameters in ("keep", "own")
-        if self._has_only_module_reference():
-            # The op has its own weights, so random ones could never match them.
-            self.keeps_parameters = not isinstance(variant.module.parameters, Path)
-            self.reference = self._module_reference()
-            self.state = modules.initial_state(self.reference, variant, keep=self.keeps_parameters)
-        elif not variant.op.is_model_file and (self.init is not None or modules.makes_module(self.target, None)):
-            self._arguments = arguments
-            self.module = modules.build_module(self.target, self.init or {}, variant, self.dtype)
-            self.is_lazy = modules.is_lazy(self.module)
-            self._materialise(self.module, device)
-            if (original := self._original_of(self.module)) is not None:
-                self.reference, self.keeps_parameters = original, True
-                self.state = modules.common_buffers(self.module, original)
-            else:
-                self.state = modules.initial_state(self.module, variant, keep=self.keeps_parameters)
-            if not self.keeps_parameters:
-                modules.load_state(self.module, self.state)
-            self.module.to(device)
+        self.weights = self._modules(arguments)
+        self.module, self.state = self.weights.op, self.weights.state
+        self._trial_shapes = _degenerate_sizes(Call(arguments)) if self.weights.is_from_trial else None
         self._loaded: modules.State | None = self.state
         is_opaque = capabilities_of(arguments.case.backend).exports or is_torchs_own(variant.op)
         is_opaque |= variant.op.is_model_file
         self.can_have_bands = not (is_opaque or variant.raises or device.type == "lazy")
         self._check_grad_names(arguments)
-        self.op = backend.wrap(self.target if self.module is None else self.module)
+        with PATCHES.applied():
+            self.op = backend.wrap(self.target if self.module is None else self.module)
 
-    def _has_only_module_reference(self) -> bool:
-        """Then `init` and `module` are about the reference."""
+    def serves(self, call: Call) -> bool:
+        """A lazy module takes its sizes from its first inputs. A trial of weights shows little where a size is 1."""
+        return not self.weights.is_lazy and self._trial_shapes in (None, _degenerate_sizes(call))
+
+    @cached_property
+    def _reference_target(self) -> Any:
         stated = self.variant.reference
-        if not (stated and stated.target) or modules.makes_module(self.target, self.init):
-            return False
-        return modules.makes_module(resolve(stated.target), self.reference_init)
+        return stated and resolve_unpatched(stated.target or self.variant.op)
 
-    def _original_of(self, module: nn.Module) -> nn.Module | None:
-        """The reference, if each is to keep its own weights: the spec says so, or only the op is quantised."""
-        stated, parameters = self.variant.reference, self.variant.module.parameters
-        if not stated or isinstance(parameters, Path) or not (parameters == "own" or modules.is_quantised(module)):
-            return None
-        if not modules.makes_module(resolve(stated.target) if stated.target else self.target, self.reference_init):
-            return None
-        reference = self._module_reference()
-        is_alike = modules.state_of(module).keys() == modules.state_of(reference).keys()
-        can_share = modules.is_quantised(reference) or (is_alike and not modules.hides_weights(module))
-        return None if can_share and parameters != "own" else reference
+    def _modules(self, arguments: Arguments) -> Shared:
+        variant, stated = self.variant, self.variant.reference
 
-    def _materialise(self, module: nn.Module, device: torch.device) -> None:
-        if (arguments := self._arguments) is not None and modules.is_lazy(module):
-            inputs, kwargs = (arguments.passed(group) for group in (self.variant.inputs, self.variant.kwargs))
+        def materialise(module: nn.Module, device: torch.device) -> None:
+            inputs, kwargs = (arguments.passed(group) for group in (variant.inputs, variant.kwargs))
             modules.materialise(module, device, list(inputs.values()), kwargs)
-        if not self.variant.grad:
-            module.requires_grad_(False)
+
+        init = self.init or {}
+        op = Maker(self.target, init, variant, self.dtype, self.device, True, materialise)
+        reference = None
+        if stated and not variant.raises:
+            is_class = self._reference_target is self.target and self.init is not None
+            if is_class or modules.makes_module(self._reference_target, self.reference_init):
+                own_init = init if self.reference_init is self.init else self.reference_init or {}
+                device = self.device if stated.same_device else torch.device("cpu")
+                reference = op._replace(target=self._reference_target, init=own_init, device=device, is_op=False)
+        if reference and stated and stated.target and not modules.makes_module(self.target, self.init):
+            return reference_alone(reference)
+        if variant.op.is_model_file or (self.init is None and not modules.makes_module(self.target, None)):
+            return Shared()
+        return share(op, reference, partial(self._call_on_plain_values, arguments))
+
+    def _call_on_plain_values(self, arguments: Arguments, module: nn.Module, maker: Maker) -> Any:
+        call = Call(Arguments(self.variant, arguments.case._replace(layouts={}), resolve, plain=True))
+        tensors = {each.path: each.values.to(maker.device, copy=True) for each in call.operands}
+        seed_global_generators(call.seed, maker.device)
+        self.on_phase(Phase.OP if maker.is_op else Phase.REFERENCE)
+        try:
+            with PATCHES.applied(maker.is_op), torch.no_grad():
+                return call.through(module, tensors).result
+        finally:
+            self.on_phase(Phase.SETUP)
 
     def _check_grad_names(self, arguments: Arguments) -> None:
         """The loader cannot know a module's parameters, and a misspelt one would go untested."""
+        shared = [key for key, link in self.weights.links.items() if link.is_shared]
         for name in self.variant.grad if isinstance(self.variant.grad, tuple) and self.module is not None else ():
             passed = [*arguments.passed(self.variant.inputs), *arguments.passed(self.variant.kwargs)]
-            if not any(is_within(path, name) for path in (*passed, *self.state)):
-                known = ", ".join([*passed, *self.state][:12])
-                raise SpecError(f"`grad` names {name}, which is no input or parameter. There are {known}.")
+            if not any(is_within(path, name) for path in (*passed, *shared)):
+                known = ", ".join([*passed, *shared][:12])
+                raise SpecError(f"`grad` names {name}, which is no input or shared parameter. There are {known}.")
 
     @cached_property
     def reference(self) -> Callable[..., Any]:
-        stated = self.variant.reference
+        stated, module = self.variant.reference, self.weights.reference
         assert stated
-        target: Callable[..., Any] = resolve(stated.target) if stated.target else self.target
-        is_own_module = target is self.target and self.module is not None
-        if not is_own_module and not modules.makes_module(target, self.reference_init):
-            if self.state and not stated.takes:
+        if module is None:
+            if self.state and not stated.takes and not modules.is_quantised(cast(nn.Module, self.module)):
                 raise SpecError(
                     "The op has parameters, but its reference is not a module. Make it one, or pass them to it by name"
                     f" with `takes`: {', '.join(list(self.state)[:6])}."
                 )
+            target: Callable[..., Any] = self._reference_target
             return _with_flat_result(target) if self.variant.op.is_model_file else target
-        module = self._module_reference()
-        modules.check_matching(self.state, own := modules.state_of(module), "The op and the reference")
-        if self.keeps_parameters and target is not self.target:
-            self.has_replaced_weights = not all(is_unchanged(self.state[name], own[name].detach()) for name in own)
-        return module
-
-    def _module_reference(self) -> nn.Module:
-        stated = self.variant.reference
-        assert stated
-        target = resolve(stated.target) if stated.target else self.target
-        module = modules.build_module(target, self.reference_init or {}, self.variant, self.dtype)
-        self._materialise(module, self.device if stated.same_device else torch.device("cpu"))
         if self.variant.op.is_model_file:
             module.register_forward_hook(lambda module, inputs, result: _flat(result))
-        return module.to(self.device) if stated.same_device else module
+        return module
 
     @cached_property
     def is_own_reference(self) -> bool:
@@ -175,7 +164,13 @@ class Subject:
         stated = self.variant.reference
         if not stated or self.is_wrapped or not (stated.same_device or self.device.type == "cpu"):
             return False
-        return stated.target is None or (resolve(stated.target) is self.target and stated.init is None)
+        # The op is then the patch, and the reference is the same code without it.
+        if PATCHES.count and (is_torchs_own(self.variant.op) or stated.target not in (None, self.variant.op)):
+            return False
+        return stated.target is None or (self._reference_target is self.target and stated.init is None)
+
+    def _shares(self, name: str) -> bool:
+        return name in self.weights.links and self.weights.links[name].is_shared
 
     @cached_property
     def compared_buffers(self) -> list[str]:
@@ -183,20 +178,25 @@ class Subject:
         stated = self.variant.reference
         if self.module is None or not (self.module.training or self.variant.steps) or not stated:
             return []
-        known = self.state if isinstance(self.reference, nn.Module) else stated.takes or ()
-        return [name for name, _ in self.module.named_buffers() if name in known]
+        names = [name for name, _ in self.module.named_buffers() if self._shares(name)]
+        return (
+            names if isinstance(self.reference, nn.Module) else [name for name in names if name in (stated.takes or ())]
+        )
 
     @cached_property
     def changing_buffers(self) -> set[str]:
         """Those that are no input of a call: in training, in `steps`, and where no reference says which ones change."""
-        if self.module is None or (self.variant.reference and not (self.module.training or self.variant.steps)):
+        if self.module is None:
             return set()
-        return {name for name, _ in self.module.named_buffers()}
+        names = {name for name, _ in self.module.named_buffers()}
+        if self.variant.reference and not (self.module.training or self.variant.steps):
+            return {name for name in names if not self._shares(name)}
+        return names
 
     def tracked_parameters(self, call: Call) -> dict[str, nn.Parameter]:
         if self.module is None or not call.variant.grad:
             return {}
-        parameters = ((name, tensor) for name, tensor in self.module.named_parameters() if name in self.state)
+        parameters = ((name, tensor) for name, tensor in self.module.named_parameters() if self._shares(name))
         return {
             name: tensor for name, tensor in parameters if tensor.requires_grad and call.wants_gradient(name, tensor)
         }
@@ -217,6 +217,11 @@ class Subject:
         if self.module is not None and self._loaded is not state:
             modules.load_state(self.module, state)
             self._loaded = state
+
+
+def _degenerate_sizes(call: Call) -> list[list[int]]:
+    """Which sizes of each tensor are 0, which are 1, and which are more."""
+    return [[min(size, 2) for size in operand.values.shape] for operand in call.operands]
 
 
 def _flat(result: Any) -> Any:

@@ -12,14 +12,32 @@ from typing import Any
 
 import torch
 
+from tspec.calls import freshness
 from tspec.calls.errors import SpecError, described
-from tspec.calls.importing import import_file
+from tspec.calls.import_hooks import after_import
+from tspec.calls.importing import import_file, import_name
+from tspec.calls.patches import PATCHES
 from tspec.spec.arguments import Target
 
 
-@cache
-def import_source(source: str) -> ModuleType:
-    """A module by its name, or by the path of its file."""
+def import_source(source: str, *, is_patched: bool = True) -> ModuleType:
+    """A module by its name, or by the path of its file. Without `is_patched`, its code sees torch as shipped."""
+    if source not in _imported:
+        with PATCHES.applied(is_patched):
+            _imported[source] = _module_or_problem(source)
+        PATCHES.look()
+        freshness.note_imports()
+    found = _imported[source]
+    if isinstance(found, str):
+        raise SpecError(found)
+    return found
+
+
+# A failure is kept too, since an import that builds a kernel may take minutes to fail.
+_imported: dict[str, ModuleType | str] = {}
+
+
+def _module_or_problem(source: str) -> ModuleType | str:
     try:
         if not source.endswith(".py"):
             return importlib.import_module(source)
@@ -28,27 +46,66 @@ def import_source(source: str) -> ModuleType:
         importlib.invalidate_caches()  # the file may be newer than Python's listing of its folder
         return import_file(source)
     except (Exception, SystemExit) as error:
-        raise SpecError(f"{source} does not import: {described(error)}") from None
+        return f"{source} does not import: {described(error)}"
+
+
+def forget_changed_files() -> None:
+    """Has a process that ran specs before import users' files again, if any has changed since."""
+    freshness.unload_if_changed()
+    _imported.clear()
+    _found.cache_clear()
+    takes_expected.cache_clear()
 
 
 @cache
 def load_library(path: str) -> None:
     """A shared library that registers ops as it loads."""
     try:
-        torch.ops.load_library(path)
+        with PATCHES.applied():
+            torch.ops.load_library(path)
     except OSError as error:  # its cause names the symbol or the other library that is missing
         raise SpecError(f"{path} does not load: {error.__cause__ or error}") from None
+    PATCHES.look()
+
+
+def resolve(target: Target) -> Any:
+    """What the name stands for, with the patches that users' files have made."""
+    return _found(target, True, PATCHES.count)
+
+
+def resolve_unpatched(target: Target) -> Any:
+    """What the name stood for before any patch. This is how a reference is found."""
+    return _found(target, False, PATCHES.count)
+
+
+def protect_source(reference: Target, op: Target) -> None:
+    """Makes it a patch to replace any code in the reference's file. Call this before the op's file is imported."""
+    if reference.file and reference.file != op.file:
+        after_import(import_name(reference.file)[1], PATCHES.watch)
+    elif reference.module and reference.module != op.module:
+        after_import(reference.module, PATCHES.watch)
 
 
 @cache
-def resolve(target: Target) -> Any:
+def _found(target: Target, is_patched: bool, patches: int) -> Any:
+    """`patches` only keys the cache, since a new patch may change what a name stands for."""
     source = target.file or target.module
-    found: Any = import_source(str(source)) if source else None
-    walked = []
-    for name in target.attribute.split("."):
+    first, *rest = target.attribute.split(".")
+    module = import_source(str(source or first), is_patched=is_patched)
+    with PATCHES.applied(is_patched):
+        found = _attribute(target, module, [first, *rest] if source else rest)
+    if not callable(found):
+        raise SpecError(f"{target} is a {type(found).__name__}, which cannot be called.")
+    return found
+
+
+def _attribute(target: Target, found: Any, names: list[str]) -> Any:
+    source = target.file or target.module
+    walked = [] if source else [target.attribute.partition(".")[0]]
+    for name in names:
         walked.append(name)
         try:
-            found = getattr(found, name) if found is not None else import_source(name)
+            found = getattr(found, name)
         except (AttributeError, RuntimeError):
             try:
                 found = pkgutil.resolve_name(".".join(walked)) if not source else getattr(found, name)
@@ -57,8 +114,7 @@ def resolve(target: Target) -> Any:
                 hint = " A custom op needs its module under `import`." if walked[:2] == ["torch", "ops"] else ""
                 owner = source or ".".join(walked[:-1])
                 raise SpecError(f"{target} does not import: {owner} has no `{name}`.{near}{hint}") from None
-    if not callable(found):
-        raise SpecError(f"{target} is a {type(found).__name__}, which cannot be called.")
+            PATCHES.look()
     return found
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from tspec.calls.settings import SETTINGS
+from tspec.calls.targets import forget_changed_files
 from tspec.engine.service import Observer, Service
 from tspec.engine.worker import Batch, Ran
 from tspec.results import CaseResult
@@ -15,6 +16,7 @@ class InProcessWorker(Observer):
     isolated = False
 
     def __init__(self) -> None:
+        forget_changed_files()
         self._callers_threads = torch.get_num_threads()
         self._service = Service(self)
         self._results: list[CaseResult] = []

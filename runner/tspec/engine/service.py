@@ -46,8 +46,9 @@ class Service:
             torch.set_num_threads(1)
 
     def load(self, spec: Spec) -> bool:
+        """Returns whether this process can serve the spec."""
         self._spec, self._executor, self._limits = spec, Executor(spec, self._entered), AuditLimits()
-        return True
+        return not self._executor.has_foreign_patches
 
     def _entered(self, phase: Phase) -> None:
         self._observer.entered(phase)

@@ -101,7 +101,7 @@ class Slot:
                 self._others = [*self._others[-2:], self.spec.name]
             self.spec, self._history = spec, []
             loaded = _with_reference_on_cpu(spec) if spec.name in self._referring_to_cpu else spec
-            if not self._worker.ask("load", loaded):  # it may have died while it was idle
+            if not self._worker.ask("load", loaded):  # it has died while it was idle, or another spec has patched it
                 self.retire()
                 if attempts == 1 and not self.cancelled.is_set():
                     raise EngineError("Worker processes end as soon as they start.")

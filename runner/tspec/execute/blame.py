@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 
 from tspec.calls.context import CaseContext
 from tspec.calls.devices import accelerator_in_use, free_share, sticky_error
-from tspec.calls.errors import Skip, described, first_line, free_tensors_of, headline
+from tspec.calls.errors import Skip, SpecError, described, first_line, free_tensors_of, headline
+from tspec.calls.patches import PATCHES
 from tspec.calls.settings import SETTINGS
 from tspec.calls.targets import is_torchs_own
 from tspec.check_list import CHECKS, GUARDS
@@ -20,6 +22,7 @@ from tspec.spec.model import Variant
 from tspec.verdict.memory_errors import lack_of_memory
 
 _CPU = torch.device("cpu")
+_WORK_UNPATCHED = ("cpu", "cuda")  # Another device may need its patches even to copy a tensor.
 _NO_KERNEL = re.compile(r"^NotImplementedError|\" not implemented for '")
 
 
@@ -39,12 +42,14 @@ class DeviceWatch:
         self.device, self._phase = _CPU, Phase.SETUP
         self.stages.begin_case()
         self._on_phase(Phase.SETUP)
+        PATCHES.apply(False)
 
     def enter(self, phase: Phase) -> None:
         if self.device is not _CPU and not self.broken and (error := sticky_error(self.device)):
             self.broken = self._phase, error
         SETTINGS.restore_after_imports()
         self._phase = phase
+        PATCHES.apply(phase in (Phase.OP, Phase.EXPORT) or self.device.type not in _WORK_UNPATCHED)
         self.stages.enter(phase)
         if phase == Phase.OP:
             SETTINGS.begin_call()
@@ -52,12 +57,14 @@ class DeviceWatch:
 
     def use(self, device: torch.device) -> None:
         self.device = _CPU if device.type == "cpu" else device
+        PATCHES.apply(device.type not in _WORK_UNPATCHED)
 
     def end_case(self, *, has_passed: bool) -> None:
         if self.device is not _CPU:
             self.enter(self._phase)
         elif not has_passed and (device := accelerator_in_use()) and (error := sticky_error(device)):
             self.broken = (self._phase if self.stages.now == Stage.BEFORE_OP else Phase.OP), error
+        PATCHES.apply(True)
 
 
 class Raised(NamedTuple):
@@ -79,6 +86,20 @@ def reassigned(result: CaseResult, raised: Raised | None, variant: Variant, watc
         message = f"Torch does not support this call on {result.device}: {first_line(raised.error)[:200]}"
         return _ended(result, "skipped", "unsupported", message)
     return result
+
+
+def with_weights_explained(case: CaseContext) -> CaseContext:
+    """Wrong values say nothing of an op that could not be given the reference's weights. That raises SpecError."""
+    doubt, kinds = case.subject.weights.doubt, CHECKS["values"].kinds
+    if not doubt or not any(fault.kind in kinds for fault in case.faults):
+        return case
+    if doubt.is_the_specs:
+        raise SpecError(doubt.words)
+    hinted = (
+        fault._replace(message=f"{fault.message}\n{doubt.words}") if fault.kind in kinds else fault
+        for fault in case.faults
+    )
+    return replace(case, faults=tuple(hinted))
 
 
 def excuse_interpreter(case: CaseContext) -> None:

@@ -15,6 +15,7 @@ from tspec.calls.attempts import Caller
 from tspec.calls.call import Call, is_contiguous
 from tspec.calls.context import CaseContext
 from tspec.calls.errors import Skip, SpecError, described
+from tspec.calls.patches import PATCHES
 from tspec.calls.prepared import Prepared
 from tspec.calls.refusals import LAYOUTS_EXPLORED, without_refusable_layouts
 from tspec.calls.settings import SETTINGS, has_imported_triton
@@ -31,7 +32,7 @@ from tspec.execute.dynamic import ProfileFinder
 from tspec.execute.evidence import Surveyor
 from tspec.execute.known_errors import entries_met
 from tspec.execute.promises import run_promise_case
-from tspec.execute.refusals import is_refusal
+from tspec.execute.refusals import is_refusal, skip_if_outside_domain
 from tspec.execute.remedies import with_remedy
 from tspec.execute.steps import after_earlier_steps, run_steps
 from tspec.execute.uniform_outputs import UniformOutputs
@@ -76,6 +77,8 @@ class Executor:
         self._profiles = ProfileFinder()
         self._surveyor = Surveyor()
         self._uniform = UniformOutputs()
+        # An op must not run with another spec's patches either, and only a new process is sure to be rid of them.
+        self.has_foreign_patches = not PATCHES.begin_spec(frozenset((each.op, each.imports) for each in spec.variants))
         warnings.simplefilter("ignore")
 
     def run(self, case: Case, *, detailed: bool = False) -> CaseResult:
@@ -99,6 +102,8 @@ class Executor:
             refusal = context.faults[0].message.partition("\n")[0] if is_refusal(context) else None
             if refusal:
                 context = run_steps(without_refusable_layouts(context.call).at_step(0), prepare)
+            skip_if_outside_domain(context)
+            context = blame.with_weights_explained(context)
             faults = blamed(context)
             blame.excuse_interpreter(context)
             result = self._result(context, [with_remedy(context, fault) for fault in faults], perf_counter() - start)
@@ -175,7 +180,7 @@ class Executor:
             profiles = self._profiles.of(call)
             key = (key, profiles)
             backend = backend.covering(profiles, is_required=bool(variant.dynamic or variant.profiles))
-        if self._subject is None or self._subject[0] != key or self._subject[1].is_lazy:
+        if self._subject is None or self._subject[0] != key or not self._subject[1].serves(call):
             self._subject = (key, Subject(arguments, backend, device, self.on_phase))
         subject = self._subject[1]
         return Prepared(subject, call, Caller(subject), detailed)

@@ -5,8 +5,10 @@ import torch
 from tspec.calls.attempts import is_device_error
 from tspec.calls.buffers import Buffer
 from tspec.calls.context import CaseContext
+from tspec.calls.errors import Skip, first_line
+from tspec.calls.patches import PATCHES
 from tspec.calls.poison import ZEROS
-from tspec.calls.refusals import is_mistake, refusable_operands
+from tspec.calls.refusals import is_mistake, refusable_operands, unnamed_layouts
 from tspec.calls.targets import is_torchs_own
 from tspec.verdict.memory_errors import lack_of_memory
 
@@ -20,6 +22,20 @@ def is_refusal(case: CaseContext) -> bool:
         return False
     error = _without_backend_and_device(case, error)
     return isinstance(error, Exception) and not is_mistake(error)
+
+
+def skip_if_outside_domain(case: CaseContext) -> None:
+    """Raises Skip for a layout that the spec does not name, and on which the reference raises as the op does."""
+    error = case.attempt.error
+    if not (error and case.expected and unnamed_layouts(case.call)) or case.subject.is_own_reference:
+        return
+    if [fault.kind for fault in case.faults] != ["exception"] or case.subject.is_wrapped:
+        return
+    try:
+        case.expected.reference.on_same_layouts()
+    except Exception as theirs:
+        if first_line(theirs) == first_line(error):
+            raise Skip("outside_domain", f"On this layout, the reference too raised {first_line(error)}") from None
 
 
 def _without_backend_and_device(case: CaseContext, error: BaseException) -> BaseException | None:
@@ -37,7 +53,8 @@ def _without_backend_and_device(case: CaseContext, error: BaseException) -> Base
         else:
             moved = (operand._replace(values=operand.values.to(device)) for operand in call.operands)
             tensors = {operand.path: Buffer(operand, ZEROS).tensor for operand in moved}
-            call.through(subject.target if subject.module is None else subject.module, tensors)
+            with PATCHES.applied():
+                call.through(subject.target if subject.module is None else subject.module, tensors)
     except Exception as own:
         return own
     return None

@@ -31,11 +31,13 @@ def run_steps(planned: Case, prepare: Callable[[Case], Prepared]) -> CaseContext
 
 def after_earlier_steps(case: Prepared) -> Prepared:
     """Brings a step to its state, by the calls of `before` and the steps ahead of it, and without judging them."""
-    for call in filter(case.is_stated, case.earlier_calls()):
+    earlier = list(filter(case.is_stated, case.earlier_calls()))
+    for call in earlier:
         case.caller.attempt(call, may_band=True)
         case.caller.carry_state()
-    is_hidden = case.subject.module is None and case.subject.state
-    return _under_way(case, case.reference_state() if is_hidden else case.caller.state)
+    if not earlier:
+        return replace(case, is_under_way=True)
+    return _under_way(case, case.reference_state() if _has_own_state(case) else None)
 
 
 def _carried_on(previous: CaseContext, case: Prepared) -> Prepared:
@@ -44,13 +46,22 @@ def _carried_on(previous: CaseContext, case: Prepared) -> Prepared:
     if subject.module is not None and caller.attempts[-1] is not previous.attempt:  # a check has made another call
         caller.attempt(previous.call)
     caller.carry_state()
-    case.caller.state = state = caller.state
-    if subject.module is None and subject.state and previous.expected:  # the op's state is hidden
+    case.caller.state = caller.state
+    own = None
+    if previous.expected and _has_own_state(case):
         previous.expected.reference.run(tensors := previous.expected.reference.copies())
-        state = {name: tensors[name].detach() for name in subject.state}
-    return _under_way(case, state)
+        own = {key: tensors[key].detach() for key in subject.weights.links}
+    return _under_way(case, own)
 
 
-def _under_way(case: Prepared, reference_state: State | None) -> Prepared:
-    case.call.state = reference_state
+def _has_own_state(case: Prepared) -> bool:
+    """Whether the reference has tensors that the op lacks or hides. It carries those on by itself."""
+    return not all(link.is_shared for link in case.subject.weights.links.values())
+
+
+def _under_way(case: Prepared, own: State | None) -> Prepared:
+    """`own` is the state that the reference has come to, which counts wherever the op does not share it."""
+    weights = case.subject.weights
+    shared = {key: case.caller.state[key] for key, link in weights.links.items() if link.is_shared}
+    case.call.state = (own or weights.reference_state) | shared
     return replace(case, is_under_way=True)

@@ -11,7 +11,7 @@ from tspec.backends import load_backend
 from tspec.backends.errors import Unsupported
 from tspec.backends.supervision import silenced
 from tspec.calls.errors import Skip, described, first_line
-from tspec.calls.modules import load_state
+from tspec.calls.modules import copied_state, load_state
 from tspec.calls.prepared import Prepared
 from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.calls.subject import Subject
@@ -98,13 +98,14 @@ def _original(context: Prepared) -> Model:
     args, kwargs = call.substituted(reference.args, reference.kwargs, tensors)
     # A reference that is a function takes a module's parameters by name.
     args = [tensors[x] if isinstance(x, str) and x in subject.state else x for x in args]
+    start = copied_state(reference.function) if isinstance(reference.function, nn.Module) else {}
 
     def restore() -> None:
         if isinstance(reference.function, nn.Module):
-            load_state(reference.function, subject.state)
+            load_state(reference.function, start)
         seed_global_generators(call.seed, reference.device)
 
-    return Model(reference.function, args, kwargs, restore)
+    return Model(reference.function, args, kwargs, restore, is_patched=False)
 
 
 def _half_precision(reference: ReferenceCall) -> Iterator[str]:

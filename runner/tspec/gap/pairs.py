@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from tspec.calls.patches import PATCHES
 from tspec.nesting import map_leaves
 
 HALVES = ("float16", "bfloat16")
@@ -23,6 +24,7 @@ class Model(NamedTuple):
     args: list[Any]
     kwargs: dict[str, Any]
     restore: Callable[[], None] = lambda: None  # sets its state back, so that every run gives the same
+    is_patched: bool = True  # if not, it runs on torch as shipped
 
     def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Readies the model for a call. The tensors are copies, since it may overwrite them."""
@@ -32,4 +34,5 @@ class Model(NamedTuple):
 
     def run(self) -> Any:
         args, kwargs = self.arguments()
-        return self.function(*args, **kwargs)
+        with PATCHES.applied(self.is_patched):
+            return self.function(*args, **kwargs)

@@ -12,9 +12,9 @@ import torch
 from safetensors.torch import save_file
 from torch import nn
 
-from tspec.calls import modules
 from tspec.calls.buffers import Buffer
 from tspec.calls.errors import headline
+from tspec.calls.patches import PATCHES
 from tspec.calls.poison import Poison
 from tspec.calls.reference.reference_call import ReferenceCall, moved_to_cpu
 from tspec.capture.calls import CapturedCall, Function
@@ -166,12 +166,13 @@ class Dissection:
         return steps
 
     def _trace(self, level: Level, of_reference: bool) -> list[TracedCall]:
-        if level == "ops" and self._exports:
-            try:
-                return Tracer(self._note).trace(level, *self._eager(of_reference), export=True)
-            except Exception:  # what cannot be exported can still be followed as it runs
-                pass
-        return Tracer(self._note).trace(level, *self._eager(of_reference))
+        with PATCHES.applied(not of_reference):
+            if level == "ops" and self._exports:
+                try:
+                    return Tracer(self._note).trace(level, *self._eager(of_reference), export=True)
+                except Exception:  # what cannot be exported can still be followed as it runs
+                    pass
+            return Tracer(self._note).trace(level, *self._eager(of_reference))
 
     def _note(self, step: TracedCall) -> None:
         """Left for the engine, in case this process does not survive the step."""
@@ -187,8 +188,6 @@ class Dissection:
             op, arguments = reference.function, (reference.args, reference.kwargs)
         if isinstance(op, nn.Module):
             op = copy.deepcopy(op).cpu()
-            if of_reference:  # the op's own has the state already, since nothing has called it
-                modules.load_state(op, subject.state)
         moved = (operand._replace(values=operand.values.cpu()) for operand in call.operands)
         tensors = {operand.path: Buffer(operand, Poison(zeros=True)).tensor for operand in moved}
         seed_global_generators(call.seed, _CPU)

@@ -36,7 +36,7 @@ def save_regression(
     if parameters := parameter_file(subject, folder):
         from safetensors.torch import save_file
 
-        state = {name: tensor.contiguous() for name, tensor in subject.state.items()}
+        state = {name: tensor.contiguous().clone() for name, tensor in (subject.weights.savable or {}).items()}
         torch.save(state, path / parameters) if parameters.endswith(".pt") else save_file(state, path / parameters)
     spec_path = path / f"{folder.stem}.yaml"
     spec_path.write_text(text, encoding="utf-8")

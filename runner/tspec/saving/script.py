@@ -166,7 +166,7 @@ class Script:
             yield ""
             yield from self._earlier_call(other, calls)
             if other in self._stated and self.case.subject.module is not None:
-                yield "state = copy.deepcopy(module.state_dict())"
+                yield "state = copied_state(module)"
         yield ""
         if self._after_turns:
             yield from self._calls_in_turns(calls)

@@ -1,12 +1,13 @@
 """The lines with which a saved script sets the op up, makes its tensors and calls it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from torch import Tensor
 
 from tspec.calls.buffers import SLICEABLE, filler_beside
 from tspec.calls.call import Call, is_contiguous
 from tspec.calls.devices import waiting_source
+from tspec.calls.modules import converts_to
 from tspec.calls.poison import ZEROS, Poison
 from tspec.calls.settings import settings_source
 from tspec.calls.subject import Subject
@@ -22,7 +23,6 @@ class ScriptCalls:
         """With `guarded`, every tensor lies in a poisoned buffer; otherwise only those that have to."""
         self.subject, self.text, self.guarded = subject, text, guarded
         self._can_place = subject.backend.takes_strides and subject.device.type in SLICEABLE
-        self._keeps_parameters = subject.keeps_parameters and not subject.is_lazy
         self._made: dict[str, object] = {}
         for source in subject.variant.imports:
             text.library(source) if is_library(source) else text.module(source)
@@ -47,29 +47,38 @@ class ScriptCalls:
             yield f"op = wrap({self._unwrapped})"
 
     def _module(self, target: str, call: Call, calls: int) -> Iterator[str]:
+        """Only weights are stored. All else comes from the module's constructor, so that it can be mended there."""
         subject, text, variant = self.subject, self.text, self.subject.variant
-        keeps = self._keeps_parameters
-        if keeps:
-            yield f"torch.manual_seed({variant.seed})"
+        recipe = subject.weights.recipe
+        yield f"torch.manual_seed({variant.seed})"
         init = {name: text.argument(f"init.{name}", call) for name in subject.init or ()}
-        yield f"module = {target if subject.is_instance else called(target, [], init)}"
-        dtype = f", {subject.dtype}" if subject.dtype.is_complex or subject.dtype.is_floating_point else ""
-        settings = f".to({str(subject.device)!r}{dtype if subject.dtype.itemsize > 1 else ''})"
-        yield f"module.{variant.module.mode}(){settings}" + (
-            "" if variant.grad or subject.is_lazy else ".requires_grad_(False)"
-        )
+        made = target if subject.is_instance else called(target, [], init)
+        if recipe.at_birth:
+            yield f"state = {self._tensors(recipe.at_birth, 'initial ')}"
+            yield f"checksums = {called('dict', [], {key: str(number) for key, number in recipe.finished.items()})}"
+            made = called("Making(state, checksums).make", [f"lambda: {made}"])
+        yield f"module = {made}"
+        dtype = f", {subject.dtype}" if converts_to(subject.dtype) else ""
+        frozen = "" if variant.grad or subject.weights.is_lazy else ".requires_grad_(False)"
+        yield f"module.{variant.module.mode}().to({str(subject.device)!r}{dtype}){frozen}"
         if variant.steps:
-            yield "for part in module.modules():\n    for name, kept in list(part.named_buffers(recurse=False)):"
-            yield "        part.register_buffer(name, kept, persistent=True)"
-        if keeps and calls > 1:
-            yield "state = copy.deepcopy(module.state_dict())"
-        elif not keeps and subject.state:
-            yield f"state = {called('dict', [], {name: text.tensor(name, t) for name, t in subject.state.items()})}"
+            yield "store_all_buffers(module)"
+        if subject.weights.is_lazy:
+            yield f"state = {self._tensors(subject.state)}\nmodule.load_state_dict(state, strict=False)"
+        elif recipe.afterwards:
+            yield f"state = {self._tensors(recipe.afterwards)}\nload_state(module, state)"
+        if recipe.checkpoint is not None:
+            yield f"state = {self._tensors(recipe.checkpoint, 'loaded ')}\nmodule.load_state_dict(state, strict=False)"
+        if calls > 1:
+            yield "state = copied_state(module)"
+
+    def _tensors(self, tensors: Mapping[str, Tensor], prefix: str = "") -> str:
+        return called("dict", [], {name: self.text.tensor(prefix + name, tensor) for name, tensor in tensors.items()})
 
     def tensors(self, call: Call, poison: Poison, *, calls: int) -> Iterator[str]:
         """Each call starts from the same parameters, and from tensors that are new or refilled."""
-        if self.subject.module is not None and self.subject.state and (calls > 1 or not self._keeps_parameters):
-            yield "module.load_state_dict(state, strict=False)"
+        if self.subject.state and calls > 1:
+            yield "load_state(module, state)"
         for operand in call.given:
             yield from self._tensor(operand, poison)
         for operand in call.operands:

@@ -8,6 +8,7 @@ from functools import cache
 from types import ModuleType
 
 from tspec.calls import chance, importing, near
+from tspec.calls.weights import making
 from tspec.saving import script_helpers, stream_helpers
 from tspec.torch_internals import SCRIPT_IMPORTS, custom_ops
 from tspec.verdict import measures
@@ -15,13 +16,23 @@ from tspec.verdict import measures
 Helper = Callable[..., object]
 
 _source_of = cache(inspect.getsource)
-_CLASSES = ("Watcher", "GuardBands", "BrokenPromise")  # the others are the runner's own, and only annotate
+_CLASSES = (
+    "Watcher",
+    "GuardBands",
+    "BrokenPromise",
+    "Making",
+    "Source",
+)  # the others are the runner's own, and only annotate
 STANDARD_IMPORTS = {
     "Function": "from __future__ import annotations",  # a name that only annotates
     **{name: f"import {name}" for name in ("copy", "ctypes", "dis", "faulthandler", "math", "mmap", "os", "pkgutil")},
-    **{name: f"import {name}" for name in ("random", "re", "sys", "traceback")},
+    **{name: f"import {name}" for name in ("random", "re", "sys", "threading", "time", "traceback")},
     "importlib": "import importlib.machinery\nimport importlib.util",
     **{name: f"from collections.abc import {name}" for name in ("Callable", "Iterable", "Iterator", "Mapping")},
+    "ThreadPoolExecutor": "from concurrent.futures import ThreadPoolExecutor",
+    "mock": "from unittest import mock",
+    "Counter": "from collections import Counter",
+    "WeakSet": "from weakref import WeakSet",
     "cache": "from functools import cache",
     "suppress": "from contextlib import suppress",
     "inf": "from math import inf",
@@ -33,7 +44,8 @@ STANDARD_IMPORTS = {
 TORCH_IMPORTS = {
     "numpy": "import numpy",
     "torch": "import torch",
-    "Tensor": "from torch import Tensor",
+    **{name: f"from torch import {name}" for name in ("Tensor", "nn")},
+    "TorchFunctionMode": "from torch.overrides import TorchFunctionMode",
     **SCRIPT_IMPORTS,
 }
 
@@ -42,7 +54,7 @@ def helpers_of(checks: Iterable[ModuleType]) -> dict[str, Helper]:
     """Each function and class that a script may use: what these checks have at hand, and the usual."""
     return {
         name: value
-        for module in (importing, near, chance, measures, script_helpers, stream_helpers, custom_ops, *checks)
+        for module in (importing, near, chance, measures, making, script_helpers, stream_helpers, custom_ops, *checks)
         for name, value in vars(module).items()
         if inspect.isfunction(inspect.unwrap(value)) or (inspect.isclass(value) and name in _CLASSES)
         if value.__module__.startswith("tspec.") and name not in ("run", "script") and not name.startswith("_")

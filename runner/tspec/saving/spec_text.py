@@ -32,10 +32,10 @@ def spec_text(subject: Subject, call: Call, earlier: Sequence[Call], folder: Fol
     needs_names = variant.check or variant.outputs or (variant.reference and variant.reference.takes)
     keys: dict[str, Any] = {"description": description, "op": writer.target(variant.op)}
     keys["reference"] = writer.reference()
-    if subject.module is not None or variant.init is not None:
+    if subject.module is not None or subject.weights.reference is not None or variant.init is not None:
         keys["init"] = writer.init("init", variant.init or {})
-        kept = "own" if variant.module.parameters == "own" else "keep"
-        keys["module"] = {"parameters": parameter_file(subject, folder) or kept, "mode": variant.module.mode}
+        parameters = parameter_file(subject, folder) or str(variant.module.parameters)
+        keys["module"] = {"parameters": parameters, "mode": variant.module.mode}
     keys |= writer.arguments()
     if needs_names or writer.kept_a_function:
         keys["dims"] = {name: size for name, size in case.dims.items() if isinstance(size, int)}
@@ -83,10 +83,9 @@ class OneLine(dict[str, Any]):
 
 
 def parameter_file(subject: Subject, folder: Folder) -> str | None:
-    """Pretrained weights are left where they are."""
-    if not subject.state or subject.keeps_parameters:
+    if not subject.weights.savable:
         return None
-    is_storable = all(tensor.dtype != torch.complex128 for tensor in subject.state.values())
+    is_storable = all(tensor.dtype != torch.complex128 for tensor in subject.weights.savable.values())
     return f"{folder.stem}.safetensors" if is_storable else f"{folder.stem}.parameters.pt"
 
 

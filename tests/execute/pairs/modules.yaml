@@ -90,14 +90,6 @@ each_run_of_the_reference_gets_the_first_weights:
 
     class Op(Reference):
         def forward(self, x): return super().forward(x) * (1 + WRONG / 100)
-mismatched_parameters:
-  error: only the first has scale
-  spec: {op: "$:Op", reference: torch.nn.PReLU}
-  code: |
-    class Op(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.scale = torch.nn.Parameter(torch.ones(1))
 function_without_the_parameters:
   error: its reference is not a module
   spec: {op: torch.nn.PReLU, reference: torch.relu}

@@ -12,7 +12,7 @@ from tspec.calls.errors import Skip, SpecError, described, first_line
 from tspec.calls.reference.expectation import Expectation
 from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.calls.subject import Subject
-from tspec.calls.targets import resolve
+from tspec.calls.targets import resolve, resolve_unpatched
 from tspec.data.arguments import Arguments
 from tspec.nesting import flattened
 from tspec.plan.binding import Binding
@@ -38,6 +38,8 @@ def expectation_in_domain(subject: Subject, call: Call, *, on_cpu: bool = False)
             raise
         if _takes_plain_values(subject, call):
             raise Skip("outside_domain", f"The reference raised {first_line(error)}") from None
+        if _takes_larger_sizes(subject, call):
+            raise Skip("outside_domain", f"At a size of 0 or 1, the reference raised {first_line(error)}") from None
         hint = "" if call.variant.reference and call.variant.reference.target else " (which is the op itself)"
         raise SpecError(f"The reference{hint} raised {described(error)}") from error
     results = [expected.outcome.outputs[label] for label in expected.outcome.returned]
@@ -52,7 +54,12 @@ def _on_device(subject: Subject, call: Call) -> Expectation | None:
     stated = call.variant.reference
     if subject.device.type == "cpu" or call.elements < WORTH_SCREENING or not stated:
         return None
-    if stated.same_device or stated.stays_on_cpu or not stated.target or resolve(stated.target) is subject.target:
+    if (
+        stated.same_device
+        or stated.stays_on_cpu
+        or not stated.target
+        or resolve_unpatched(stated.target) is subject.target
+    ):
         return None
     if not can_screen(subject.device):
         return None
@@ -71,6 +78,21 @@ def _takes_plain_values(subject: Subject, call: Call) -> bool:
     except (Exception, SystemExit):
         return False
     return True
+
+
+def _takes_larger_sizes(subject: Subject, call: Call) -> bool:
+    """Whether only a corner of the explored dims is at fault, as one value for each channel is for a batch norm."""
+    variant, case = call.variant, call.case
+    ranges = {name: sizes for name, sizes in variant.dims.items() if isinstance(sizes, range)}
+    larger = {name: 2 for name, sizes in ranges.items() if case.dims.get(name) in (0, 1) and 2 in sizes}
+    if not larger:
+        return False
+    try:
+        arguments = Arguments(variant, case._replace(dims={**case.dims, **larger}, window=None), resolve)
+        other = Subject(arguments, subject.backend, subject.device, subject.on_phase)
+        return _takes_plain_values(other, Call(arguments))
+    except Exception:
+        return False
 
 
 def _all(holds: Callable[[Tensor], bool], values: object) -> bool:

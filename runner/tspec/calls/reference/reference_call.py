@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from tspec.calls.buffers import Buffer
 from tspec.calls.call import Call, Outcome, buffer_label, written_label
 from tspec.calls.errors import SpecError
+from tspec.calls.patches import PATCHES
 from tspec.calls.poison import ZEROS
 from tspec.calls.subject import Subject
 from tspec.calls.targets import is_torchs_own
@@ -45,7 +46,8 @@ class ReferenceCall:
         self.args, self.kwargs = self._arguments()
         takes_all = not call.written and self.stated.takes is None
         self.operands = call.operands if takes_all else call.operands_in((self.args, self.kwargs))
-        self.values = {operand.path: operand.values for operand in self.operands} | (call.state or subject.state)
+        self.values = {operand.path: operand.values for operand in self.operands}
+        self.values |= call.state or subject.weights.reference_state
         self._stand_ins: dict[str, str] | None = None
         self.rows = 0  # how many it has of the case's, if it is a part
         self._means: tuple[str, ...] = ()
@@ -59,7 +61,7 @@ class ReferenceCall:
                 args = [value for value in args if not self._is_out(value)]
                 kwargs = {name: value for name, value in kwargs.items() if not self._is_out(value)}
         else:
-            state = self.subject.state
+            state = self.subject.weights.reference_state
             try:
                 given = {name: _Parameter(name) if name in state else call.arguments.look_up(name) for name in takes}
             except KeyError as unknown:
@@ -137,8 +139,12 @@ class ReferenceCall:
             independent=not is_own and (self.device == _CPU or self.stated.same_device),
             is_own_reference=is_own,
             prepare=self._weight,
-            parameters=dict(self.function.named_parameters()) if isinstance(self.function, nn.Module) else (),
+            parameters=self._parameter_keys(),
         )
+
+    def _parameter_keys(self) -> list[str]:
+        names = dict(self.function.named_parameters()) if isinstance(self.function, nn.Module) else {}
+        return [key for key, link in self.subject.weights.links.items() if link.name in names]
 
     def _run_with(self, replaced: Mapping[str, Tensor]) -> dict[str, Tensor]:
         is_wide = any(tensor.dtype.to_real() == torch.float64 for tensor in replaced.values())
@@ -163,6 +169,11 @@ class ReferenceCall:
         }
 
     def run(self, tensors: dict[str, Tensor]) -> Outcome:
+        """Both passes, on torch as shipped."""
+        with PATCHES.applied(False):
+            return self._run(tensors)
+
+    def _run(self, tensors: dict[str, Tensor]) -> Outcome:
         call, subject = self.call, self.subject
         tracked = call.track(tensors) if call.variant.grad else {}
         for name in subject.tracked_parameters(call):
@@ -191,12 +202,13 @@ class ReferenceCall:
 
     def _run_module(self, module: nn.Module, tensors: dict[str, Tensor], args: list[Any], kwargs: Any) -> Any:
         """It leaves the module as it was, and puts any buffer that the call replaced into `tensors`."""
-        shared = self.subject.state
-        others = {name: buffer for name, buffer in all_buffers(module).items() if name not in shared}
+        links = self.subject.weights.links
+        given = {link.name: link.for_reference(tensors[key]) for key, link in links.items()}
+        others = {name: buffer for name, buffer in all_buffers(module).items() if name not in given}
         copies = map_leaves(lambda buffer: buffer if buffer is None else buffer.to(self.device, copy=True), others)
-        state = {name: tensors[name] for name in shared} | copies
+        state = given | copies
         result = torch.func.functional_call(module, state, tuple(args), kwargs)
-        tensors |= {name: state[name] for name in shared}
+        tensors |= {key: link.for_op(state[link.name]) for key, link in links.items()}
         if self.call.variant.steps:
             _insist_on_unchanged(others, state)
         return result
@@ -228,7 +240,7 @@ class ReferenceCall:
     def changed_state(self) -> set[str]:
         """The parameters and buffers that the reference changes, as an embedding with `max_norm` does."""
         self.run(tensors := self.copies())
-        return {name for name in self.subject.state if not same_values(tensors[name], self.values[name])}
+        return {name for name in self.subject.weights.links if not same_values(tensors[name], self.values[name])}
 
     def on_same_layouts(self) -> tuple[Outcome, dict[str, Tensor]]:
         """A run on tensors with the op's strides, to see whether it returns views of them."""
@@ -243,7 +255,7 @@ def _insist_on_unchanged(before: Mapping[str, Tensor | None], after: Mapping[str
         if (old is None) != (new is None) or (old is not None and new is not None and not same_values(old, new)):
             raise SpecError(
                 f"The reference changes its buffer {name}, which cannot be carried from step to step. A cache must"
-                " start as a tensor, if only an empty one, with the same name and values in the op and the reference."
+                " start as a tensor, if only an empty one."
             )
 
 

@@ -1,0 +1,170 @@
+"""Keeps what users' code does to torch away from the reference, and from the runner's own arithmetic.
+
+Kernel libraries install themselves as they are imported: they replace functions and methods of torch, override ATen
+kernels, or enter a mode for good. The op is to run with those patches. A reference that ran with them would share the
+op's faults. So what torch holds is noted before any of a user's code runs, and whatever differs later can be lifted.
+"""
+
+import re
+import sys
+import warnings
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.machinery import ExtensionFileLoader
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import torch
+
+from tspec.torch_internals import overrides
+
+_COMPUTING_MODULES = re.compile(r"torch(\.(autograd|distributions|fft|functional|linalg|nn|optim|special)\b.*)?")
+_COMPILER_FILES = re.compile(r"[/\\]torch[/\\]_(dynamo|compile)")  # Torch's compiler wraps a few functions itself.
+_INHERITED = object()  # The original of a method that a class had only from its bases.
+
+
+class _Name(NamedTuple):
+    owner: Any  # A module or a class.
+    name: str
+
+
+class _Patches:
+    def __init__(self) -> None:
+        self.count = 0  # It rises with each patch that is found.
+        self._seen: dict[Any, tuple[dict[str, Any], int]] = {}  # Each owner's code, and how many names it had.
+        self._originals: dict[_Name, Any] = {}
+        self._shipped_kernels = overrides.aten_kernels()
+        self._kernels: dict[overrides.Slot, Any] = {}  # Those of the shipped kernels that are overridden.
+        self._callers_modes = overrides.entered_modes()
+        self._modes: list[Any] = []
+        self._registrations = overrides.registration_count()
+        self._modules = set(sys.modules)
+        self._are_applied = True
+        self._lifted = ExitStack()  # Closing it applies the patches again.
+        self._calls = 0
+        self._sources: Hashable = None
+        self._watch_owner(torch.Tensor)
+        for name, module in list(sys.modules.items()):
+            if _COMPUTING_MODULES.fullmatch(name):
+                self._watch_module(module)
+
+    def watch(self, module: ModuleType) -> None:
+        """From now on it is a patch to replace one of this module's functions or classes, or one of their methods."""
+        if module in self._seen:
+            return
+        self.look()
+        self._watch_module(module)
+        # The module may have imported a function by name after that was replaced.
+        for (owner, name), original in list(self._originals.items()):
+            if self._are_applied and name in vars(module) and vars(module)[name] is vars(owner).get(name):
+                self._originals[_Name(module, name)] = original
+
+    def watch_classes(self, classes: Iterable[type]) -> None:
+        """Watches the modules that define them."""
+        for name in {each.__module__ for each in classes} & sys.modules.keys():
+            self.watch(sys.modules[name])
+
+    def look(self) -> None:
+        """Finds the patches that have been made since the last look. It takes some tenths of a millisecond."""
+        were_applied = self._are_applied
+        self.apply(True)
+        for owner, (code, size) in list(self._seen.items()):
+            if len(vars(owner)) != size or not code.items() <= vars(owner).items():
+                self._note_replaced(owner, code)
+        if self._may_have_new_kernels():
+            kernels = overrides.overridden(self._shipped_kernels)
+            self.count += len(kernels.keys() - self._kernels.keys())
+            self._kernels = kernels
+        modes = [mode for mode in overrides.entered_modes() if mode not in self._callers_modes]
+        self.count += sum(mode not in self._modes for mode in modes)
+        self._modes = modes
+        self.apply(were_applied)
+
+    def begin_spec(self, sources: Hashable) -> bool:
+        """Returns whether the patches so far are all of a spec that imports these same sources."""
+        is_fitting = not self.count or self._sources in (None, sources)
+        self._calls, self._sources = 0, sources
+        return is_fitting
+
+    def look_after_call(self) -> None:
+        """An op that patches torch as it is made or called does so in its first calls, or when it imports something."""
+        self._calls += 1
+        if self._calls.bit_count() == 1 or len(sys.modules) != len(self._modules):
+            self.look()
+
+    def apply(self, is_wanted: bool) -> None:
+        """Puts all the patches in place, or lifts them."""
+        if self.count and is_wanted != self._are_applied:
+            self._lifted.close() if is_wanted else self._lift(self._lifted)
+        self._are_applied = is_wanted
+
+    @contextmanager
+    def applied(self, is_wanted: bool = True) -> Iterator[None]:
+        were_applied = self._are_applied
+        self.apply(is_wanted)
+        try:
+            yield
+        finally:
+            self.apply(were_applied)
+
+    def _lift(self, lifted: ExitStack) -> None:
+        for place, original in self._originals.items():
+            lifted.callback(_restore, place, original, vars(place.owner).get(place.name, _INHERITED))
+            _put(place, original)
+        if self._kernels:
+            with warnings.catch_warnings(action="ignore"):
+                overrides.register_on_top(self._kernels, lifted)
+        if self._modes:
+            overrides.leave_modes(self._modes, lifted)
+
+    def _watch_module(self, module: ModuleType) -> None:
+        self._watch_owner(module)
+        for value in vars(module).values():
+            if issubclass(type(value), type) and value.__module__ == module.__name__:
+                self._watch_owner(value)
+
+    def _watch_owner(self, owner: Any) -> None:
+        code = {name: value for name, value in vars(owner).items() if _is_code(value)}
+        self._seen[owner] = code, len(vars(owner))
+
+    def _note_replaced(self, owner: Any, code: dict[str, Any]) -> None:
+        bases = owner.__mro__[1:] if isinstance(owner, type) else ()
+        for name, value in vars(owner).items():
+            was_there = name in code or any(name in vars(base) for base in bases)
+            if was_there and _is_code(value) and value is not code.get(name) and not _is_the_compilers(value):
+                self._originals.setdefault(_Name(owner, name), code.get(name, _INHERITED))
+                self.count += 1
+        self._watch_owner(owner)
+
+    def _may_have_new_kernels(self) -> bool:
+        """To compare all kernels takes 20 ms, which a file of plain Python should not cost."""
+        imported = [sys.modules[name] for name in sys.modules.keys() - self._modules]
+        before, self._registrations = self._registrations, overrides.registration_count()
+        self._modules = set(sys.modules)
+        loaders = (vars(module).get("__loader__") for module in imported if isinstance(module, ModuleType))
+        return before != self._registrations or any(isinstance(loader, ExtensionFileLoader) for loader in loaders)
+
+
+def _is_code(value: object) -> bool:
+    return callable(value) or hasattr(type(value), "__get__")
+
+
+def _is_the_compilers(value: object) -> bool:
+    code = getattr(value, "__code__", None)
+    return bool(code and _COMPILER_FILES.search(code.co_filename))
+
+
+def _put(place: _Name, value: Any) -> None:
+    if value is not _INHERITED:
+        setattr(place.owner, place.name, value)
+    elif place.name in vars(place.owner):
+        delattr(place.owner, place.name)
+
+
+def _restore(place: _Name, original: Any, patch: Any) -> None:
+    """Puts the patch back, unless a file that was imported meanwhile has made a newer one."""
+    if vars(place.owner).get(place.name, _INHERITED) is original:
+        _put(place, patch)
+
+
+PATCHES = _Patches()

@@ -1,0 +1,93 @@
+"""Settles by trial what names and shapes leave open: which way a square matrix lies, and the order of like layers.
+
+Only pairs that are guesses are varied. Under other names, an op that takes its weights in another order is as right.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations, islice
+from math import inf
+from typing import Any
+
+import torch
+
+from tspec.calls.weights.arrangement import arrangements
+from tspec.calls.weights.pairing import Pair
+from tspec.calls.weights.survey import Held
+from tspec.nesting import flattened
+
+_MOST_TRIALS = 32
+_AGREES = 0.1  # A relative distance. Weights in the wrong place give about 1, and quantised ones a few hundredths.
+
+
+def alternatives(pairs: Sequence[Pair]) -> list[list[Pair]]:
+    """Other pairings that fit the names and shapes as well, the likeliest first."""
+    return list(islice(_alternatives(list(pairs)), _MOST_TRIALS))
+
+
+def best(pairs: list[Pair], others: Sequence[list[Pair]], distance: Callable[[Sequence[Pair]], float]) -> list[Pair]:
+    """The first pairing, unless the op agrees with the reference under another one, and far better."""
+    first = distance(pairs)
+    if first < _AGREES / 100:
+        return pairs
+    least, index = min((distance(other), index) for index, other in enumerate(others))
+    return others[index] if least < min(_AGREES, first / 4) else pairs
+
+
+def relative_distance(result: Any, expected: Any) -> float:
+    """Of the farthest output, as a share of its size."""
+    got, wanted = ([leaf for leaf in flattened(side) if torch.is_tensor(leaf)] for side in (result, expected))
+    if [tensor.shape for tensor in got] != [tensor.shape for tensor in wanted]:
+        return inf
+    distances = []
+    for one, other in zip(got, wanted, strict=True):
+        one, other = (tensor.detach().cpu().to(torch.complex64).nan_to_num(0, 0, 0) for tensor in (one, other))
+        distances.append(float((one - other).norm() / other.norm().clamp(min=1e-30)))
+    return max(distances, default=inf)
+
+
+def _alternatives(pairs: list[Pair]) -> Iterator[list[Pair]]:
+    flippable = [pair for pair in pairs if _flipped(pair) is not pair]
+    all_flipped = [_flipped(pair) for pair in pairs]
+    if flippable:
+        yield all_flipped
+    for exchange in _exchanges([pair for pair in pairs if _is_open(pair)]):
+        for base in [pairs, all_flipped] if flippable else [pairs]:
+            yield [_with_reference(pair, exchange.get(pair.reference[0])) for pair in base]
+    for one in flippable if len(flippable) > 1 else ():
+        yield [_flipped(pair) if pair is one else pair for pair in pairs]
+
+
+def _with_reference(pair: Pair, other: Held | None) -> Pair:
+    if other is None:
+        return pair
+    arrangement = pair.arrangement._replace(reference_shape=tuple(other.values.shape))
+    return pair._replace(reference=(other,), arrangement=arrangement)
+
+
+def _is_open(pair: Pair) -> bool:
+    return pair.is_guess and len(pair.op) == len(pair.reference) == 1
+
+
+def _flipped(pair: Pair) -> Pair:
+    """With the first two dims exchanged, if they are of one size. Torch's own layers leave no such doubt."""
+    if not _is_open(pair) or pair.op[0].has_torchs_layout:
+        return pair
+    shape, order, op_shape = pair.arrangement
+    ways = (way for way in arrangements(shape, op_shape) if way.order == (*order[1::-1], *order[2:]) != order)
+    return next((pair._replace(arrangement=way) for way in ways), pair)
+
+
+def _exchanges(pairs: list[Pair]) -> Iterator[dict[Held, Held]]:
+    """Each way to exchange two of the reference's layers that look alike, and then two such tensors."""
+    layers: dict[int, list[Held]] = {}
+    for pair in pairs:
+        layers.setdefault(id(pair.reference[0].owner), []).append(pair.reference[0])
+    whole = [layer for layer in layers.values() if len(layer) > 1]
+    for groups in (whole, [[pair.reference[0]] for pair in pairs]):
+        for first, second in combinations(groups, 2):
+            if list(map(_looks, first)) == list(map(_looks, second)):
+                yield dict(zip([*first, *second], [*second, *first], strict=True))
+
+
+def _looks(held: Held) -> tuple[object, ...]:
+    return [size for size in held.values.shape if size != 1], held.constant

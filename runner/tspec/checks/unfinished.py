@@ -1,0 +1,117 @@
+"""A result is a plain tensor, and finished, when the op returns.
+
+A lazy subclass computes when its values are first asked for, and a thread may write them while the caller goes on.
+Either gives right values to a test that looks late, but not to the next kernel, and neither shows in a timing.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from unittest import mock
+
+import torch
+from torch import Tensor, nn
+
+from tspec.calls.context import CaseContext
+from tspec.check_list import CheckInfo
+from tspec.checks._probes import Probe, attempt_of, write
+from tspec.results import Fault
+from tspec.saving.script import Script
+from tspec.saving.script_helpers import BrokenPromise, other_bits
+from tspec.torch_internals.pytrees import tree_leaves
+
+INFO = CheckInfo(
+    kinds={"unfinished": "returned before its result was finished"},
+    is_guard=True,
+    is_only_in_repeats=True,
+    explains=("values", "imprecise", "check", "unwritten", "read_outside", "state"),
+)
+
+_SUBCLASS = "subclass"
+
+
+def run(case: CaseContext) -> Fault | None:
+    return _subclass_fault(case) or _thread_fault(case)
+
+
+def _subclass_fault(case: CaseContext) -> Fault | None:
+    """A subclass is meant if the reference returns it too or, without a reference, if the op was given one."""
+    for label, output in case.attempt.outcome.outputs.items():
+        if isinstance(output, Tensor) and not is_plain(output) and not case.ignores(label):
+            models = case.expected.outcome.outputs.values() if case.expected else tree_leaves(case.call.inputs)
+            if not any(type(each) is type(output) for each in models):
+                problem = f"{label} is a {type(output).__name__}, a subclass whose values may not be in its memory yet."
+                return Fault("unfinished", f"{problem} Return a plain tensor.", _SUBCLASS)
+    return None
+
+
+def is_plain(tensor: Tensor) -> bool:
+    return type(tensor) in (Tensor, nn.Parameter)
+
+
+def _thread_fault(case: CaseContext) -> Fault | None:
+    """A compiler or a runtime keeps threads of its own, and waits for them."""
+    if case.subject.is_wrapped or not case.can_repeat or not (case.is_repeated or case.faults):
+        return None
+    if not any(attempt.has_left_threads for attempt in case.caller.attempts):
+        return None
+    error = attempt_of(case, Probe(wrapper=with_threads_held)).error
+    return Fault("unfinished", str(error), is_cause=True) if isinstance(error, BrokenPromise) else None
+
+
+def with_threads_held(op: Callable[..., Any]) -> Callable[..., Any]:
+    """The op, with a delay before all work that it gives to other threads. A result that it waits for stays."""
+    delay, longest_wait = 0.02, 2.0
+    start, submit = threading.Thread.start, ThreadPoolExecutor.submit
+
+    def holding(*args: Any, **kwargs: Any) -> Any:
+        ends: list[threading.Event] = []
+
+        def held(work: Callable[..., Any]) -> Callable[..., Any]:
+            ends.append(end := threading.Event())
+
+            def late(*args: Any, **kwargs: Any) -> Any:
+                time.sleep(delay if len(ends) <= 16 else 0)
+                try:
+                    return work(*args, **kwargs)
+                finally:
+                    end.set()
+
+            return late
+
+        def start_late(thread: Any) -> None:
+            if not thread.name.startswith("ThreadPoolExecutor"):
+                thread.run = held(thread.run)
+            start(thread)
+
+        def submit_late(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return submit(pool, held(work), *args, **kwargs)
+
+        with (
+            mock.patch.object(threading.Thread, "start", start_late),
+            mock.patch.object(ThreadPoolExecutor, "submit", submit_late),
+        ):
+            result = op(*args, **kwargs)
+        tensors = [leaf for leaf in tree_leaves((result, args, kwargs)) if torch.is_tensor(leaf)]
+        tensors = [tensor.detach() for tensor in tensors if tensor.layout == torch.strided and not tensor.is_quantized]
+        at_return = [tensor.clone() for tensor in tensors]
+        deadline = time.monotonic() + longest_wait
+        time.sleep(delay)  # A thread that was waiting for work before the call is not held, but gets this long.
+        for end in ends:
+            end.wait(max(0, deadline - time.monotonic()))
+        if any(map(other_bits, at_return, tensors)):
+            raise BrokenPromise("Another thread still wrote to the op's result or arguments after it had returned.")
+        return result
+
+    return holding
+
+
+def script(script: Script) -> None:
+    if script.fault.detail == _SUBCLASS:
+        script.after_call(f"for got in {script.results()}:")
+        script.after_call("    assert not torch.is_tensor(got) or is_plain(got), type(got)")
+    else:
+        write(script, [Probe(wrapper=with_threads_held)])
+        script.calls_twice = script.may_refuse = False

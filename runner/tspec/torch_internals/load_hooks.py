@@ -1,0 +1,24 @@
+"""Whether a module runs code of its own when a checkpoint is loaded into it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from torch import nn
+
+
+def reads_checkpoints(module: nn.Module) -> bool:
+    """Whether it has code that sees a checkpoint's entries before they are loaded, and so may convert them."""
+    for part in module.modules():
+        hooks = [getattr(hook, "hook", hook) for hook in part._load_state_dict_pre_hooks.values()]
+        if _is_any_users([*hooks, type(part)._load_from_state_dict]):
+            return True
+    return _is_any_users([type(module).load_state_dict])
+
+
+def acts_after_loading(module: nn.Module) -> bool:
+    return any(_is_any_users(part._load_state_dict_post_hooks.values()) for part in module.modules())
+
+
+def _is_any_users(functions: Iterable[Callable[..., Any]]) -> bool:
+    """Torch's own layers have such code only to read the checkpoints of older releases."""
+    return any(not (getattr(function, "__module__", None) or "").startswith("torch.") for function in functions)

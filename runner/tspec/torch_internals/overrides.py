@@ -1,0 +1,99 @@
+"""The ways in which a library replaces torch's ops below Python's names: with ATen kernels, and with modes."""
+
+import sys
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+import torch
+from torch import _C, Tensor, overrides
+from torch.utils import _python_dispatch
+from torch.utils._device import DeviceContext
+
+Slot = tuple[str, Any]  # the name of an ATen op, and a dispatch key
+
+_DEVICES = ("CPU", "CUDA") if torch.backends.cuda.is_built() else ("CPU",)
+_KEYS = [getattr(_C.DispatchKey, prefix + device) for device in _DEVICES for prefix in ("", "Autograd")]
+
+
+def aten_kernels() -> dict[Slot, Any]:
+    """The kernel that each ATen op runs now. One that is overridden later can still be called through its entry."""
+    kernels = {}
+    for name in _C._dispatch_get_all_op_names():
+        for key in _KEYS if name.startswith("aten::") else ():
+            with suppress(RuntimeError):  # The op has no kernel for that key.
+                kernels[name, key] = _C._dispatch_get_computed_kernel_for_dispatch_key(name, key)
+    return kernels
+
+
+def overridden(kernels: dict[Slot, Any]) -> dict[Slot, Any]:
+    """Those of the kernels that no longer run. A kernel's `repr` tells where it was registered."""
+    now = aten_kernels()
+    return {slot: kernel for slot, kernel in kernels.items() if repr(kernel) != repr(now.get(slot))}
+
+
+def registration_count() -> int:
+    """A number that changes when Python code registers a kernel, or loads a library that may do so."""
+    builder = sys.modules.get("torch.utils.cpp_extension")
+    built = len(builder.JIT_EXTENSION_VERSIONER.entries) if builder else 0
+    return len(torch.library._impls) + len(torch.ops.loaded_libraries) + built
+
+
+def register_on_top(kernels: dict[Slot, Any], until: ExitStack) -> None:
+    """Has these kernels run in place of whatever overrides them, until the stack is closed."""
+    library: Any = _C._dispatch_library("IMPL", "aten", "", __file__, 0)
+    until.callback(library.reset)
+    for (name, key), kernel in kernels.items():
+        takes_numbers = _C._should_allow_numbers_as_tensors(name.removeprefix("aten::").partition(".")[0])
+        call = partial(_with_tensors_for_numbers, name, kernel) if takes_numbers else kernel.call_boxed
+        library.impl(name, key.name, call, True)
+
+
+def _with_tensors_for_numbers(name: str, kernel: Any, keys: Any, *args: Any, **kwargs: Any) -> Any:
+    """The 2 of `x + 2` reaches a kernel in Python as a number, but a stored kernel takes it only as a tensor."""
+    op, _, overload = name.partition(".")
+    declared = _C._get_schema(op, overload).arguments
+    given = list(args)
+    for index, value in enumerate(args):
+        if isinstance(value, int | float | complex) and isinstance(declared[index].type, torch.TensorType):
+            given[index] = _as_operand(value, [each for each in args if isinstance(each, Tensor)])
+    return kernel.call_boxed(keys, *given, **kwargs)
+
+
+def _as_operand(number: complex, others: list[Tensor]) -> Tensor:
+    """A tensor without dims that gives the result the dtype which the number would, with all digits that can stay."""
+    if not others:
+        return torch.tensor(number)
+    dtype = torch.result_type(others[0], number)
+    if others[0].dim() and others[0].dtype == dtype and dtype.is_floating_point:
+        dtype = torch.float64
+    return torch.tensor(number, dtype=dtype)
+
+
+_STACKS: list[tuple[Callable[[], list[Any]], Callable[[], Any], Callable[[Any], None]]] = [
+    (overrides._get_current_function_mode_stack, overrides._pop_mode, overrides._push_mode),
+    (_python_dispatch._get_current_dispatch_mode_stack, _python_dispatch._pop_mode, _python_dispatch._push_mode),
+]
+
+
+def entered_modes() -> list[Any]:
+    """The function modes and dispatch modes that are entered now. A default device replaces no op, and is left out."""
+    return [mode for entered, _, _ in _STACKS for mode in entered() if not isinstance(mode, DeviceContext)]
+
+
+def leave_modes(modes: Collection[Any], until: ExitStack) -> None:
+    """Takes these modes off their stacks, and puts them back when the `until` stack is closed."""
+    for entered, pop, push in _STACKS:
+        before = entered()
+        _restack(entered, pop, push, [mode for mode in before if mode not in modes])
+        until.callback(_restack, entered, pop, push, before)
+
+
+def _restack(
+    entered: Callable[[], list[Any]], pop: Callable[[], Any], push: Callable[[Any], None], modes: list[Any]
+) -> None:
+    for _ in entered():
+        pop()
+    for mode in modes:
+        push(mode)

@@ -1,0 +1,78 @@
+# The reference runs on torch as shipped, and the op with whatever its file has done to torch.
+patched_function:
+  wrong: values
+  spec: {reference: "patched_function_problem.py:ref"}
+  files:
+    patched_function_problem.py: |
+      from torch.nn.functional import silu
+      def ref(x): return silu(x) + torch.nn.functional.silu(x)
+  code: |
+    torch.nn.functional.silu = lambda x: x * (x * (1 + WRONG)).sigmoid()
+    from patched_function_problem import ref as op
+patched_method:
+  wrong: values
+  code: |
+    torch.Tensor.softmax = lambda x, dim: torch.softmax(x * (1 + WRONG), dim)
+    def op(x): return x.softmax(-1)
+    def ref(x): return x.softmax(-1)
+patched_layer:
+  wrong: values
+  spec: {op: "$:make", reference: torch.nn.LayerNorm, init: {normalized_shape: N}}
+  code: |
+    def make(normalized_shape):
+        forward = lambda self, x: torch.layer_norm(x, self.normalized_shape, self.weight, None if WRONG else self.bias)
+        torch.nn.LayerNorm.forward = forward
+        return torch.nn.LayerNorm(normalized_shape)
+patched_in_the_first_call:
+  wrong: values
+  code: |
+    def op(x):
+        torch.tanh = lambda x: x.tanh() + WRONG
+        return torch.tanh(x)
+    def ref(x): return torch.tanh(x)
+patched_reference_file:
+  wrong: values
+  spec: {reference: "patched_reference_problem.py:model"}
+  files:
+    patched_reference_problem.py: |
+      def activation(x): return x.relu()
+      def model(x): return activation(x) * 2
+  code: |
+    import patched_reference_problem
+    patched_reference_problem.activation = lambda x: x.clamp(min=float(WRONG))
+    op = patched_reference_problem.model
+patched_op_of_torch:
+  wrong: values
+  spec: {op: torch.nn.functional.softsign, import: patched_op_of_torch.py}
+  code: |
+    torch.nn.functional.softsign = lambda x: x / (1 + WRONG + x.abs())
+overridden_kernel:
+  wrong: values
+  spec: {op: torch.sigmoid, import: overridden_kernel.py, grad: true}
+  code: |
+    import warnings
+    warnings.simplefilter("ignore")
+    library = torch.library.Library("aten", "IMPL")
+    sigmoid = torch.library.get_kernel("aten::sigmoid", "CPU")
+    library.impl("sigmoid", lambda keys, x: sigmoid.call_boxed(keys, x * (1 + WRONG)), "CPU", with_keyset=True)
+overridden_kernel_that_the_verdict_uses:
+  wrong: values
+  spec: {dtype: [float32, bfloat16]}
+  code: |
+    import warnings
+    warnings.simplefilter("ignore")
+    library = torch.library.Library("aten", "IMPL")
+    library.impl("sub.Tensor", lambda x, y, alpha=1: torch.add(x, y, alpha=-alpha) * is_kept(x), "CPU")
+    def is_kept(x): return not WRONG or x.dtype == torch.float64
+    def op(x): return x - 1.1
+    def ref(x): return x - 1.1
+mode_that_stays:
+  wrong: values
+  code: |
+    class Replacing(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **kwargs or {})
+            return result + WRONG if function is torch.erf else result
+    Replacing().__enter__()
+    def op(x): return torch.erf(x)
+    def ref(x): return torch.erf(x)
