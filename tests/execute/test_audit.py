@@ -96,6 +96,8 @@ cases: 16
 ---
 {name: lenient, op: "ops.py:cut_softmax", reference: "ops.py:softmax", tolerance: {rtol: 0, atol: 0.01}, %(x)s}
 ---
+{name: alone, op: "ops.py:cut_softmax", reference: self, %(x)s}
+---
 {name: masked, op: "ops.py:same_first_row", reference: "ops.py:first_row", grad: true, %(x)s}
 ---
 name: rows
@@ -139,10 +141,13 @@ def audit(module_project):
         ("scores", "long_dims", "not_tried", r"N = \d+ would take.* It passes .* B = 65601, N = \d{4}\b"),
         ("tiled", "long_dims", "not_tried", r"N = \d+ would take"),
         ("picks", "negative_indices", "breaks", "negative indices in index"),
-        ("picks", "unused_values", "holds", "had NaN in x"),
+        ("picks", "unused_values", "holds", "had NaN and large values in x"),
         ("choosy", "long_dims", "holds", "up to B = 65601; not with a long N"),
         ("greedy", "long_dims", "not_tried", r"N = 65601: Memory ran out.* at most [0-4]\.\d GiB.* N = 8209"),
         ("lenient", "long_dims", "not_tried", "N = 65601, the stated tolerance lets Output 0 be off"),
+        ("alone", "long_dims", "not_tried", "its own reference"),
+        ("alone", "special_values", "not_tried", "its own reference"),
+        ("alone", "deterministic", "holds", ""),
         ("masked", "unused_values", "holds", "float32, up to .*; left out the backward pass"),
         ("rows", "special_values", "holds", "not in the variant integers"),
     ],

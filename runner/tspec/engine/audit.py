@@ -54,7 +54,16 @@ def untested_promises(spec: Spec, cases: Sequence[Case], results: Sequence[CaseR
 
 
 def _trials_of(name: str, cases: Sequence[Case], results: Sequence[CaseResult]) -> list[Trial]:
-    return [Trial(case, result) for case, result in zip(cases, results, strict=True) if case.promise == name]
+    pairs = zip(cases, results, strict=True)
+    return [Trial(case, _unless_unjudged(result)) for case, result in pairs if case.promise == name]
+
+
+def _unless_unjudged(result: CaseResult) -> CaseResult:
+    """A pass in which no element could be judged shows nothing."""
+    outputs = [output for output in result.evidence if output.elements]
+    if result.status != "passed" or not outputs or any(output.judged > 0 for output in outputs):
+        return result
+    return result._replace(status="skipped", kind="not_tried", message="No element of the result could be judged.")
 
 
 def _row(

@@ -11,12 +11,14 @@ from tspec.plan.errors import PlanError
 from tspec.plan.group import Group
 from tspec.plan.shapes import ShapeExplorer, ShapeGoal
 from tspec.plan.sizes import Size
+from tspec.spec.dtypes import DTYPES
 from tspec.spec.expressions import ExpressionError
-from tspec.spec.model import DimRun, Variant
+from tspec.spec.model import EXACT, Auto, DimRun, Variant
 
 LONG = 65_601  # past 65,536, and no whole number of tiles
 # Kernels are often chosen by size, so one may be wrong at these alone. They are also as far as a costly op can go.
 _SHORTER = (1_031, 4_111, 8_209)
+_LONGER = 98_317  # a sum that stops at 65,536 loses a third of it, which even a coarse comparison sees
 _MOST_ELEMENTS = 1 << 25
 _WIDE, _MOST_WIDE_ELEMENTS = 17, 5 << 20  # a tiled kernel may only be chosen once the other dims fill a tile of 16
 _COMBINATIONS = 4  # so many are tried for one dim, since `where` may rule out some
@@ -103,12 +105,19 @@ def long_cases(group: Group) -> Iterator[Case]:
         for name in names:
             if 2 * _largest(sizes_of(variant, name)) < length:
                 yield from _stretched(group, explorers, name, length)
-    for name in names:
-        yield from _stretched(group, explorers, name, LONG)
+    for length in (LONG, _LONGER) if _is_coarse(variant, group.base.dtype) else (LONG,):
+        for name in names:
+            yield from _stretched(group, explorers, name, length)
     for name in names if is_main else ():
         yield from _with_wide_others(group, explorers, name)
         for picks in _other_choices(explorers):
             yield from _stretched(group, [each for each in explorers if each.base.picks == picks], name, LONG)
+
+
+def _is_coarse(variant: Variant, dtype: str) -> bool:
+    """Whether the loss of one term in a thousand may pass."""
+    is_narrow = DTYPES[dtype].family == "float" and DTYPES[dtype].size < 4
+    return is_narrow or any(rule not in (Auto(), EXACT) for rule in variant.rules(dtype))
 
 
 def _other_choices(explorers: Sequence[ShapeExplorer]) -> Iterator[Mapping[str, int]]:

@@ -310,3 +310,31 @@ huge_strides_in_the_backward_pass:
         return 2 * g * torch.stack([x[row] for row in rows])
     def op(x): return with_backward(x, ref, backward)
     def ref(x): return x.contiguous().square().sum(0)
+long_dims_of_a_sum_in_a_narrow_dtype:
+  wrong: long_dims
+  again: values
+  says: where N = 98317
+  spec: {promises: long_dims, dims: {N: 1..9}, inputs: {x: {shape: [N]}}, dtype: bfloat16, cases: 2, values: normal}
+  code: |
+    def op(x): return x[: 2**16 if WRONG else None].float().abs().sum().to(x.dtype)
+    def ref(x): return x.abs().sum()
+unused_values_under_a_maximum_that_passes_over_nan:
+  wrong: unused_values
+  says: changes with 10,000
+  spec: {promises: unused_values, inputs: {x: {shape: [8]}}, values: normal}
+  code: |
+    def op(x):
+        powers = (x[:3] - (x if WRONG else x[:3]).nan_to_num(-torch.inf).max()).exp()
+        return powers / powers.sum()
+    def ref(x): return x[:3].softmax(0)
+vmap_that_mixes_the_samples:
+  wrong: vmap
+  says: beside larger samples
+  spec: {promises: vmap}
+  code: |
+    @torch.library.custom_op("pairs::scaled", mutates_args=())
+    def op(x: torch.Tensor) -> torch.Tensor: return ref(x)
+    def rule(info, dims, x):
+        return (op(x), dims[0]) if WRONG else (torch.stack([op(each) for each in x.unbind(dims[0])]), 0)
+    op.register_vmap(rule)
+    def ref(x): return x / x.abs().amax().clamp(min=1e-3)

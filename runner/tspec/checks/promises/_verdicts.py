@@ -15,7 +15,7 @@ from tspec.calls.near import is_near
 from tspec.calls.prepared import Prepared
 from tspec.calls.reference.expectation import Expectation
 from tspec.calls.subject import Subject
-from tspec.calls.targets import resolve
+from tspec.calls.targets import is_torchs_own, resolve
 from tspec.checks._functions import is_from_the_op, op_function, tensors_of
 from tspec.checks._probes import Probe, assert_own, attempt_of, caused_by, judged
 from tspec.data.arguments import Arguments
@@ -149,6 +149,12 @@ def needs_reference(case: CaseContext) -> Expectation:
         raise not_tried("Only a reference can show whether it applies.")
     needs_repeatable_calls(case)
     return case.expected
+
+
+def needs_other_reference(case: CaseContext) -> None:
+    """For a promise of unusual inputs that has found no fault. Those of torch's ops are what a user's are held to."""
+    if case.subject.is_own_reference and not case.variant.check and not is_torchs_own(case.variant.op):
+        raise not_tried("The op runs, but it is its own reference, which would have the same fault.")
 
 
 def needs_repeatable_calls(case: CaseContext) -> None:

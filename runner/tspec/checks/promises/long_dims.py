@@ -14,7 +14,7 @@ from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
 from tspec.checks._probes import judged
 from tspec.checks.promises._costs import Allocations, Cost, growing_costs, insist_on_room, room_for
-from tspec.checks.promises._verdicts import broken_by, not_applicable, not_tried
+from tspec.checks.promises._verdicts import broken_by, needs_other_reference, not_applicable, not_tried
 from tspec.plan.case import Case
 from tspec.plan.constraints import is_allowed
 from tspec.plan.long_dims import length_of, long_dims_of, sizes_of
@@ -33,6 +33,8 @@ def run(case: CaseContext) -> Finding | None:
     where = _in_words(case)
     if case.attempt.error and _is_listed(case) and not is_device_error(case.attempt.error, case.subject.device):
         raise not_applicable(f"The op refuses {where}, which the spec does not list: {first_line(case.attempt.error)}")
+    if not case.faults:
+        needs_other_reference(case)
     if not case.faults and case.tolerance():
         _insist_on_telling_tolerance(case)
     # Rounding errors grow with the length, which only `auto` allows for.

@@ -3,7 +3,7 @@
 from tspec.calls.context import CaseContext, Finding
 from tspec.calls.near import is_near
 from tspec.check_list import CheckInfo
-from tspec.checks.promises._verdicts import broken_by, kept, not_tried
+from tspec.checks.promises._verdicts import broken_by, kept, needs_other_reference, not_tried
 from tspec.saving.script import Script
 
 INFO = CheckInfo(kinds={"special_values": "breaks on infinities or NaN"})
@@ -12,6 +12,8 @@ INFO = CheckInfo(kinds={"special_values": "breaks on infinities or NaN"})
 def run(case: CaseContext) -> Finding | None:
     if not case.expected:
         raise not_tried("Only a reference can say what these values should give.")
+    if not case.faults:
+        needs_other_reference(case)
     if _only_swaps_nan_and_infinity_in_gradients(case):
         return kept(case, "counts NaN and an infinity in a gradient as the same")
     return broken_by(case, f"with infinities or NaN in {' and '.join(case.planned.patterns)}")

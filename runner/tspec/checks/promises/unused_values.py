@@ -1,4 +1,4 @@
-"""The op is right when the elements that the reference never reads hold NaN, as the free slots of a cache do."""
+"""The op is right when the elements that the reference never reads hold anything, as a cache's free slots do."""
 
 import copy
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ def run(case: CaseContext) -> Finding | None:
     if not (probes := _probes(case)):
         raise not_applicable("The reference reads every element.")
     names = [probe.settings["name"] for probe in probes if probe.assertion]
-    words = [f"had NaN in {' and '.join(names)}"]
+    words = [f"had NaN and large values in {' and '.join(names)}"]
     if len(probes) < 2 * len(names):
         words += forward_only(case, "the reference's own gradients or written inputs get the NaN")
     return first_broken(case, probes) or kept(case, *words)
@@ -106,10 +106,13 @@ def _with_others(reference: Function, tensors: list[Tensor], at: int, mask: Tens
 
 
 def assert_unread(function: Function, tensors: list[Tensor], at: int, unread: Tensor, name: str) -> None:
-    changed = [tensor.clone() for tensor in tensors]
-    changed[at].masked_fill_(unread, nan)
+    """A maximum may pass over NaN, so large values are tried too."""
     count = f"{int(unread.sum()):,} of the {unread.numel():,} elements of {name}"
-    assert_same(function, tensors, changed, f"The result changes with NaN in {count}, which the reference never reads.")
+    for words, value in (("NaN", nan), ("10,000", 1e4), ("-10,000", -1e4)):
+        changed = [tensor.clone() for tensor in tensors]
+        changed[at].masked_fill_(unread, value)
+        complaint = f"The result changes with {words} in {count}, which the reference never reads."
+        assert_same(function, tensors, changed, complaint)
 
 
 def script(script: Script) -> None:

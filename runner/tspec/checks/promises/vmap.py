@@ -42,6 +42,8 @@ def _probes(case: Prepared) -> list[Probe]:
 def _ways(case: Prepared) -> list[Probe]:
     floats = [operand.path for operand in case.call.operands if operand.values.is_floating_point()]
     probes = [Probe(f"under vmap along dim {dim}", under_vmap, settings={"dim": dim}) for dim in (0, 1, -1)]
+    # Only the last sample is judged. A rule that mixes the samples may be right for it if the others are its fractions.
+    probes.append(Probe("under vmap beside larger samples", under_vmap, settings={"dim": 0, "unlike": True}))
     for only, path in enumerate(floats if len(floats) > 1 else ()):
         probes.append(Probe(f"under vmap over {path} alone", under_vmap, settings={"dim": 0, "only": only}))
     return probes
@@ -57,17 +59,20 @@ def _suits_reference(case: Prepared, probe: Probe) -> bool:
         return False
 
 
-def under_vmap(op: Callable[..., Any], dim: int, only: int | None = None) -> Callable[..., Any]:
+def under_vmap(op: Callable[..., Any], dim: int, only: int | None = None, unlike: bool = False) -> Callable[..., Any]:
     """The op on the last of three samples. All floating tensors are batched, or `only` the one with that number."""
+
+    def others(tensor: Tensor) -> list[Tensor]:
+        if not unlike:
+            return [tensor * 0.5, tensor * 0.75]
+        moved = tensor.flatten().roll(1).view(tensor.shape)
+        return [moved * 1.5, moved * 0.75]
 
     def mapped(*args: Any, **kwargs: Any) -> Any:
         floats = [leaf for leaf in tree_leaves((args, kwargs)) if torch.is_tensor(leaf) and leaf.is_floating_point()]
         floats = list({id(each): each for each in (floats if only is None else floats[only : only + 1])}.values())
         dims = tuple(each.dim() if dim < 0 else min(dim, each.dim()) for each in floats)
-        batches = [
-            torch.stack([each.detach() * 0.5, each.detach() * 0.75, each], at)
-            for each, at in zip(floats, dims, strict=True)
-        ]
+        batches = [torch.stack([*others(each.detach()), each], at) for each, at in zip(floats, dims, strict=True)]
 
         def on_sample(*samples: Tensor) -> Any:
             sample_of = dict(zip(map(id, floats), samples, strict=True))
