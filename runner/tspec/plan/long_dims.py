@@ -101,13 +101,15 @@ def long_cases(group: Group) -> Iterator[Case]:
     if group.backend.exports:  # each shape costs an export
         yield from (case for name in names if is_main for case in _stretched(group, explorers, name, LONG))
         return
-    for length in _SHORTER if is_main else ():
-        for name in names:
-            if 2 * _largest(sizes_of(variant, name)) < length:
-                yield from _stretched(group, explorers, name, length)
-    for length in (LONG, _LONGER) if _is_coarse(variant, group.base.dtype) else (LONG,):
-        for name in names:
-            yield from _stretched(group, explorers, name, length)
+    full = (LONG, _LONGER) if _is_coarse(variant, group.base.dtype) else (LONG,)
+    for length in (*_SHORTER, *full) if is_main else full:
+        for name in tuple(names):
+            if length in _SHORTER and length <= 2 * _largest(sizes_of(variant, name)):
+                continue
+            cases = _stretched(group, explorers, name, length)
+            if not cases:  # a longer one would fit no better, and the search under `where` is slow
+                names.remove(name)
+            yield from cases
     for name in names if is_main else ():
         yield from _with_wide_others(group, explorers, name)
         for picks in _other_choices(explorers):
