@@ -120,7 +120,8 @@ _COMMANDS = ("run", "audit", "bench", "gap", "locate")  # those that run specs
 _RUNS = (*_COMMANDS, "python")
 _PLANS = (*_RUNS, "list")
 _ALL = (*_PLANS, "pytest")
-_GATES = ("run", "python", "pytest", "merge")
+_IN_CI = ("run", "python", "pytest", "merge")
+_GATES = (*_IN_CI, "gap", "locate")  # these two are also for looking into known failures, so they must be asked
 _WRITES = (*_RUNS, "merge", "diff")
 
 OPTIONS = (
@@ -139,7 +140,7 @@ OPTIONS = (
     Option("--scheduler", "ADDRESS", "Run on this Dask cluster.", ("run", "python")),
     Option("--sanitize", "", "Also run a few CUDA cases under compute-sanitizer.", ("run", "python"), bool),
     Option("--compile", "", "Also time torch.compile of the reference.", ("bench",), bool),
-    Option("--baseline", "FILE", "Fail only for what is worse than this file records.", _GATES, Path, Path),
+    Option("--baseline", "FILE", "Fail only for what is worse than this file.", _GATES, Path, Path, default_for=_IN_CI),
     Option("--update-baseline", "", "Record the results in the baseline.", _GATES, bool, default_for=()),
     Option("--no-defaults", "", "Ignore [tool.tspec] in pyproject.toml.", (*_ALL, "merge"), bool, default_for=()),
     Option("-v --verbose", "", "Show headroom, versions and every message.", (*_COMMANDS, "merge"), bool),

@@ -161,7 +161,7 @@ class Change(NamedTuple):
     group: Group
     outcome: str  # a kind of fault or of skip
     cases: int
-    why: str = ""  # where the baseline has the outcome, and it is worse all the same
+    why: str = ""  # where the baseline has this kind of outcome, and it is worse all the same
 
     @property
     def is_worse(self) -> bool:
@@ -173,6 +173,9 @@ class Shard(NamedTuple):
     of: int
     run: str = ""  # a digest of the cases of all the shards, by which `merge` knows those of one run
     others_judge: bool = False  # no case of this shard passed or failed, but one of another shard does
+
+
+Traits = Mapping[str, int | str]  # a case's sizes, layouts, patterns and choices, by name
 
 
 class CaseResult(NamedTuple):
@@ -199,6 +202,9 @@ class CaseResult(NamedTuple):
     lacked_memory: bool = False  # whether memory ran out, which other workers or earlier cases may have taken
     variant: str = ""  # its name
     change: Verdict | None = None  # against a baseline: `new`, `known` (and so xfailed) or `lost` (and so failed)
+    key: str = ""  # a digest that two runs share only where they made the same calls on the same data
+    traits: Traits | None = None  # like the key, only in a run that has a baseline or writes a report
+    varies: bool = False  # whether its fault came or went when the cases ran again, as they do for a baseline's update
 
     @property
     def group(self) -> Group:
@@ -343,7 +349,8 @@ class SpecResult:
     evidence: Mapping[str, tuple[OutputEvidence, ...]] = field(default_factory=dict)  # of each output, by dtype
     audit: tuple[Audited, ...] = ()
     promised: tuple[str, ...] = ()  # the entries of its own `promises`, as a spec writes them
-    partial: frozenset[Group] = frozenset()  # the groups of which the call left out cases, other than by `--shard`
+    partial: Mapping[Group, int] = field(default_factory=dict)  # how many cases were left out, other than by `--shard`
+    replayed: tuple[CaseResult, ...] = ()  # cases of the baseline that ran unreported, beside failures that it lacks
     changes: tuple[Change, ...] = ()  # against the baseline
     recorded_headroom: Mapping[str, Headroom] = field(default_factory=dict)  # from a file, which lacks each case's
 
@@ -407,7 +414,10 @@ class Report:
         judged = ("passed", "failed")
         if (self.shard and self.shard.others_judge) or any(spec.own_status in judged for spec in self.specs):
             return True
-        return any(case.status in judged or case.change for spec in self.specs for case in spec.cases)
+        if any(case.status in judged for spec in self.specs for case in spec.cases):
+            return True
+        # A known failure is a verdict too, unless it kept other cases from running, as a hang does.
+        return any(any(case.change for case in spec.cases) and not spec.is_unfinished for spec in self.specs)
 
     @property
     def exit_status(self) -> int:

@@ -38,7 +38,7 @@ def ops_by_column(baseline, ops):
     outcomes = defaultdict(set)
     for name, record in read_baseline(baseline).items():
         if name in ops:
-            outcomes[ops[name]].update(*record.values())
+            outcomes[ops[name]].update(outcome.kind for group in record.values() for outcome in group)
     return {column: sorted(op for op in outcomes if column_of(outcomes[op]) == column) for column in COLUMNS}
 
 

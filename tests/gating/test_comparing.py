@@ -1,4 +1,4 @@
-"""What counts as worse than a baseline, on results that are made up."""
+"""What counts as worse than a baseline that has only counts, as those of format 1 do, on results that are made up."""
 
 import json
 from dataclasses import replace
@@ -7,8 +7,9 @@ import pytest
 
 from report.samples import case, spec
 from tspec.baseline import read_baseline, update_baseline
-from tspec.engine.comparing import compare, record_of
+from tspec.engine.comparing import compare
 from tspec.engine.errors import CallError
+from tspec.engine.records import record_of
 from tspec.report.diffing import diff
 from tspec.results import SKIPS, Fault, Headroom, Report, Shard
 
@@ -109,6 +110,16 @@ def test_the_largest_error_can_be_read_back(tmp_path):
     assert verdicts(compare(results(1.5e308), read_baseline(path)["op"])) == ["known"]
 
 
+@pytest.mark.parametrize(("used", "expected"), [(1.1, "known"), (50, "new")])
+def test_another_machine_may_take_a_known_error_just_past_the_tolerance(used, expected):
+    def keyed(*shares):
+        cases = results(*[1e-5 if share > 1 else "passed" for share in shares]).cases
+        fields = ({"headroom": Headroom(1, share, 1e-5), "traits": {}} for share in shares)
+        return spec("op", [each._replace(key=each.id, **more) for each, more in zip(cases, fields, strict=True)])
+
+    assert verdicts(compare(keyed(0.1, used, 1.5), record_of(keyed(0.1, 0.9, 1.5)))) == [expected]
+
+
 def test_a_failure_is_known_only_in_its_own_dtype():
     assert verdicts(compare(results("crash", dtype="float16"), record_of(results("crash")))) == ["new"]
 
@@ -131,17 +142,20 @@ def test_an_update_replaces_only_what_ran_whole(tmp_path):
     path, other = tmp_path / "known.json", replace(results("crash"), name="other")
     update_baseline(path, Report((results("passed", 0.0123), other)))
     before = path.read_text()
-    assert before.splitlines()[1:-1] == [
+    assert before.splitlines()[1:4] == [
         '["op", "", "float32", "cpu", "eager", "passed", 1, null, 0],',
         '["op", "", "float32", "cpu", "eager", "values", 1, 0.013, 0],',
         '["other", "", "float32", "cpu", "eager", "crash", 1, null, 0]',
     ]
-    mended = results("passed")
+    mended = results("passed", "passed")
+    update_baseline(path, Report((results("passed"),)))  # a smaller budget
+    assert path.read_text() == before
+    before = before.replace('"passed", 1', '"passed", 2')
     update_baseline(path, Report((mended,), shard=Shard(1, 2)))
-    update_baseline(path, Report((replace(mended, partial=frozenset([mended.cases[0].group])),)))
+    update_baseline(path, Report((replace(mended, partial={mended.cases[0].group: 1}),)))
     update_baseline(path, Report((results("no_device"),)))
     assert path.read_text() == before
-    update_baseline(path, Report((mended,)))
+    update_baseline(path, Report((results("passed", "passed", "passed"),)))
     assert [(row[0], row[5]) for row in json.loads(path.read_text())["rows"]] == [("op", "passed"), ("other", "crash")]
 
 
@@ -155,9 +169,13 @@ ROW = '["op", "", "float32", "cpu", "eager", "crash", 1, null, 0]'
         ('{"version": 1, "specs": []}', "is not a baseline"),
         ("[]", "is not a baseline"),
         ('{"tspec_baseline": NaN, "rows": []}', "NaN for a number"),
-        ('{"tspec_baseline": 2, "rows": []}', "Upgrade tspec"),
+        ('{"tspec_baseline": 3, "rows": []}', "Upgrade tspec"),
         ('{"tspec_baseline": 1, "rows": [["op", 1]]}', "damaged at the row"),
         (f'{{"tspec_baseline": 1, "rows": [{ROW}, {ROW}]}}', "two rows"),
+        (f'{{"tspec_baseline": 2, "rows": [{ROW[:-1]}, "", ["N is large"], false]]}}', "damaged at the row"),
+        (f'{{"tspec_baseline": 2, "rows": [{ROW[:-1]}, "", [7], false]]}}', "damaged at the row"),
+        ('{"tspec_baseline": 2, "rows": [], "keys": 7}', "damaged in its keys"),
+        ('{"tspec_baseline": 2, "rows": [], "keys": [["", "", "", "", "", "", "", "a:::nan"]]}', "damaged in its keys"),
         (f'{{"tspec_baseline": 1, "rows": [\n<<<<<<< HEAD\n{ROW}\n=======\n>>>>>>> theirs\n]}}', "merge conflict"),
     ],
 )

@@ -99,8 +99,7 @@ def test_diff_says_what_changed_and_fails_only_if_it_is_worse(repo, merged):
     assert (worse.status, worse.stdout.splitlines()) == (
         1,
         [
-            "dropped: lost in float32 cpu chip.py:wrap: unsupported by the backend, 4 cases;"
-            " passes fell from 4 of 4 to 0 of 4",
+            "dropped: lost in float32 cpu chip.py:wrap: unsupported by the backend, 4 cases",
             "breaks: new in float32 cpu chip.py:wrap: wrong values, 1 case",
             "1 new, 0 mended, 2 known, 1 lost",
         ],
@@ -137,4 +136,4 @@ def wrap(op):
     assert project.run("tspec", *gate, "--cases", "200", "--update-baseline").status == 0
     assert project.run("tspec", *gate, "--cases", "16", "--seed", "1").status == 0
     lost = project.run("tspec", *gate, "--cases", "16", "--seed", "1", env={"WORSE": "1"})
-    assert lost.status == 1 and "of 200 to 0 of 16" in lost.output
+    assert lost.status == 1 and "lost in float32 cpu chip.py:wrap: unsupported" in lost.output

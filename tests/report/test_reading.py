@@ -7,8 +7,9 @@ import pytest
 from report import samples
 from tspec.report.formats import html, junit
 from tspec.report.formats.json import render
+from tspec.report.merging import merge
 from tspec.report.reading import read_report
-from tspec.results import CaseResult, Location, Part, Report, Search
+from tspec.results import CaseResult, Change, Gap, Headroom, Layer, Location, Part, Report, Search, Shard, Timed, Timing
 
 OLD = Path(__file__).with_name("report_0_1_0.json")  # written by that release
 
@@ -28,16 +29,55 @@ def located():
         samples.mixed(),
         samples.with_two_faults(),
         samples.audited(),
+        Report((replace(samples.audited().specs[0], promised=("streams", "{batch_invariant: [B]}")),)),
         located(),
         Report(()),
         Report((samples.passing(),), problems=("no cuda",), interrupted=True),
     ],
 )
-def test_a_report_that_is_read_back_gives_the_same_files(report, tmp_path):
+def test_a_report_that_is_read_back_gives_the_same_files(report, tmp_path, capsys):
     (tmp_path / "report.json").write_text(render(report))
     again = read_report(tmp_path / "report.json")
     for form in (render, junit.render, html.render):
         assert form(again) == form(report)
+    samples.show(report, verbose=True)
+    shown = capsys.readouterr().out
+    samples.show(again, verbose=True)
+    assert capsys.readouterr().out == shown
+
+
+def test_every_field_of_a_spec_and_of_a_run_is_read_back(tmp_path):
+    """A field that is added to either must be given a value here, and so be written, read and merged."""
+    group, timed = samples.passing().cases[0].group, Timed(1e-3, 1e-5, 64)
+    filled = {
+        "cases": (samples.case("a", 0, key="k", traits={"N": 3}, variant="v"),),
+        "own_status": "failed",
+        "message": "stale",
+        "notes": ("a note",),
+        "seed": 3,
+        "timings": (Timing("a[0]", group, "forward", 8, 1, timed, timed),),
+        "gaps": (Gap("a[0]", (Layer("mlp", 1.0, 0.5, 20.0),), ("norm",)),),
+        "caveats": ("a caveat",),
+        "evidence": samples.EVIDENCE,
+        "audit": samples.audited().specs[0].audit[:2],
+        "promised": ("streams",),
+        "partial": {group: 5},
+        "replayed": (samples.case("a", 1, key="r", traits={}),),
+        "changes": (Change("new", group, "values", 1, "why"),),
+        "recorded_headroom": {"float32": Headroom(1.0, 0.5, 1e-7)},
+    }
+    spec = replace(located().specs[0], **filled)
+    report = Report((spec,), 1.5, {"torch": "2"}, {"cpu": "x"}, ("--seed", "3"), ("no cuda",), True, Shard(1, 2, "d"))
+    report = replace(report, baseline="known.json", updated_baseline=True, defaults={"cases": "4"})
+    (tmp_path / "report.json").write_text(render(report))
+    again = read_report(tmp_path / "report.json")
+    (merged,) = merge([(Path("a"), again), (Path("b"), replace(again, specs=(samples.spec(spec.name, seed=3),)))]).specs
+    assert all(vars(spec).values()) and all(vars(report).values())
+    assert replace(again, specs=()) == replace(report, specs=())
+    for name, value in vars(spec).items():
+        if name not in ("causes", "locations"):  # their trials keep only what reports show, which the test above holds
+            assert getattr(again.specs[0], name) == value, name
+        assert getattr(merged, name) or name == "caveats", name  # a caveat stays only if every part has it
 
 
 def holds(new, old):

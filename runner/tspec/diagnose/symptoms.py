@@ -1,5 +1,6 @@
 """Tells whether two results fail in the same way. A case with several faults has several symptoms."""
 
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -10,6 +11,10 @@ from tspec.results import CaseResult, Fault
 _WRONG_VALUES = {
     kind for name, info in CHECKS.items() if name == "values" or "values" in info.explains for kind in info.kinds
 }
+# Sizes, addresses and the paths of temporary files vary from case to case, or from run to run.
+_PARTICULARS = re.compile(r"\S*/\S*|\w*\d\w*|\W")
+_MOST_WORDS = 16
+_ELEMENTS_OFF = re.compile(r": (\d[\d,]*) of [\d,]+ elements")
 
 
 class Symptom(NamedTuple):
@@ -22,11 +27,39 @@ def symptom_of(fault: Fault) -> Symptom:
 
 
 def symptoms(result: CaseResult) -> list[Symptom]:
+    return list(dict.fromkeys(map(symptom_of, blamed_faults(result))))
+
+
+def blamed_faults(result: CaseResult) -> list[Fault]:
     """A fault that accounts for the others stands for them. A case whose worker died has only its `kind`."""
     if result.status != "failed":
         return []
-    faults = [fault for fault in result.faults if fault.is_cause] or result.faults
-    return list(dict.fromkeys(map(symptom_of, faults))) or [Symptom(result.kind)]
+    return [fault for fault in result.faults if fault.is_cause] or [*result.faults] or [Fault(result.kind, "")]
+
+
+def lasting_symptom(fault: Fault) -> Symptom:
+    """The symptom as a baseline keeps it. A guard's kind stays, and an exception is told by words that do not vary."""
+    if fault.kind == "exception":
+        return Symptom(fault.kind, _words(fault))
+    return Symptom("values" if fault.kind == "imprecise" else fault.kind, fault.detail)  # only the error's size differs
+
+
+def site_of(fault: Fault) -> tuple[str, int]:
+    """Where a fault lies, as its message says, and how many elements are grossly wrong, if it counts them."""
+    if fault.kind not in CHECKS["values"].kinds:
+        return _words(fault), 0
+    counted = _ELEMENTS_OFF.search(fault.message) if fault.kind == "values" else None
+    output, colon, _ = fault.message.partition(":")
+    return output if colon else "", int(counted[1].replace(",", "")) if counted else 0
+
+
+def _words(fault: Fault) -> str:
+    return " ".join(_PARTICULARS.sub(" ", fault.message.partition("\n")[0]).split()[:_MOST_WORDS])
+
+
+def may_show_as(kind: str, shown: str) -> bool:
+    """Whether a fault of this kind can look like the other, in a case in which its guard does not catch it."""
+    return kind == shown or (shown == "values" and kind in _WRONG_VALUES)
 
 
 def focused(result: CaseResult, symptom: Symptom, reported: Collection[Symptom] = ()) -> CaseResult:

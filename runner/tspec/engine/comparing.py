@@ -1,214 +1,219 @@
-"""Compares a spec's results with what an earlier run recorded, to tell new failures from known ones.
+"""Compares a spec's results with a record. A failure that no known fault explains is new.
 
-Another seed or budget gives other cases, so cases are compared by group: their variant, dtype, device and backend.
-What is recorded of a group is its outcomes: `passed`, each kind of fault, and each way of declining a case.
+A case that is on record is held to what it did then. Any other, as under another seed, must have the symptom of a
+known fault and all that the fault needs. That may still be a new fault that looks like the known one. So the recorded
+cases that are most like it must do as they did, and the symptom must not be far more common than it was.
 """
 
-import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from statistics import median_low
 from typing import NamedTuple
 
-from tspec.results import REFUSED_LAYOUT, WHOLE_SPEC, CaseResult, Change, Group, SpecResult, Verdict
+from tspec.diagnose.symptoms import Symptom, may_show_as
+from tspec.diagnose.traits import chance, distance
+from tspec.engine import records
+from tspec.engine.records import ABSENT, ANY, DECLINED, PASSED, UNTESTED, Extent, Known, Outcomes, Record, error_of
+from tspec.results import WHOLE_SPEC, CaseResult, Change, SpecResult, Verdict
 
-
-class Count(NamedTuple):
-    cases: int
-    error: float | None = None  # of wrong values: the least number that would pass them all, as rtol and atol
-    seed: int | None = None  # None where the count is of several runs' seeds
-
-
-Record = Mapping[Group, Mapping[str, Count]]  # of one spec, by group and outcome
-Outcomes = Mapping[str, list[CaseResult]]  # the cases of one group
-
-_DECLINED = ("unsupported", "refused_layout", "no_memory")
-_ABSENT = ("no_device", "no_backend", "no_package")
-UNSUPPORTED = (*_DECLINED, *_ABSENT)
-UNTESTED = ("error", "not_run", *_ABSENT)  # these say nothing about the op
-
-# How much an error must grow to be new. One case's error varies far more with the seed than a typical case's does.
-_GROWTH_OF_ONE, _GROWTH_OF_MOST = 100, 10
+_UNSUPPORTED = (*DECLINED, *ABSENT, "not_run")
+_GROWTH = 10  # of an error that counts as far larger
+_FEW = 3  # cases or elements, which chance may add or make extreme
+_RARE = 0.01
 # Wrong values near zero have tiny errors that vary without bound, so a recorded error counts as at least this.
 _LEAST_ERRORS = {"float64": 1e-15, "complex128": 1e-15, "float16": 1e-3, "bfloat16": 1e-3}
-_LEAST_ERROR = 1e-6
-_FLAKY_CASES = 3  # a race or a stray read shows in a few more cases on some days
-# Cases are no random sample: the first ones aim at the edges, and several share a shape or an export. So four count as
-# one, and a share of passes must then be one that chance gives less than once in a hundred runs.
-_RELATED_CASES, _RARE = 4, 0.01
+_LEAST_ERROR = 1e-7
 
 
-def record_of(spec: SpecResult) -> Record:
-    return {
-        group: {name: Count(len(cases), _largest_error(name, cases), spec.seed) for name, cases in outcomes.items()}
-        for group, outcomes in _grouped(_results(spec)).items()
-    }
+class _Worse(NamedTuple):
+    kind: str
+    case: CaseResult
+    why: str  # empty where the record has nothing of this kind
 
 
 def is_known(case: CaseResult, record: Record) -> bool:
-    """As far as one failed case can tell. All of its group may yet show that the fault has grown."""
-    recorded = record.get(case.group, {})
-    return all(each in recorded and not _grown(each, [case], recorded[each], False) for each in _outcomes(case))
+    """As far as one failed case can tell. All of its group may yet show that it is new."""
+    return not any(_unexplained(case, record.get(case.group, {})))
 
 
-def compare(
-    spec: SpecResult,
-    record: Record,
-    *,
-    is_shard: bool = False,
-    accept: bool = False,
-    earlier: Mapping[str, CaseResult] | None = None,
-) -> SpecResult:
+def compare(spec: SpecResult, record: Record, *, is_shard: bool = False, accept: bool = False) -> SpecResult:
     """The result with its `changes`. Known failures become `xfailed`, and cases that lost support `failed`.
 
-    With `accept`, nothing counts as worse. `earlier` has the results of the very same cases by id, if those are known.
+    With `accept`, nothing counts as worse.
     """
-    results = _results(spec)
     changes: list[Change] = []
-    verdicts: dict[str, Verdict] = {}
-    for group, now in _grouped(results).items():
-        is_whole = not is_shard and group not in spec.partial and now.keys().isdisjoint(UNTESTED)
-        for change, cases in _changes(group, record.get(group, {}), now, is_whole, spec.seed, earlier or {}):
-            changes.append(change)
-            verdicts |= {case.id: change.verdict for case in cases}
-    *cases, whole = (_marked(case, verdicts.get(case.id), accept) for case in results)
-    failed = {case.id for case in cases if case.status == "failed"}
+    verdicts: dict[tuple[str, str], Verdict] = {}
+    for group, cases in records.by_group(spec).items():
+        then = record.get(group, {})
+        worse = [each for case in cases for each in _unexplained(case, then)]
+        worse += _beside_worse_replays(then, spec, cases)
+        worse += _beyond_the_record(then, spec, cases) if _once_ran(then) else ()
+        worse = worse or [*_behind_hangs(then, spec, cases)]
+        verdicts |= {(each.case.id, each.case.device): _verdict(each.kind) for each in worse}
+        changes += _worse_and_known(cases, worse)
+        changes += _better(then, cases, records.repeats(then, spec, cases, is_shard=is_shard))
+    marked = [_marked(records.unmarked(case), verdicts.get((case.id, case.device)), accept) for case in spec.cases]
+    failed = {case.id for case in marked if case.status == "failed"}
     causes = (replace(each, case_ids=tuple(filter(failed.__contains__, each.case_ids))) for each in spec.causes)
-    return replace(
-        spec,
-        cases=tuple(cases),
-        causes=tuple(cause for cause in causes if cause.case_ids),
-        own_status=spec.own_status and whole.status,
-        changes=tuple(changes),
-    )
+    own_status = spec.own_status
+    if own_status in ("failed", "xfailed"):
+        own_status = "failed" if ("", WHOLE_SPEC.device) in verdicts and not accept else "xfailed"
+    causes_left = tuple(cause for cause in causes if cause.case_ids)
+    return replace(spec, cases=tuple(marked), causes=causes_left, own_status=own_status, changes=tuple(changes))
 
 
-def _changes(
-    group: Group,
-    then: Mapping[str, Count],
-    now: Outcomes,
-    is_whole: bool,
-    seed: int | None,
-    earlier: Mapping[str, CaseResult],
-) -> Iterator[tuple[Change, Sequence[CaseResult]]]:
-    """Each change, with the cases that it makes worse."""
-    once_ran = any(outcome not in (*UNSUPPORTED, *UNTESTED) for outcome in then)
-    collapse = _collapse(then, now) if is_whole else ""
-    for outcome, cases in now.items():
-        if outcome in ("passed", "not_run") or (outcome in UNSUPPORTED and not once_ran):
+def _unexplained(case: CaseResult, then: Outcomes) -> Iterator[_Worse]:
+    """The outcomes of one case that are worse than the record, whatever the other cases did."""
+    for outcome in records.outcomes_of(case):
+        if outcome.kind in ("passed", "not_run") or (outcome.kind in _UNSUPPORTED and not _once_ran(then)):
             continue
-        worse, why = (cases, collapse) if collapse else _worse(outcome, then, now, is_whole, seed)
-        worse = worse or [case for case in cases if case.id in earlier and earlier[case.id].status == "passed"]
-        if worse:
-            yield Change("lost" if outcome in UNSUPPORTED else "new", group, outcome, len(worse), why), worse
-        elif outcome not in UNSUPPORTED:
-            yield Change("known", group, outcome, len(cases)), ()
-    passed = now.get("passed", ())
-    for outcome in then.keys() - {"passed", "not_run"} if passed else ():
-        better = sum(case.id in earlier and outcome in _outcomes(earlier[case.id]) for case in passed)
-        # A fault is not mended by declining the cases that showed it.
-        if is_whole and outcome not in now and not (now.keys() - then.keys()).intersection(UNSUPPORTED):
-            better = then[outcome].cases
-        if better:
-            yield Change("gained" if outcome in UNSUPPORTED else "mended", group, outcome, better), ()
+        if alike := _alike(outcome, then):
+            objections = [_objection(case, outcome, known, then) for known in alike]
+            if all(objections):
+                yield _Worse(outcome.kind, case, objections[0])
+        elif any(recorded.kind == outcome.kind for recorded in then):
+            yield _Worse(outcome.kind, case, f"it is unlike the known ones: {outcome.detail}".removesuffix(": "))
+        elif outcome.kind not in DECLINED or _ran_on_record(case, then):  # another shape may always have been declined
+            yield _Worse(outcome.kind, case, "")
 
 
-def _worse(
-    outcome: str, then: Mapping[str, Count], now: Outcomes, is_whole: bool, seed: int | None
-) -> tuple[list[CaseResult], str]:
-    """The cases of this outcome that the record does not cover, and why not, if it has the outcome."""
-    if outcome in _DECLINED:
-        return now[outcome] if _declines_more(outcome, then, now, seed) else [], ""
-    if outcome not in then:
-        return now[outcome], ""
-    if grown := _grown(outcome, now[outcome], then[outcome], is_whole):
-        return grown, f"the error grew from {then[outcome].error:.2g} to {_largest_error(outcome, grown):.2g}"
-    if is_whole and _has_spread(outcome, then, now, seed):
-        return now[outcome], f"it spread from {then[outcome].cases:,} to {len(now[outcome]):,} cases"
-    return [], ""
+def _objection(case: CaseResult, outcome: Symptom, known: Known, then: Outcomes) -> str:
+    """Why a known fault with the same symptom does not explain the case. Empty if it does."""
+    if not known.varies and case.key in known.own:
+        return worsening(known.own[case.key], case, outcome)
+    # Another machine rounds otherwise, and may take a case that was just within its tolerance just beyond it.
+    is_marginal = outcome.kind == "values" and case.headroom and 1 < case.headroom.used < 2
+    if not known.varies and not is_marginal and _ran_on_record(case, then):
+        return "on record, the same case does not have it"
+    if lacking := [need for need in known.needs if not need.is_met_by(case.traits)]:
+        return f"the known one shows only when {lacking[0]}"
+    # On other data one fault gives errors of very different sizes, and any at all once it leaves no digit right.
+    return _growth(known.error, case, outcome, _GROWTH**4) if known.error and known.error * _GROWTH**4 < 1 else ""
 
 
-def _has_spread(outcome: str, then: Mapping[str, Count], now: Outcomes, seed: int | None) -> bool:
-    """Whether a known fault more than doubled at the cost of passes. Another budget moves both counts the same way."""
-    known, passed = then[outcome], then.get("passed", Count(0))
-    displaced = min(len(now[outcome]) - known.cases, passed.cases - len(now.get("passed", ())))
-    return known.seed == seed and displaced > known.cases + _FLAKY_CASES
+def worsening(then: Extent, case: CaseResult, outcome: Symptom) -> str:
+    """How a case shows a fault otherwise than it did on the same data. Empty if it is no worse."""
+    now = records.extent_of(case, outcome)
+    if then.site and now.site and then.site != now.site:
+        return "on record, the same case has it in another place or way"
+    if then.elements and now.elements > 2 * then.elements + _FEW:
+        return f"the wrong elements of a case grew from {then.elements:,} to {now.elements:,}"
+    return _growth(then.error, case, outcome, _GROWTH)
 
 
-def _declines_more(outcome: str, then: Mapping[str, Count], now: Outcomes, seed: int | None) -> bool:
-    """Another seed or a larger budget may meet a shape that was always declined, so there a few such cases are fine."""
-    declined, cases = len(now[outcome]), sum(map(len, now.values()))
-    is_recorded = all(count.seed == seed for count in then.values())
-    recorded = sum(count.cases for count in then.values()) if is_recorded else 0
-    if outcome in then:
-        return cases <= recorded and declined > then[outcome].cases
-    return cases <= recorded or declined > cases / 2
-
-
-def _collapse(then: Mapping[str, Count], now: Outcomes) -> str:
-    """Says so if known outcomes have displaced most of the passes, by far more than another seed or budget would."""
-    passed, total = then.get("passed", Count(0)).cases, sum(count.cases for count in then.values())
-    passes, cases = len(now.get("passed", ())), sum(map(len, now.values()))
-    if not passed or passes / cases >= passed / total / 4:
+def _growth(then: float | None, case: CaseResult, outcome: Symptom, factor: float) -> str:
+    now = error_of(case, outcome)
+    if then is None or now is None or now <= factor * max(then, _LEAST_ERRORS.get(case.dtype, _LEAST_ERROR)):
         return ""
-    is_plain = cases > total / 2 and passed >= max(2, total / 4, passes + 1)
-    # One more case on record, counted as no pass, keeps a perfect record from making any failure look impossible.
-    if is_plain or _chance(passes / cases, passed / (total + 1), min(cases, total) / _RELATED_CASES) < _RARE:
-        return f"passes fell from {passed:,} of {total:,} to {passes:,} of {cases:,}"
-    return ""
+    return f"the error grew from {then:.2g} to {now:.2g}"
 
 
-def _chance(share: float, usual: float, draws: float) -> float:
-    """Chernoff's bound on the chance that so many draws have as low a share of passes as this."""
-    pairs = (share, usual), (1 - share, 1 - usual)
-    return math.exp(-draws * sum(seen * math.log(seen / expected) for seen, expected in pairs if seen))
+def _beside_worse_replays(then: Outcomes, spec: SpecResult, cases: Sequence[CaseResult]) -> Iterator[_Worse]:
+    """For each recorded case that ran again and got worse, the most similar failure that is not on record."""
+    doubtful = [case for case in cases if records.is_doubtful(case, then)]
+    for replayed in spec.replayed:
+        is_telling = replayed.group == cases[0].group and replayed.status != "error"
+        if doubtful and is_telling and any(_unexplained(replayed, then)):
+            nearest = min(doubtful, key=lambda case: distance(case.traits, replayed.traits))
+            why = f"a similar case is worse than on record: {replayed.id}"
+            yield _Worse(records.outcomes_of(nearest)[0].kind, nearest, why)
 
 
-def _grown(outcome: str, cases: list[CaseResult], then: Count, is_whole: bool) -> list[CaseResult]:
-    errors = [(_error(case), case) for case in cases if case.headroom]
-    if outcome != "values" or then.error is None or not errors:
-        return []
-    known = max(then.error, _LEAST_ERRORS.get(cases[0].dtype, _LEAST_ERROR))
-    most_grew = (is_whole or len(errors) > 2) and median_low(error for error, _ in errors) > _GROWTH_OF_MOST * known
-    return [case for error, case in errors if error > known * (_GROWTH_OF_MOST if most_grew else _GROWTH_OF_ONE)]
+def _beyond_the_record(then: Outcomes, spec: SpecResult, cases: Sequence[CaseResult]) -> Iterator[_Worse]:
+    """The cases that only their symptom explains, if together they are far more, or far worse, than on record."""
+    grouped = records.by_outcome(cases)
+    ran = sum(case.kind != "not_run" and bool(records.outcomes_of(case)) for case in cases)
+    # `-k` may pick just the cases that have a fault, so those that it left out count as free of it.
+    size, recorded = ran + spec.partial.get(cases[0].group, 0), records.size_of(then)
+    # A baseline without keys still tells by its seed that these are the recorded cases, or some of them.
+    are_recorded = size <= recorded and all(each.seed == spec.seed and not each.has_every_key for each in then.values())
+    related = records.related_cases(cases[0].group, are_first=size < recorded / 2)
+    had_passes = PASSED in then and then[PASSED].cases > max(1, recorded / 4)
+    has_collapsed = had_passes and PASSED not in grouped and ran >= recorded
+    for outcome, now in grouped.items():
+        alike = _alike(outcome, then)
+        if outcome == PASSED or outcome.kind in UNTESTED or not (alike or outcome.kind in DECLINED):
+            continue
+        doubtful = [case for case in now if not any(case.key in each.own and not each.varies for each in alike)]
+        usual = min(sum(known.cases for known in alike), recorded)
+        if outcome.kind in DECLINED:
+            is_more = len(now) > usual if are_recorded else not usual and len(now) > size / 2
+        else:
+            is_more = are_recorded and len(now) > 2 * usual + _FEW
+        if is_more or has_collapsed or chance(len(now), size, usual, recorded, related) < _RARE:
+            why = f"it spread from {usual:,} of {recorded:,} cases to {len(now):,} of {ran:,}" if usual else ""
+            yield from (_Worse(outcome.kind, case, why) for case in doubtful)
+        else:
+            yield from _grown(outcome, doubtful, records.largest([known.error for known in alike]), are_recorded)
 
 
-def _largest_error(outcome: str, cases: list[CaseResult]) -> float | None:
-    return max((_error(case) for case in cases if case.headroom), default=None) if outcome == "values" else None
+def _grown(outcome: Symptom, cases: Sequence[CaseResult], known: float | None, are_recorded: bool) -> Iterator[_Worse]:
+    """The cases with an error far beyond the largest on record. One alone counts only if its data is the record's."""
+    have_grown = [case for case in cases if _growth(known, case, outcome, _GROWTH)]
+    have_most_grown = len(cases) > _FEW and len(have_grown) > len(cases) / 2
+    for case in have_grown if have_most_grown or are_recorded else ():
+        if why := _growth(known, case, outcome, _GROWTH if have_most_grown else _GROWTH**2):
+            yield _Worse(outcome.kind, case, why)
 
 
-def _error(case: CaseResult) -> float:
-    return case.headroom.tolerance if case.headroom and math.isfinite(case.headroom.tolerance) else math.inf
+def _behind_hangs(then: Outcomes, spec: SpecResult, cases: Sequence[CaseResult]) -> Iterator[_Worse]:
+    """The cases that hangs kept from running, if the group had passes and now has none."""
+    left_out = [case for case in cases if case.kind == "not_run"]
+    has_lost_all_passes = PASSED in then and not any(case.status == "passed" for case in cases)
+    if left_out and has_lost_all_passes and any(case.kind == "timeout" for case in spec.cases):
+        yield from (_Worse("not_run", case, "other cases hung, and none passed") for case in left_out)
 
 
-def _results(spec: SpecResult) -> list[CaseResult]:
-    """The cases as they were before any comparison, and then one that stands for the spec as a whole."""
-    status = "failed" if spec.own_status == "xfailed" else spec.own_status or "passed"
-    whole = CaseResult("", status, *WHOLE_SPEC[1:], kind="stale_xfail")
-    return [*(_unmarked(case) if case.change else case for case in spec.cases), whole]
+def _worse_and_known(cases: Sequence[CaseResult], worse: Sequence[_Worse]) -> Iterator[Change]:
+    """One change for each kind of outcome."""
+    grouped = records.by_outcome(cases)
+    for kind in dict.fromkeys(outcome.kind for outcome in grouped):
+        if alike := [each for each in worse if each.kind == kind]:
+            yield Change(_verdict(kind), cases[0].group, kind, len({each.case.id for each in alike}), alike[0].why)
+        elif kind not in ("passed", *_UNSUPPORTED):
+            ids = {case.id for outcome, having in grouped.items() if outcome.kind == kind for case in having}
+            yield Change("known", cases[0].group, kind, len(ids))
 
 
-def _grouped(results: Sequence[CaseResult]) -> dict[Group, Outcomes]:
-    grouped: defaultdict[Group, defaultdict[str, list[CaseResult]]] = defaultdict(lambda: defaultdict(list))
-    for case in results:
-        for outcome in _outcomes(case):
-            grouped[case.group][outcome].append(case)
-    return dict(grouped)
+def _better(then: Outcomes, cases: Sequence[CaseResult], is_repeated: bool) -> Iterator[Change]:
+    """A known outcome is gone from those of its own cases that pass, once all of them have run."""
+    grouped = records.by_outcome(cases)
+    passed = {case.key for case in grouped.get(PASSED, ())}
+    ran = {case.key for outcome, alike in grouped.items() if outcome.kind not in UNTESTED for case in alike}
+    is_newly_declined = any(outcome.kind in DECLINED and outcome not in then for outcome in grouped)
+    for outcome, known in then.items():
+        remains = any(may_show_as(outcome.kind, shown.kind) for shown in grouped)
+        # A fault that varies may spare its own cases, above all where other calls than on record come before them.
+        if outcome == PASSED or (known.varies and (remains or not is_repeated)):
+            continue
+        if known.has_every_key:
+            better = len(passed & known.own.keys()) if ran >= known.own.keys() else 0
+        else:
+            better = known.cases if is_repeated and passed and not (remains or is_newly_declined) else 0
+        if better:
+            why = f"{known.cases - better:,} more had it, and do not pass yet" if better < known.cases else ""
+            yield Change("gained" if outcome.kind in DECLINED else "mended", cases[0].group, outcome.kind, better, why)
 
 
-def _outcomes(case: CaseResult) -> Sequence[str]:
-    if case.change:
-        case = _unmarked(case)
-    if case.status == "failed":
-        # What follows from a cause, as wrong values do from unwritten memory, comes and goes.
-        faults = case.faults[:1] if case.faults and case.faults[0].is_cause else case.faults
-        kinds = [fault.kind for fault in faults] or [case.kind]
-        # These two differ only in the size of the error, which is recorded too.
-        return list(dict.fromkeys("values" if kind == "imprecise" else kind for kind in kinds))
-    if case.status == "skipped" or (case.status, case.kind) == ("passed", REFUSED_LAYOUT):  # as 0.1.0 reports it
-        return (case.kind,) if case.kind in (*UNSUPPORTED, *UNTESTED) else ()
-    return () if case.status == "xfailed" else (case.status,)
+def _alike(outcome: Symptom, then: Outcomes) -> list[Known]:
+    """The known outcomes that can show in this way. An op that gives wrong values anyway may lose a planted NaN too."""
+    details = (outcome.detail, ANY, "") if outcome.detail == "nan" else (outcome.detail, ANY)
+    return [
+        known
+        for recorded, known in then.items()
+        if may_show_as(recorded.kind, outcome.kind) and (recorded.detail in details or outcome.detail == ANY)
+    ]
+
+
+def _ran_on_record(case: CaseResult, then: Outcomes) -> bool:
+    return any(case.key in known.own for outcome, known in then.items() if outcome.kind not in DECLINED)
+
+
+def _once_ran(then: Outcomes) -> bool:
+    return any(outcome.kind not in DECLINED for outcome in then)
+
+
+def _verdict(kind: str) -> Verdict:
+    return "lost" if kind in _UNSUPPORTED else "new"
 
 
 def _marked(case: CaseResult, verdict: Verdict | None, accept: bool) -> CaseResult:
@@ -217,9 +222,3 @@ def _marked(case: CaseResult, verdict: Verdict | None, accept: bool) -> CaseResu
     if not verdict or accept:
         return case
     return case._replace(status="failed", change="lost") if verdict == "lost" else case._replace(change="new")
-
-
-def _unmarked(case: CaseResult) -> CaseResult:
-    if case.change == "lost":
-        return case._replace(status="skipped", change=None)
-    return case._replace(status="failed" if case.change == "known" else case.status, change=None)

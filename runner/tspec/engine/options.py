@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tspec.engine.comparing import Record
 from tspec.engine.keywords import Keywords
+from tspec.engine.records import Record
 from tspec.plan.cases import Overrides
 from tspec.results import Shard
 

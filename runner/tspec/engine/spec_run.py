@@ -1,16 +1,19 @@
 """One spec's way through a run: the cases that wait, the results so far, and the conclusion."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
 from tspec.diagnose.causes import Failure
+from tspec.diagnose.traits import traits_of
 from tspec.engine.audit import audit_rows, is_audited, promised, untested_promises
 from tspec.engine.comparing import compare, is_known
 from tspec.engine.extra_cases import ExtraCases
 from tspec.engine.hangs import Hangs
 from tspec.engine.memory import Needs
+from tspec.engine.records import Record, key_of
+from tspec.engine.reruns import renamed, to_repeat, to_replay, with_varying_marked
 from tspec.engine.sanitizing import sanitized_share, to_diagnose, with_sanitized_cases
 from tspec.engine.selection import Plan
 from tspec.engine.slot import Done
@@ -28,7 +31,7 @@ _FIRST_BATCH, _LARGEST_BATCH = 256, 2048
 class SpecRun:
     def __init__(self, plan: Plan) -> None:
         plan = with_sanitized_cases(plan) if plan.options.sanitize else plan
-        self.spec, self._plan = plan.spec, plan
+        self._spec, self._plan = plan.spec, plan
         self._cases = [case for case in plan.cases if not is_audited(plan.spec, case)]
         self._audited = [case for case in plan.cases if is_audited(plan.spec, case)]
         self._audited_ids = {case.id for case in self._audited}
@@ -37,13 +40,15 @@ class SpecRun:
         records = plan.options.records
         self._record = None if records is None else records.get(plan.spec.name, {})  # the baseline's
         self.waiting: dict[str, deque[Case]] = {}  # by device; no queue is empty
-        self.needs = Needs(self.spec)
+        self.needs = Needs(self._spec)
         self.jobs = 0  # how many slots work on it now
         self.diagnosis: Diagnosis | None = None
         self._results: dict[str, CaseResult] = {}
         self._failures: list[Failure] = []  # those to diagnose
         self._known: list[Failure] = []  # those that the baseline seems to cover
-        self._hangs = Hangs()
+        self._hangs = Hangs(self._record or {})
+        self._reruns: list[Case] | None = None  # None until the spec's own cases have run
+        self.spec = plan.spec  # for the workers; while cases are replayed, it has the baseline's seed
         self._next_size = _FIRST_BATCH
         self._enqueue([*self._cases, *self._audited])
 
@@ -90,6 +95,8 @@ class SpecRun:
         self._next_size = min(2 * len(results) + 8, _LARGEST_BATCH)
         if results and results[-1].kind == "timeout" and results[-1].id not in self._audited_ids:
             self._hangs.add(batch[len(results) - 1])
+            if self._record and (self._plan.options.update_baseline or self._new_ids()):
+                self._hangs.forget_record()
         reason = "Not run, since other cases of this spec timed out."
         dropped = self.drop(reason, self._hangs.is_likely) if self._hangs.count else []
         if not self.waiting and not self.jobs:
@@ -104,6 +111,7 @@ class SpecRun:
             self._results.update((result.id, result) for result in results)
             kept = {device: deque(case for case in queue if not chosen(case)) for device, queue in self.waiting.items()}
             self.waiting = {device: queue for device, queue in kept.items() if queue}
+            self._end_replay()
         return self._selected(results)
 
     def failures(self) -> list[Failure]:
@@ -120,23 +128,27 @@ class SpecRun:
         cases = [*self._cases, *self._extra.started]
         results = self._results_of(cases)
         causes, notes = self.diagnosis or Diagnosis()
-        audit = audit_rows(self.spec, self._audited, self._results_of(self._audited), causes, results)
+        audit = audit_rows(self._spec, self._audited, self._results_of(self._audited), causes, results)
         causes = tuple(cause for cause in causes if not self._audited_ids.issuperset(cause.case_ids))
-        notes = (*notes, *(untested_promises(self.spec, cases, results) if not self._plan.unselected else ()))
+        notes = (*notes, *(untested_promises(self._spec, cases, results) if not self._plan.unselected else ()))
         is_complete = not self._extra.left and not any(result.kind == "not_run" for result in results)
-        spec = conclude(self.spec, cases, results, causes, complete=is_complete)
+        spec = conclude(self._spec, cases, results, causes, complete=is_complete)
         if self._extra.started:  # they count for the verdict, but are not reported
-            selected = conclude(self.spec, self._cases, spec.cases[: len(self._cases)], causes, complete=False)
+            selected = conclude(self._spec, self._cases, spec.cases[: len(self._cases)], causes, complete=False)
             spec = replace(selected, own_status=spec.own_status, message=spec.message)
         spec = replace(spec, cases=self._with_absent_as_error(spec.cases), notes=(*spec.notes, *notes))
         spec = replace(
-            spec, partial=self._partial_groups(spec.cases), audit=audit, promised=promised(self.spec) if audit else ()
+            spec, partial=self._partial_groups(spec.cases), audit=audit, promised=promised(self._spec) if audit else ()
         )
         if self._plan.options.sanitize:
             spec = replace(spec, caveats=(*spec.caveats, sanitized_share(spec.cases)))
         if self._record is None:
             return spec
         options = self._plan.options
+        if options.update_baseline:
+            spec = replace(spec, cases=with_varying_marked(spec.cases, self._results_of_reruns()))
+        else:
+            spec = replace(spec, replayed=tuple(self._results_of_reruns()))
         return compare(spec, self._record, is_shard=bool(self._plan.in_other_shards), accept=options.update_baseline)
 
     def _enqueue(self, cases: Sequence[Case]) -> None:
@@ -148,7 +160,7 @@ class SpecRun:
     def _sort_out(self, failures: Sequence[Failure]) -> None:
         """Failures that an `xfail` entry or the baseline covers are not diagnosed."""
         cases = [failure.case for failure in failures]
-        for failure, result in zip(failures, apply_xfail(self.spec, cases, self._results_of(cases)), strict=True):
+        for failure, result in zip(failures, apply_xfail(self._spec, cases, self._results_of(cases)), strict=True):
             if result.kind == "timeout" and result.id in self._audited_ids:
                 continue
             if result.status == "failed" and not self._plan.options.update_baseline:
@@ -156,20 +168,55 @@ class SpecRun:
                 (self._known if is_covered else self._failures).append(failure)
 
     def _after_last_case(self) -> None:
-        if self._extra.left:
+        if self._extra.left and self._reruns is None:
             results = self._results_of([*self._cases, *self._extra.started])
             if not any(result.kind == "not_run" for result in results):
                 self._enqueue(more := self._extra.next_round(results))
                 self._extra_ids.update(case.id for case in more)
+        if self._record is not None and self._reruns is None and not self.waiting:
+            self._start_reruns(self._record)
+        self._end_replay()
         if self._known and not self.waiting:
-            worse = {case.id for case in self.conclusion().cases if case.change == "new"}
+            worse = self._new_ids()
             self._failures += [failure for failure in self._known if failure.case.id in worse]
             self._known = []
+
+    def _start_reruns(self, record: Record) -> None:
+        results = apply_xfail(self._spec, self._cases, self._results_of(self._cases))
+        if self._plan.options.update_baseline:
+            # To a slot a copy is another spec, so it starts afresh at the first failure, without the op's caches.
+            self.spec, self._reruns = replace(self._spec), to_repeat(self._cases, results)
+        else:
+            self.spec, self._reruns = to_replay(self._spec, record, results)
+            self._hangs.spare(map(renamed, self._reruns))
+        self._enqueue(again := [renamed(case) for case in self._reruns])
+        self._extra_ids.update(case.id for case in again)
+
+    def _end_replay(self) -> None:
+        if not self.waiting and not self.jobs:
+            self.spec = self._spec
+
+    def _results_of_reruns(self) -> list[CaseResult]:
+        cases = [case for case in self._reruns or () if renamed(case).id in self._results]
+        results = [self._results[renamed(case).id]._replace(id=case.id) for case in cases]
+        return apply_xfail(self._spec, cases, self._described(cases, results))
+
+    def _new_ids(self) -> set[str]:
+        return {case.id for case in self.conclusion().cases if case.change == "new"}
 
     def _results_of(self, cases: Sequence[Case]) -> list[CaseResult]:
         reason = "The run stopped before this case finished."
         results = [self._results.get(case.id) or result_of(case, "skipped", "not_run", reason) for case in cases]
-        names = [variant.name for variant in self.spec.variants]
+        return self._described(cases, results)
+
+    def _described(self, cases: Sequence[Case], results: list[CaseResult]) -> list[CaseResult]:
+        """The results with what they need of their cases. Keys and traits take time, and only files need them."""
+        names = [variant.name for variant in self._spec.variants]
+        if self._record is not None or "json" in self._plan.options.reports:
+            return [
+                result._replace(variant=names[case.variant], key=key_of(case), traits=traits_of(case))
+                for case, result in zip(cases, results, strict=True)
+            ]
         if not any(names):
             return results
         return [result._replace(variant=names[case.variant]) for case, result in zip(cases, results, strict=True)]
@@ -180,14 +227,14 @@ class SpecRun:
         named = {"no_device": overrides.devices, "no_backend": overrides.backends}
         return tuple(result._replace(status="error") if named.get(result.kind) else result for result in results)
 
-    def _partial_groups(self, results: Sequence[CaseResult]) -> frozenset[Group]:
+    def _partial_groups(self, results: Sequence[CaseResult]) -> dict[Group, int]:
         """Only a result has the group, since it knows which device `auto` was."""
         if not self._plan.unselected:
-            return frozenset()
+            return {}
         place = attrgetter("variant", "dtype", "device", "backend")
-        cut = set(map(place, self._plan.unselected))
-        groups = (result.group for case, result in zip(self._cases, results, strict=True) if place(case) in cut)
-        return frozenset([WHOLE_SPEC, *groups])
+        cut = Counter(map(place, self._plan.unselected))
+        pairs = zip(self._cases, results, strict=True)
+        return {WHOLE_SPEC: 0} | {result.group: cut[place(case)] for case, result in pairs if place(case) in cut}
 
     def _selected(self, results: list[CaseResult]) -> list[CaseResult]:
         return [result for result in results if result.id not in self._extra_ids and result.id not in self._audited_ids]

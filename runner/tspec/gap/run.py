@@ -45,7 +45,7 @@ def _measured(result: SpecResult, plan: Plan, slot: Slot) -> SpecResult:
         answer = slot.ask(plan.spec, "call", _MEASURE, plan.spec, case) or "its worker crashed or hung"
         if isinstance(answer, Gap):
             result = replace(result, gaps=(*result.gaps, answer) if answer.layers or answer.left_out else result.gaps)
-        elif result.status == "failed":
+        elif result.status == "failed" or any(each.change == "known" for each in result.cases):
             result = replace(result, notes=(*result.notes, f"{case.id} could not be measured: {answer}"))
         else:
             return replace(result, own_status="error", message=f"{case.id} could not be measured: {answer}")

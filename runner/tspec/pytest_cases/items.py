@@ -83,7 +83,8 @@ class CaseItem(pytest.Item):
         if not spec or self.case is not self.group.selected[-1]:
             return
         if self.group.runner.options.baseline:
-            self.stash[SUMMARY]["changes"] = change_counts(Report((spec,)))
+            self.stash[SUMMARY]["changes"] = change_counts(report := Report((spec,)))
+            self.stash[SUMMARY]["has_verdict"] = report.has_verdict
         self.stash[SUMMARY]["caveats"] = [inert(one_line(f"{spec.name}: {caveat}")) for caveat in spec.caveats]
         if spec.own_status in ("failed", "error"):
             pytest.fail(printable(f"{spec.name}, as a whole: {spec.message}"), pytrace=False)

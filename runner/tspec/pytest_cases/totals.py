@@ -6,7 +6,8 @@ from typing import Any
 
 import pytest
 
-# Each item of a spec has this. In the spec's last item it holds the spec's `caveats` and its counts of `changes`.
+# Each item of a spec has this. In the spec's last item it holds the spec's `caveats`, and under a baseline its counts
+# of `changes` and whether it `has_verdict`, which a known failure gives it too.
 SUMMARY = pytest.StashKey[dict[str, Any]]()
 _NAME = "tspec-totals"
 
@@ -34,12 +35,13 @@ class Totals:
         if hasattr(report, "tspec"):
             self._has_specs = True
             self._verdicts.update(report.tspec.get("changes"))
+            self._has_verdict |= report.tspec.get("has_verdict", False)
             self._caveats += report.tspec.get("caveats", ())
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         is_worker = hasattr(session.config, "workerinput")
         if self._has_specs and not (is_worker or session.exitstatus or session.config.getoption("setuponly", False)):
-            self._tested_nothing = not (self._has_verdict or self._verdicts["known"] or self._verdicts["new"])
+            self._tested_nothing = not self._has_verdict
             session.exitstatus = pytest.ExitCode.TESTS_FAILED if self._tested_nothing else pytest.ExitCode.OK
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:

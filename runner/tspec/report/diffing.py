@@ -1,9 +1,10 @@
-"""What changed between two reports. The earlier one serves as a baseline that also knows each case."""
+"""What changed between two reports. The earlier one serves as a baseline."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tspec.engine.comparing import compare, record_of
+from tspec.engine.comparing import compare
+from tspec.engine.records import record_of
 from tspec.report.escaping import one_line
 from tspec.report.summary import change_lines, change_totals, environment
 from tspec.report.wording import count
@@ -12,14 +13,8 @@ from tspec.results import Group, Report
 
 def diff(old: Report, new: Report) -> Report:
     """The new report, with each spec's changes."""
-    earlier = {spec.name: spec for spec in old.specs}
-    specs = []
-    for spec in new.specs:
-        before = earlier.get(spec.name)
-        # Under another seed or another tspec, the same id may stand for other data.
-        is_same_data = before and (before.seed, old.versions.get("tspec")) == (spec.seed, new.versions.get("tspec"))
-        cases = {case.id: case for case in before.cases} if before and is_same_data else {}
-        specs.append(compare(spec, record_of(before) if before else {}, is_shard=bool(new.shard), earlier=cases))
+    records = {spec.name: record_of(spec) for spec in old.specs}
+    specs = [compare(spec, records.get(spec.name, {}), is_shard=bool(new.shard)) for spec in new.specs]
     if _groups(old).isdisjoint(_groups(new)):
         problem = "The reports have no spec, dtype, device and backend in common, so nothing was compared."
         new = replace(new, problems=(*new.problems, problem))

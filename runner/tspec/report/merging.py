@@ -98,7 +98,9 @@ def _spec(parts: Sequence[SpecResult]) -> SpecResult:
         gaps=tuple({gap.case: gap for part in parts for gap in part.gaps}.values()),
         locations=tuple(location for part in parts for location in part.locations),
         recorded_headroom=headroom,
-        partial=frozenset(group for part in parts for group in part.partial),
+        partial={group: cases for part in parts for group, cases in part.partial.items()},
+        replayed=tuple(case for part in parts for case in part.replayed),
+        promised=_each_once(part.promised for part in parts),
         changes=_changes(change for part in parts for change in part.changes),
         evidence=evidence.merged(part.evidence for part in parts),
     )
@@ -133,7 +135,7 @@ def _changes(changes: Iterable[Change]) -> tuple[Change, ...]:
     """What is new in one shard is new, though another shard knew it."""
     alike = defaultdict(list)
     for change in changes:
-        alike[change.group, change.outcome].append(change)
+        alike[change.group, change.outcome, change.verdict in ("mended", "gained")].append(change)
     worst = ([each for each in same if each.is_worse] or same for same in alike.values())
     return tuple(same[0]._replace(cases=sum(each.cases for each in same)) for same in worst)
 

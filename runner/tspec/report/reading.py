@@ -12,6 +12,7 @@ from jsonschema import Draft202012Validator
 
 from tspec import results
 from tspec.engine.errors import CallError
+from tspec.engine.records import digest
 from tspec.files import read_json
 from tspec.report.formats.json import FAULT_FIELDS, TIMED_PREFIXES
 from tspec.report.summary import run_faults
@@ -20,6 +21,7 @@ from tspec.results import CaseResult, Cause, ErrorMap, Group, Headroom, Location
 Entry = dict[str, Any]
 
 _CASE_FIELDS = itemgetter("id", "status", "dtype", "device", "backend", "kind", "message", "seconds")
+_NOT_ENTERED = ("cases", "traits")  # the fields that differ too much from one entry to the next to give it a form
 
 # The reports of 0.1.0 have no `own_status`. These are the faults of a whole spec that it knew, by their first words.
 _OWN_IN_0_1 = {"The xfail entry": "failed", "Nothing was tested:": "error", "The tolerance tests": "error"}
@@ -65,13 +67,13 @@ def _sample(cases: object) -> object:
 
 def _is_plain(case: Any) -> bool:
     """Whether its form shows without looking deeper."""
-    return type(case) is dict and case.get("status") == "passed" and len(case) <= 9
+    return type(case) is dict and case.get("status") == "passed" and len(case) <= 11
 
 
 def _form(value: object, key: str = "") -> object:
-    """The keys and types of a value, and the texts that the schema lists. A spec's cases are left out."""
+    """The keys and types of a value, and the texts that the schema lists."""
     if isinstance(value, dict):
-        return tuple((key, type(inner) if key == "cases" else _form(inner, key)) for key, inner in value.items())
+        return tuple((key, type(inner) if key in _NOT_ENTERED else _form(inner, key)) for key, inner in value.items())
     if isinstance(value, list):
         return frozenset(map(_form, value))
     return value if key in ("status", "own_status", "change", "verdict", "found") else type(value)
@@ -80,7 +82,7 @@ def _form(value: object, key: str = "") -> object:
 def _report(found: Entry) -> Report:
     shard, baseline = found.get("shard"), found.get("baseline") or {"file": "", "updated": False}
     report = Report(
-        tuple(map(_spec, found["specs"])),
+        tuple(_spec(spec, found["versions"].get("tspec"), found["seed"]) for spec in found["specs"]),
         found["seconds"],
         found["versions"],
         found["devices"],
@@ -95,8 +97,9 @@ def _report(found: Entry) -> Report:
     return replace(report, problems=tuple(problem for problem in found["problems"] if problem not in implied))
 
 
-def _spec(found: Entry) -> SpecResult:
-    cases = [_case(case, found["name"]) for case in found["cases"]]
+def _spec(found: Entry, release: str | None, seed: int | None) -> SpecResult:
+    origin = release, found.get("seed", seed)
+    cases = [_case(case, found["name"], origin) for case in found["cases"]]
     in_0_1 = _OWN_IN_0_1.get(" ".join(found["message"].split()[:3])) if cases else found["status"]
     own_status = found.get("own_status", in_0_1)
     return SpecResult(
@@ -116,7 +119,9 @@ def _spec(found: Entry) -> SpecResult:
         locations=tuple(map(_location, found.get("locations", ()))),
         caveats=tuple(found.get("caveats", ())),
         evidence={row["dtype"]: tuple(map(_output_evidence, row["outputs"])) for row in found.get("evidence", ())},
-        partial=frozenset(map(_group, found.get("partial", ()))),
+        partial={_group(group): group.get("left_out", 0) for group in found.get("partial", ())},
+        replayed=tuple(_case(case, found["name"], origin) for case in found.get("replayed", ())),
+        promised=tuple(found.get("promised", ())),
         changes=tuple(map(_change, found.get("changes", ()))),
         recorded_headroom={dtype: _headroom(worst) for dtype, worst in found["headroom"].items()},
     )
@@ -135,10 +140,12 @@ def _change(found: Entry) -> results.Change:
     return results.Change(found["verdict"], _group(found["group"]), found["outcome"], found["cases"], found["why"])
 
 
-def _case(found: Entry, spec_name: str) -> CaseResult:
+def _case(found: Entry, spec_name: str, origin: tuple[str | None, int | None]) -> CaseResult:
+    """`origin` is the release and the seed. With the id, they stand in for the key that an old report lacks."""
     if (variant := found.get("variant")) is None:  # 0.1.0 has it only in the id: `NAME[VARIANT-DTYPE-DEVICE...]`
         variant = f"-{found['id'][len(spec_name) + 1 :]}".rpartition(f"-{found['dtype']}-")[0][1:]
     case = CaseResult(*_CASE_FIELDS(found), variant=variant)  # type: ignore[misc]
+    case = case._replace(key=found.get("key") or digest(*origin, case.id), traits=found.get("traits"))
     if "snr_db" in found:
         case = case._replace(metrics={"snr_db": _figure(found["snr_db"])})
     return case if case.status == "passed" else _with_details(case, found)
@@ -152,13 +159,14 @@ def _trial(found: Entry) -> CaseResult:
 
 
 def _with_details(case: CaseResult, found: Entry) -> CaseResult:
-    faults = ({name: fault[name] for name in FAULT_FIELDS} for fault in found.get("faults", ()))
+    faults = ({name: fault[name] for name in FAULT_FIELDS if name in fault} for fault in found.get("faults", ()))
     return case._replace(
         printed=found.get("printed", ""),
         faults=tuple(results.Fault(**fault) for fault in faults),
         headroom=_headroom(found["headroom"]) if "headroom" in found else None,
         configs=tuple(found.get("configs", ())),
         change=found.get("change"),
+        varies=found.get("varies", False),
     )
 
 

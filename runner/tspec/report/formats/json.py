@@ -26,7 +26,7 @@ from tspec.results import (
     Timing,
 )
 
-FAULT_FIELDS = ("kind", "message", "worst", "remedy", "is_cause")
+FAULT_FIELDS = ("kind", "message", "worst", "remedy", "is_cause", "detail")
 TIMED_PREFIXES = {"op": "", "reference": "reference_", "compiled": "compiled_"}
 
 
@@ -58,6 +58,8 @@ def _report(report: Report) -> dict[str, Any]:
 
 def _spec(spec: SpecResult) -> dict[str, Any]:
     added = {
+        "replayed": [*map(_case, spec.replayed)],
+        "promised": spec.promised,
         "audit": [each._asdict() | {"cause": each.cause and _cause(each.cause)} for each in spec.audit],
         "timings": [*map(_timing, spec.timings)],
         "layers": [_layer(gap, layer) for gap in spec.gaps for layer in gap.layers],
@@ -79,7 +81,7 @@ def _spec(spec: SpecResult) -> dict[str, Any]:
         "evidence": [_dtype_evidence(dtype, outputs) for dtype, outputs in spec.evidence.items()],
         "causes": [_cause(cause) for cause in spec.causes],
         "repros": [_repro(cause.repro) for cause in spec.causes if cause.repro],
-        "partial": [group._asdict() for group in sorted(spec.partial)],
+        "partial": [group._asdict() | {"left_out": cases} for group, cases in sorted(spec.partial.items())],
         "changes": [_change(change) for change in spec.changes],
         "cases": [_case(case) for case in spec.cases],
     } | {name: entries for name, entries in added.items() if entries}
@@ -127,6 +129,8 @@ def _case(case: CaseResult) -> dict[str, Any]:
         "backend": case.backend,
         "seconds": round(case.seconds, 6),
     }
+    if case.traits is not None:
+        written |= {"key": case.key, "traits": case.traits}
     if case.metrics and case.status == "passed":
         written["snr_db"] = case.metrics["snr_db"] if math.isfinite(case.metrics["snr_db"]) else None
     return written if case.status == "passed" else written | _details(case)
@@ -140,6 +144,7 @@ def _details(case: CaseResult) -> dict[str, Any]:
         "configs": case.configs,
         "headroom": case.headroom and _headroom(case.headroom),
         "change": case.change,
+        "varies": case.varies,
     }
     return {name: value for name, value in fields.items() if value}
 
