@@ -75,7 +75,8 @@ def test_the_badly_quantised_layer_of_a_file_is_named(files, name):
 
 def test_weights_that_the_reference_was_given_in_place_of_its_own_are_noted(modules):
     assert any("parameters: own" in note for note in modules.spec("shared")["notes"])
-    assert not modules.spec("rounded")["notes"]
+    (note,) = modules.spec("rounded")["notes"]
+    assert note.startswith("the gradients of conv.weight, ")
 
 
 def test_layers_that_were_fused_away_are_counted(modules, files):

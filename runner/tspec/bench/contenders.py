@@ -64,8 +64,6 @@ class Contender:
         self._memory: dict[str, PlainTensor] = {}
         # Only these are set back before a call, since an op may rightly pack its weights again after any write to them.
         self._changing = draws.changed_by_reference | self._subject.changing_buffers
-        if module is not None and draws.has_lead_up:
-            self._changing |= dict(module.named_buffers()).keys()
 
     def seconds_of(self, case: Prepared, *, is_judged: bool) -> float:
         """Times one call. Raises Skip where its values turn out to lie outside the op's domain."""
@@ -152,6 +150,8 @@ class Op(Contender):
         subject, draws = checked.subject, DrawsForTheOp(checked, "op", backward=backward)
         super().__init__(draws, stopwatch, subject.op, subject.module)
         self._phase = Phase.OP
+        if draws.has_lead_up and subject.module is not None:
+            self._changing |= dict(subject.module.named_buffers()).keys()
         self._judge, self._calls = Judge(draws), 0
         self.bytes = 0  # of all the tensors that go in and come out
 
@@ -216,18 +216,25 @@ class Reference(Contender):
         draws = Draws(checked, "compiled" if compiled else "reference", backward=backward)
         super().__init__(draws, stopwatch, torch.compile(function) if compiled else function, module)
         self._phase = Phase.OP if subject.is_own_reference else Phase.REFERENCE
-        self._state: dict[str, Tensor] = {} if module is None else dict(module.named_parameters())
-        self._load(subject.state)
+        self._links = subject.weights.links
+        parameters = {} if module is None else dict(module.named_parameters())
+        self._state: dict[str, Tensor] = {
+            key: parameters[link.name] for key, link in self._links.items() if link.name in parameters
+        }
+        if draws.has_lead_up and module is not None:
+            self._changing |= self._links.keys() - self._state.keys()
+        self._load(subject.weights.reference_state)
 
     def _load(self, state: Mapping[str, Tensor]) -> None:
         if self._module is not None:
-            load_state(self._module, dict(state))
+            links = self._links
+            load_state(self._module, {links[key].name: links[key].for_reference(state[key]) for key in state})
         else:
             self._state |= {name: values.to(self._subject.device, copy=True) for name, values in state.items()}
 
     def _restore(self, case: Prepared) -> None:
         if self._changing:
-            self._load(self._to_restore(case.call.state or self._subject.state))
+            self._load(self._to_restore(case.call.state or self._subject.weights.reference_state))
 
     def _arguments(self, case: Prepared) -> tuple[Sequence[Any], Mapping[str, Any]]:
         """A reference that is a function takes a module's parameters by name."""

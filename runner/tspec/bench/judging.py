@@ -1,7 +1,5 @@
 """Hands a timed call to the checks that judge any other call."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 
@@ -11,10 +9,7 @@ from tspec.calls.attempts import Attempt
 from tspec.calls.call import Outcome, buffer_label
 from tspec.calls.context import CaseContext
 from tspec.calls.prepared import Prepared
-from tspec.calls.reference.domain import expectation_in_domain
-from tspec.check_list import OF_A_CALL
-from tspec.checks import run_checks
-from tspec.execute.case_run import blamed
+from tspec.execute.case_run import blamed, judged_attempt
 from tspec.execute.known_errors import entries_met
 from tspec.nesting import flattened, map_leaves
 from tspec.results import CaseResult
@@ -65,17 +60,10 @@ class Judge:
         return attempt
 
     def _verdict(self, case: Prepared, attempt: Attempt) -> CaseContext:
-        judged = self._checked(case, attempt)
-        if judged.faults and _may_pass_on_cpu(judged):
-            on_cpu = replace(case, expected=expectation_in_domain(case.subject, case.call, on_cpu=True))
-            return self._checked(on_cpu, attempt)
-        return judged
-
-    def _checked(self, case: Prepared, attempt: Attempt) -> CaseContext:
         case.caller.attempts = [*self._first, attempt]
         # A test of distributions makes calls of its own, which must take the path that is timed.
         with torch.set_grad_enabled(self._draws.backward or not case.variant.compares_distributions):
-            judged = run_checks(CaseContext.of(case, attempt), OF_A_CALL)
+            judged = judged_attempt(case, attempt)
         case.caller.attempts = []
         return judged
 
@@ -96,9 +84,3 @@ def _with_state(case: Prepared, attempt: Attempt) -> Attempt:
     buffers = {buffer_label(name): subject.module.get_buffer(name).clone() for name in subject.compared_buffers}
     outcome = attempt.outcome._replace(outputs=attempt.outcome.outputs | buffers)
     return attempt._replace(outcome=outcome, changed_state=subject.changed_state(case.caller.state))
-
-
-def _may_pass_on_cpu(case: CaseContext) -> bool:
-    """The verdict must not depend on where the reference ran."""
-    place = case.faults[0].place
-    return bool(case.expected and place and case.expected.may_pass_on_cpu(*place, case.judged[place[0]].actual))

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from tspec.calls.patches import PATCHES
 from tspec.calls.settings import SETTINGS
 from tspec.calls.targets import forget_changed_files
 from tspec.engine.service import Observer, Service
@@ -36,3 +37,4 @@ class InProcessWorker(Observer):
     def close(self) -> None:
         torch.set_num_threads(self._callers_threads)
         SETTINGS.release()
+        PATCHES.apply(True)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tspec.calls.attempts import SECOND
+from tspec.calls.attempts import SECOND, Attempt
 from tspec.calls.context import CaseContext, Finding
 from tspec.calls.prepared import Prepared
 from tspec.calls.reference.domain import expectation_in_domain
@@ -40,7 +40,11 @@ def _after_earlier_calls(case: Prepared) -> Prepared:
 
 
 def _judged_call(prepared: Prepared) -> CaseContext:
-    attempt = prepared.caller.attempt(prepared.call, may_band=True)
+    return judged_attempt(prepared, prepared.caller.attempt(prepared.call, may_band=True))
+
+
+def judged_attempt(prepared: Prepared, attempt: Attempt) -> CaseContext:
+    """What the checks of a call find in this one."""
     case = run_checks(CaseContext.of(prepared, attempt), OF_A_CALL)
     if case.faults and _may_pass_on_cpu(case):
         on_cpu = replace(prepared, expected=expectation_in_domain(case.subject, case.call, on_cpu=True))

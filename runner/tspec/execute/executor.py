@@ -135,6 +135,7 @@ class Executor:
         """The case's op and arguments, with nothing run yet."""
         context = self._prepare(self._admitted(case))
         SETTINGS.restore_after_imports()
+        PATCHES.apply(True)
         return context
 
     def _admitted(self, case: Case) -> Case:
