@@ -66,6 +66,7 @@ def repo(module_project):
 def test_an_unchanged_op_stays_green(repo, selection):
     outcome = repo.tspec("run", "specs", *GATE, *selection.split())
     assert (outcome.status, outcome.report["baseline"]["mended"]) == (0, 0), outcome.output
+    assert "update the baseline" not in outcome.stdout
     assert outcome.report["baseline"]["known"] and not any(each["causes"] for each in outcome.report["specs"])
 
 
@@ -197,6 +198,7 @@ def test_a_baseline_of_format_1_gates_and_keeps_its_rows(project):
     for options in ((), ("--seed", "1"), ("--cases", "4")):
         outcome = project.tspec("run", "specs", *GATE, *options)
         assert (outcome.status, outcome.report["baseline"]["mended"]) == (0, 0), outcome.output
+        assert ("update the baseline" in outcome.stdout) == ("--seed" not in options)
     assert project.tspec("run", "specs/collapse.yaml", *GATE, "-k", "not expanded", env=WORSE).status == 1
     record(project, "--cases", "1")
     assert rows(project) == before

@@ -22,6 +22,7 @@ _RARE = 0.01
 # Wrong values near zero have tiny errors that vary without bound, so a recorded error counts as at least this.
 _LEAST_ERRORS = {"float64": 1e-15, "complex128": 1e-15, "float16": 1e-3, "bfloat16": 1e-3}
 _LEAST_ERROR = 1e-7
+_OUTDATED = "none of its cases is on record, as after an upgrade of tspec; update the baseline to compare each of them"
 
 
 class _Worse(NamedTuple):
@@ -58,7 +59,18 @@ def compare(spec: SpecResult, record: Record, *, is_shard: bool = False, accept:
     if own_status in ("failed", "xfailed"):
         own_status = "failed" if ("", WHOLE_SPEC.device) in verdicts and not accept else "xfailed"
     causes_left = tuple(cause for cause in causes if cause.case_ids)
-    return replace(spec, cases=tuple(marked), causes=causes_left, own_status=own_status, changes=tuple(changes))
+    spec = replace(spec, cases=tuple(marked), causes=causes_left, own_status=own_status, changes=tuple(changes))
+    if not accept and _is_outdated(record, spec) and _OUTDATED not in spec.notes:
+        return replace(spec, notes=(*spec.notes, _OUTDATED))
+    return spec
+
+
+def _is_outdated(record: Record, spec: SpecResult) -> bool:
+    """Whether failures were let pass by a record that has the run's seed and none of its cases."""
+    rows = [known for outcomes in record.values() for known in outcomes.values()]
+    keys = {key for known in rows for key in known.own}
+    is_strange = all(known.seed == spec.seed for known in rows) and keys.isdisjoint(case.key for case in spec.cases)
+    return is_strange and any(case.change == "known" for case in spec.cases)
 
 
 def _unexplained(case: CaseResult, then: Outcomes) -> Iterator[_Worse]:
@@ -113,7 +125,8 @@ def _beside_worse_replays(then: Outcomes, spec: SpecResult, cases: Sequence[Case
     for replayed in spec.replayed:
         is_telling = replayed.group == cases[0].group and replayed.status != "error"
         if doubtful and is_telling and any(_unexplained(replayed, then)):
-            nearest = min(doubtful, key=lambda case: distance(case.traits, replayed.traits))
+            alike = [case for case in doubtful if case.kind == replayed.kind] or doubtful
+            nearest = min(alike, key=lambda case: distance(case.traits, replayed.traits))
             why = f"a similar case is worse than on record: {replayed.id}"
             yield _Worse(records.outcomes_of(nearest)[0].kind, nearest, why)
 
