@@ -197,6 +197,26 @@ def test_a_promise_whose_time_has_run_out_is_not_tried(project):
     assert "30 s that an audit gives a promise ran out" in rows["long_dims"]["message"]
 
 
+def test_a_promise_is_given_up_after_its_first_hang(project):
+    ops = """
+    def op(x):
+        if len(x) > 5000:
+            with open("hangs", "a") as file:
+                file.write("x")
+            while True:
+                pass
+        return 2 * x
+
+    def reference(x):
+        return x + x
+    """
+    spec = "{op: 'ops.py:op', reference: 'ops.py:reference', dims: {N: 1..9}, inputs: {x: {shape: [N]}}, timeout: 3}"
+    project.write({"ops.py": ops, "hung.yaml": spec})
+    audit = project.tspec("audit", "hung.yaml", "-j", 1, "-k", "long_dims").spec("hung")["audit"]
+    assert (audit[0]["status"], (project.folder / "hangs").read_text()) == ("not_tried", "x")
+    assert audit[0]["message"].startswith("N = 8209: The op timed out")
+
+
 def test_a_part_of_the_cases_can_be_audited(project):
     project.write({"ops.py": OPS, "ops.yaml": SPECS % USUAL})
     outcome = project.tspec("audit", "ops.yaml", "-k", "picks and not huge")

@@ -93,10 +93,8 @@ class SpecRun:
             self._sort_out([failure for failure in done.failures if failure.case.id not in self._extra_ids])
         self.put_back(batch[len(results) :])
         self._next_size = min(2 * len(results) + 8, _LARGEST_BATCH)
-        if results and results[-1].kind == "timeout" and results[-1].id not in self._audited_ids:
-            self._hangs.add(batch[len(results) - 1])
-            if self._record and (self._plan.options.update_baseline or self._new_ids()):
-                self._hangs.forget_record()
+        if results and results[-1].kind == "timeout":
+            self._after_hang(batch[len(results) - 1])
         reason = "Not run, since other cases of this spec timed out."
         dropped = self.drop(reason, self._hangs.is_likely) if self._hangs.count else []
         if not self.waiting and not self.jobs:
@@ -150,6 +148,16 @@ class SpecRun:
         else:
             spec = replace(spec, replayed=tuple(self._results_of_reruns()))
         return compare(spec, self._record, is_shard=bool(self._plan.in_other_shards), accept=options.update_baseline)
+
+    def _after_hang(self, hung: Case) -> None:
+        """An audit gives up the promise, since the next worker would give it all of its time again."""
+        if hung.id not in self._audited_ids:
+            self._hangs.add(hung)
+            if self._record and (self._plan.options.update_baseline or self._new_ids()):
+                self._hangs.forget_record()
+            return
+        reason = "Not run, since another case of this promise timed out."
+        self.drop(reason, lambda case: (case.variant, case.promise) == (hung.variant, hung.promise))
 
     def _enqueue(self, cases: Sequence[Case]) -> None:
         for case in cases:
