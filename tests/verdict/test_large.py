@@ -24,6 +24,7 @@ LOGITS["dtype"] = "bfloat16"
 PAST_FLOAT16_SQUARED = {"inputs": {"x": {"shape": [1030, 1024], "range": [1, 400]}}, "dtype": "float16"}
 SOME_IGNORED = {"inputs": {"x": INPUTS["x"], "target": {"shape": [1030], "dtype": "int64", "range": [0, 7]}}} | GRAD
 COSTLY = {"inputs": {"x": {"shape": [2048, 256]}, "w": {"shape": [256, 1100]}}}
+IMAGES = {"inputs": {"x": {"shape": [65601, 2, 3, 3]}, "w": {"shape": [2, 2, 3, 3]}, "bias": {"shape": [2]}}}
 STATED = {"tolerance": 1e-2}
 ACROSS_ROWS = ("zero_past_a_length", "zero_past_a_slice", "clipped_by_norm", "halved_if_large", "scaled_by_length")
 
@@ -36,6 +37,7 @@ RIGHT = {
     "stated": ("scaled", "scaled_in_blocks_only", STATED),
     "out_tensor": ("scaled_into", "scaled_in_blocks_only", OUT),
     "own_reference": ("fused_rms_norm", "self", GRAD),
+    "inference_after_a_sum_over_rows": ("unfolded_convolution", "convolution", IMAGES | GRAD),
     "step_after_a_sum": ("other_rectified_sum", "rectified_sum", {}),
     "shape_by_values": ("other_positive_ones", "positive_ones", {}),
     "on_device": ("scaled", "scaled_in_float64_on_device_only", TOY),

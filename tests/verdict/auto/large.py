@@ -185,3 +185,12 @@ def product(x, w):
 def product_in_a_narrow_accumulator(x, w):
     parts = zip(x.float().split(8, 1), w.float().split(8, 0), strict=True)
     return sum((left @ right).to(x.dtype) for left, right in parts)
+
+
+def convolution(x, w, bias):
+    return torch.nn.functional.conv2d(x, w, bias, padding=1)
+
+
+def unfolded_convolution(x, w, bias):
+    y = w.float().flatten(1) @ torch.nn.functional.unfold(x.float(), 3, padding=1) + bias.float()[:, None]
+    return y.unflatten(-1, x.shape[2:]).to(x.dtype)

@@ -172,6 +172,7 @@ class Expectation:
 
 def _known_of(reference: ReferenceCall) -> _Known:
     arguments = repr([getattr(leaf, "shape", leaf) for leaf in flattened((reference.args, reference.kwargs))])
+    arguments += repr(reference.call.variant.grad)  # a split also says which outputs have gradients
     by_device = _known.setdefault(reference.subject, {})
     if reference.device not in by_device or by_device[reference.device].arguments != arguments:
         is_large = reference.call.elements >= _WORTH_SPLITTING
