@@ -30,6 +30,7 @@ PROBES = (
     "stray_memory",
     "state",
     "shared_workspace",
+    "stale_result",
     "unjoined_stream",
     "registration",
     "no_grad",

@@ -121,6 +121,23 @@ def test_a_checkpoint_of_the_reference_reaches_an_op_with_other_names(project):
     assert outcome.status == 0, outcome.output
 
 
+def test_a_checkpoint_that_fits_the_op_is_loaded_after_it_is_made(project):
+    save_file({"weight": torch.ones(2, 3), "bias": torch.ones(2)}, project.folder / "weights.safetensors")
+    code = """
+        import torch
+
+        class Op(torch.nn.Linear):
+            def __init__(self, **sizes):
+                super().__init__(**sizes)
+                self.flipped = self.weight.detach().T.clone()
+
+            def forward(self, x):
+                return x @ self.flipped + self.bias
+    """
+    project.write({"ops.py": code, "stale.yaml": LINEAR + "module: {parameters: weights.safetensors}\ncases: 2\n"})
+    assert project.tspec("run", "stale.yaml", "-j", "1").kinds("stale") == {"values"}
+
+
 def test_an_op_with_other_names_is_timed_beside_its_reference(project):
     project.write({"ops.py": RENAMED, "linear.yaml": LINEAR + "grad: [x, kernel]\ncases: 2\n"})
     outcome = project.tspec("bench", "linear.yaml", "-j", "1", "--json", "report.json")

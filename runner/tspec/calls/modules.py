@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -25,6 +26,7 @@ def makes_module(target: Any, init: Mapping[str, Any] | None) -> bool:
 
 
 def construct(target: Any, init: Mapping[str, Any], seed: int) -> nn.Module:
+    init = {name: _own_copy(value) for name, value in init.items()}
     torch.default_generator.manual_seed(seed)
     try:
         module = copy.deepcopy(target) if isinstance(target, nn.Module) else target(**init)
@@ -37,9 +39,27 @@ def construct(target: Any, init: Mapping[str, Any], seed: int) -> nn.Module:
     return module
 
 
+def _own_copy(argument: Any) -> Any:
+    """A constructor may change its configuration, which the next one must get as it was."""
+    with suppress(TypeError, RuntimeError, copy.Error):  # It is a handle, such as a process group.
+        return copy.deepcopy(argument)
+    return argument
+
+
+def takes_nothing(target: Any) -> bool:
+    """Whether it is a function without parameters. As an op that has inputs, it can only be a module's factory."""
+    return inspect.isfunction(target) and not inspect.signature(target).parameters
+
+
 def converts_to(dtype: torch.dtype) -> bool:
     """Whether a module's tensors take this dtype of a case."""
     return dtype.is_complex or (dtype.is_floating_point and dtype.itemsize > 1)
+
+
+def freeze(module: nn.Module) -> None:
+    """A scripted module refuses `requires_grad_`, and the parameters of its copy are no leaves."""
+    for parameter in module.parameters():
+        parameter.requires_grad_(False) if parameter.is_leaf else parameter.detach_()
 
 
 def store_all_buffers(module: nn.Module) -> None:

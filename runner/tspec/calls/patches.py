@@ -1,16 +1,18 @@
 """Keeps what users' code does to torch away from the reference, and from the runner's own arithmetic.
 
 Kernel libraries install themselves as they are imported: they replace functions and methods of torch, override ATen
-kernels, or enter a mode for good. The op is to run with those patches. A reference that ran with them would share the
-op's faults. So what torch holds is noted before any of a user's code runs, and whatever differs later can be lifted.
+kernels, add global hooks, or enter a mode for good. The op is to run with those patches. A reference that ran with them
+would share the op's faults. So what torch holds is noted before any of a user's code runs, and whatever differs later
+can be lifted.
 """
 
 import re
 import sys
 import warnings
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ExtensionFileLoader
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -18,13 +20,23 @@ import torch
 
 from tspec.torch_internals import overrides
 
-_COMPUTING_MODULES = re.compile(r"torch(\.(autograd|distributions|fft|functional|linalg|nn|optim|special)\b.*)?")
-_COMPILER_FILES = re.compile(r"[/\\]torch[/\\]_(dynamo|compile)")  # Torch's compiler wraps a few functions itself.
-_INHERITED = object()  # The original of a method that a class had only from its bases.
+_COMPUTING_MODULES = re.compile(
+    r"torch(\.(_C\._nn|autograd|distributions|fft|functional|linalg|nn|optim|special)\b.*)?"
+)
+_COMPILER_FILES = re.compile(r"[/\\]torch[/\\]_(dynamo|compile)")
+_PACKAGE = str(Path(__file__).parent.parent)
+_ABSENT = object()  # The original of a new hook, or of a method that a class had only from its bases.
+
+
+class _Table:
+    """A dict of functions, such as torch's global hooks or a model's activations by name."""
+
+    def __init__(self, entries: dict[Any, Any]) -> None:
+        self.entries = entries
 
 
 class _Name(NamedTuple):
-    owner: Any  # A module or a class.
+    owner: Any  # A module, a class or a `_Table`.
     name: str
 
 
@@ -41,9 +53,12 @@ class _Patches:
         self._modules = set(sys.modules)
         self._are_applied = True
         self._lifted = ExitStack()  # Closing it applies the patches again.
+        self._seen_dtype = self._references_dtype = torch.get_default_dtype()
         self._calls = 0
         self._sources: Hashable = None
         self._watch_owner(torch.Tensor)
+        for hooks in overrides.global_module_hooks():
+            self._watch_owner(_Table(hooks))
         for name, module in list(sys.modules.items()):
             if _COMPUTING_MODULES.fullmatch(name):
                 self._watch_module(module)
@@ -54,9 +69,12 @@ class _Patches:
             return
         self.look()
         self._watch_module(module)
+        for value in vars(module).values():
+            if isinstance(value, dict) and value and all(map(callable, value.values())):
+                self._watch_owner(_Table(value))
         # The module may have imported a function by name after that was replaced.
         for (owner, name), original in list(self._originals.items()):
-            if self._are_applied and name in vars(module) and vars(module)[name] is vars(owner).get(name):
+            if self._are_applied and name in vars(module) and vars(module)[name] is _names(owner).get(name):
                 self._originals[_Name(module, name)] = original
 
     def watch_classes(self, classes: Iterable[type]) -> None:
@@ -69,7 +87,7 @@ class _Patches:
         were_applied = self._are_applied
         self.apply(True)
         for owner, (code, size) in list(self._seen.items()):
-            if len(vars(owner)) != size or not code.items() <= vars(owner).items():
+            if len(_names(owner)) != size or not code.items() <= _names(owner).items():
                 self._note_replaced(owner, code)
         if self._may_have_new_kernels():
             kernels = overrides.overridden(self._shipped_kernels)
@@ -78,7 +96,14 @@ class _Patches:
         modes = [mode for mode in overrides.entered_modes() if mode not in self._callers_modes]
         self.count += sum(mode not in self._modes for mode in modes)
         self._modes = modes
+        if torch.get_default_dtype() != self._seen_dtype:
+            self._seen_dtype = torch.get_default_dtype()
+            self.count += 1
         self.apply(were_applied)
+
+    def keep_default_dtype(self) -> None:
+        """The reference's own file has just been imported, and may rely on the default dtype that it has set."""
+        self._references_dtype = self._seen_dtype
 
     def begin_spec(self, sources: Hashable) -> bool:
         """Returns whether the patches so far are all of a spec that imports these same sources."""
@@ -109,11 +134,14 @@ class _Patches:
 
     def _lift(self, lifted: ExitStack) -> None:
         for place, original in self._originals.items():
-            lifted.callback(_restore, place, original, vars(place.owner).get(place.name, _INHERITED))
+            lifted.callback(_restore, place, original, _names(place.owner).get(place.name, _ABSENT))
             _put(place, original)
         if self._kernels:
             with warnings.catch_warnings(action="ignore"):
                 overrides.register_on_top(self._kernels, lifted)
+        if self._seen_dtype != self._references_dtype:
+            lifted.callback(torch.set_default_dtype, self._seen_dtype)
+            torch.set_default_dtype(self._references_dtype)
         if self._modes:
             overrides.leave_modes(self._modes, lifted)
 
@@ -124,15 +152,15 @@ class _Patches:
                 self._watch_owner(value)
 
     def _watch_owner(self, owner: Any) -> None:
-        code = {name: value for name, value in vars(owner).items() if _is_code(value)}
-        self._seen[owner] = code, len(vars(owner))
+        code = {name: value for name, value in _names(owner).items() if _is_code(value)}
+        self._seen[owner] = code, len(_names(owner))
 
     def _note_replaced(self, owner: Any, code: dict[str, Any]) -> None:
         bases = owner.__mro__[1:] if isinstance(owner, type) else ()
-        for name, value in vars(owner).items():
-            was_there = name in code or any(name in vars(base) for base in bases)
-            if was_there and _is_code(value) and value is not code.get(name) and not _is_the_compilers(value):
-                self._originals.setdefault(_Name(owner, name), code.get(name, _INHERITED))
+        for name, value in _names(owner).items():
+            is_heeded = name in code or isinstance(owner, _Table) or any(name in vars(base) for base in bases)
+            if is_heeded and _is_code(value) and value is not code.get(name) and not _is_harmless(value):
+                self._originals.setdefault(_Name(owner, name), code.get(name, _ABSENT))
                 self.count += 1
         self._watch_owner(owner)
 
@@ -149,21 +177,29 @@ def _is_code(value: object) -> bool:
     return callable(value) or hasattr(type(value), "__get__")
 
 
-def _is_the_compilers(value: object) -> bool:
+def _is_harmless(value: object) -> bool:
+    """Torch's compiler wraps a few functions itself, and tspec has hooks of its own while it follows a module."""
     code = getattr(value, "__code__", None)
-    return bool(code and _COMPILER_FILES.search(code.co_filename))
+    return bool(code and (_COMPILER_FILES.search(code.co_filename) or code.co_filename.startswith(_PACKAGE)))
+
+
+def _names(owner: Any) -> Mapping[Any, Any]:
+    return owner.entries if isinstance(owner, _Table) else vars(owner)
 
 
 def _put(place: _Name, value: Any) -> None:
-    if value is not _INHERITED:
-        setattr(place.owner, place.name, value)
-    elif place.name in vars(place.owner):
-        delattr(place.owner, place.name)
+    owner, name = place
+    if isinstance(owner, _Table):
+        owner.entries.pop(name, None) if value is _ABSENT else owner.entries.update({name: value})
+    elif value is not _ABSENT:
+        setattr(owner, name, value)
+    elif name in vars(owner):
+        delattr(owner, name)
 
 
 def _restore(place: _Name, original: Any, patch: Any) -> None:
     """Puts the patch back, unless a file that was imported meanwhile has made a newer one."""
-    if vars(place.owner).get(place.name, _INHERITED) is original:
+    if _names(place.owner).get(place.name, _ABSENT) is original:
         _put(place, patch)
 
 

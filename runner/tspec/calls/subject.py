@@ -38,8 +38,8 @@ def import_requirements(variant: Variant) -> None:
             found = None
         if not found:
             raise Skip("no_package", f"The module {name} is not installed.")
-    if variant.reference and variant.reference.target:
-        protect_source(variant.reference.target, variant.op)
+    if variant.reference:
+        protect_source(variant.reference.target or variant.op, variant.op)
     for source in variant.imports:
         load_library(source) if is_library(source) else import_source(source)
 
@@ -75,10 +75,12 @@ class Subject:
         self.on_phase = on_phase
         self.backend, self.device, self.dtype = backend, device, getattr(torch, arguments.case.dtype)
         self.is_wrapped = capabilities_of(arguments.case.backend).wraps or variant.op.is_model_file
+        self.target: Any = variant.op.file if variant.op.is_model_file else resolve(variant.op)
         self.init = init_values(arguments, "init", variant.init)
+        if self.init is None and variant.inputs and not variant.raises and modules.takes_nothing(self.target):
+            self.init = {}
         own_init = init_values(arguments, "reference", variant.reference and variant.reference.init)
         self.reference_init = self.init if own_init is None else own_init
-        self.target: Any = variant.op.file if variant.op.is_model_file else resolve(variant.op)
         self.is_instance = isinstance(self.target, nn.Module)
         self.weights = self._modules(arguments)
         self.module, self.state = self.weights.op, self.weights.state
@@ -112,7 +114,8 @@ class Subject:
         reference = None
         if stated and not variant.raises:
             is_class = self._reference_target is self.target and self.init is not None
-            if is_class or modules.makes_module(self._reference_target, self.reference_init):
+            is_factory = bool(variant.inputs) and stated.takes is None and modules.takes_nothing(self._reference_target)
+            if is_class or is_factory or modules.makes_module(self._reference_target, self.reference_init):
                 own_init = init if self.reference_init is self.init else self.reference_init or {}
                 device = self.device if stated.same_device else torch.device("cpu")
                 reference = op._replace(target=self._reference_target, init=own_init, device=device, is_op=False)

@@ -1,10 +1,14 @@
 """Finds what a spec's Python names stand for."""
 
+import ast
 import difflib
 import importlib
 import inspect
 import pkgutil
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -24,8 +28,12 @@ def import_source(source: str, *, is_patched: bool = True) -> ModuleType:
     """A module by its name, or by the path of its file. Without `is_patched`, its code sees torch as shipped."""
     if source not in _imported:
         with PATCHES.applied(is_patched):
+            dtype = torch.get_default_dtype()
             _imported[source] = _module_or_problem(source)
+            has_set_dtype = torch.get_default_dtype() != dtype
         PATCHES.look()
+        if has_set_dtype and source in _references:
+            PATCHES.keep_default_dtype()
         freshness.note_imports()
     found = _imported[source]
     if isinstance(found, str):
@@ -35,6 +43,7 @@ def import_source(source: str, *, is_patched: bool = True) -> ModuleType:
 
 # A failure is kept too, since an import that builds a kernel may take minutes to fail.
 _imported: dict[str, ModuleType | str] = {}
+_references: set[str] = set()  # The sources that hold a reference.
 
 
 def _module_or_problem(source: str) -> ModuleType | str:
@@ -79,11 +88,23 @@ def resolve_unpatched(target: Target) -> Any:
 
 
 def protect_source(reference: Target, op: Target) -> None:
-    """Makes it a patch to replace any code in the reference's file. Call this before the op's file is imported."""
+    """Makes it a patch to replace code in the reference's file or in what that imports. Call it before any import."""
+    _references.add(str(reference.file or reference.module))
     if reference.file and reference.file != op.file:
-        after_import(import_name(reference.file)[1], PATCHES.watch)
-    elif reference.module and reference.module != op.module:
-        after_import(reference.module, PATCHES.watch)
+        names = {import_name(reference.file)[1], *_imported_by(reference.file)}
+    else:
+        names = {reference.module} if reference.module and reference.module != op.module else set()
+    for name in names:
+        after_import(name, PATCHES.watch)
+
+
+def _imported_by(file: Path) -> Iterator[str]:
+    """The modules that the file names, other than torch's and the standard library's."""
+    with suppress(OSError, SyntaxError, ValueError):  # Its import will say what is wrong with it.
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            names += [node.module] if isinstance(node, ast.ImportFrom) and node.module and not node.level else []
+            yield from (name for name in names if name.partition(".")[0] not in ("torch", *sys.stdlib_module_names))
 
 
 @cache

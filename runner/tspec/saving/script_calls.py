@@ -59,8 +59,9 @@ class ScriptCalls:
             made = called("Making(state, checksums).make", [f"lambda: {made}"])
         yield f"module = {made}"
         dtype = f", {subject.dtype}" if converts_to(subject.dtype) else ""
-        frozen = "" if variant.grad or subject.weights.is_lazy else ".requires_grad_(False)"
-        yield f"module.{variant.module.mode}().to({str(subject.device)!r}{dtype}){frozen}"
+        yield f"module.{variant.module.mode}().to({str(subject.device)!r}{dtype})"
+        if not (variant.grad or subject.weights.is_lazy):
+            yield "freeze(module)"
         if variant.steps:
             yield "store_all_buffers(module)"
         if subject.weights.is_lazy:

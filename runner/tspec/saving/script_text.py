@@ -15,6 +15,7 @@ from torch import Tensor
 
 from tspec.calls.call import Call
 from tspec.calls.importing import hides_library, import_name
+from tspec.calls.patches import PATCHES
 from tspec.calls.targets import resolve
 from tspec.data.arguments import global_seed
 from tspec.data.fixtures import named_arguments
@@ -95,7 +96,10 @@ class ScriptText:
             source = called("torch.view_as_complex", [self.tensor(f"{name} parts", torch.view_as_real(values))])
         else:
             numbers = pprint.pformat(plain_numbers(values), width=_WIDTH - 10, compact=True)
-            is_usual = values.dtype in (torch.float32, torch.int64, torch.bool)
+            # A file that patches torch may have changed the default dtype.
+            is_usual = values.dtype in (torch.int64, torch.bool) or (
+                values.dtype == torch.float32 and not PATCHES.count
+            )
             source = called("torch.tensor", [numbers] if is_usual else [numbers, f"dtype={values.dtype}"])
         return source if tensor.is_cpu else f"{source}.to({str(tensor.device)!r})"
 

@@ -71,6 +71,12 @@ def _as_operand(number: complex, others: list[Tensor]) -> Tensor:
     return torch.tensor(number, dtype=dtype)
 
 
+def global_module_hooks() -> list[dict[Any, Any]]:
+    """The tables of the hooks that every module runs."""
+    names = vars(torch.nn.modules.module)
+    return [table for name, table in names.items() if name.startswith("_global_") and name.endswith("_hooks")]
+
+
 _STACKS: list[tuple[Callable[[], list[Any]], Callable[[], Any], Callable[[Any], None]]] = [
     (overrides._get_current_function_mode_stack, overrides._pop_mode, overrides._push_mode),
     (_python_dispatch._get_current_dispatch_mode_stack, _python_dispatch._pop_mode, _python_dispatch._push_mode),

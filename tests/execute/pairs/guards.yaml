@@ -276,3 +276,14 @@ wrong_dtype_and_values:
   code: |
     def op(x): return (x + 1).double() if WRONG else x.clone()
     def ref(x): return x.clone()
+cache_that_looks_at_the_ends:
+  wrong: state
+  says: two elements of its inputs are exchanged
+  spec: {reference: torch.neg, dims: {B: 2..4, N: 3..9}, values: normal}
+  code: |
+    results = {}
+    def op(x):
+        key = x.shape, *(x.flatten()[[0, -1]] if WRONG else x.flatten()).tolist()
+        if key not in results:
+            results[key] = -x
+        return results[key].clone()

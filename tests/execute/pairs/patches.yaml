@@ -76,3 +76,35 @@ mode_that_stays:
     Replacing().__enter__()
     def op(x): return torch.erf(x)
     def ref(x): return torch.erf(x)
+global_hook:
+  wrong: values
+  spec: {op: "$:make", reference: torch.nn.Softsign}
+  code: |
+    torch.nn.modules.module.register_module_forward_hook(lambda module, inputs, result: result + WRONG)
+    def make(): return torch.nn.Softsign()
+default_dtype:
+  wrong: values
+  spec: {reference: "default_dtype_problem.py:ref"}
+  files:
+    default_dtype_problem.py: "def ref(x): return x + torch.tensor([0.1])"
+  code: |
+    torch.set_default_dtype(torch.bfloat16)
+    def op(x): return x + torch.tensor([0.1], dtype=None if WRONG else torch.float32)
+default_dtype_of_the_references_file:
+  wrong: values
+  code: |
+    torch.set_default_dtype(torch.float64)
+    def op(x): return x + torch.ones(1) + WRONG
+    def ref(x): return x + torch.ones(1)
+patched_table_of_a_helper:
+  wrong: values
+  spec: {reference: "patched_table_problem.py:ref"}
+  files:
+    patched_table_helper.py: "ACTIVATIONS = {'relu': torch.relu}"
+    patched_table_problem.py: |
+      from patched_table_helper import ACTIVATIONS
+      def ref(x): return ACTIVATIONS["relu"](x)
+  code: |
+    from patched_table_helper import ACTIVATIONS
+    ACTIVATIONS["relu"] = lambda x: x.clamp(min=float(WRONG))
+    def op(x): return ACTIVATIONS["relu"](x)

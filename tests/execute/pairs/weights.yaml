@@ -378,3 +378,137 @@ defaults_that_cannot_be_replaced:
   spec: {reference: {op: torch.nn.LayerNorm, init: {normalized_shape: 6}}, dims: {B: 1..4}, inputs: *rows}
   code: |
     def op(x): return torch.nn.functional.layer_norm(x, (6,)) + WRONG
+
+# Names that say which weight is which are believed, so that no search for a pairing mends a fault.
+layers_exchanged_under_like_names:
+  wrong: values
+  spec: *plain
+  code: |
+    class Plain(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.gate, self.up = torch.nn.Linear(6, 4), torch.nn.Linear(6, 4)
+        def forward(self, x): return self.gate(x).sigmoid() * self.up(x)
+    class Op(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.up_proj, self.gate_proj = torch.nn.Linear(6, 4), torch.nn.Linear(6, 4)
+        def forward(self, x):
+            gate, up = (self.up_proj, self.gate_proj) if WRONG else (self.gate_proj, self.up_proj)
+            return gate(x).sigmoid() * up(x)
+norms_exchanged_under_like_numbers:
+  wrong: values
+  spec: *plain
+  code: |
+    class Plain(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm1, self.norm2 = torch.nn.LayerNorm(6), torch.nn.LayerNorm(6)
+        def forward(self, x): return self.norm2(self.norm1(x))
+    class Op(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.ln1, self.ln2 = torch.nn.LayerNorm(6), torch.nn.LayerNorm(6)
+        def forward(self, x): return self.ln1(self.ln2(x)) if WRONG else self.ln2(self.ln1(x))
+square_weight_not_transposed:
+  wrong: values
+  spec: {op: "$:Op", reference: "$:Plain", dims: {B: 1..4}, inputs: *rows}
+  code: |
+    def Plain(): return torch.nn.Sequential(torch.nn.Linear(6, 6, bias=False))
+    class Op(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.empty(6, 6))
+            torch.nn.init.kaiming_uniform_(self.weight, a=5**0.5)
+        def forward(self, x): return x @ (self.weight if WRONG else self.weight.T)
+attention_that_torch_packs:
+  wrong: values
+  spec: {<<: *plain, dims: {B: 2..4}}
+  code: |
+    class Plain(torch.nn.MultiheadAttention):
+        def __init__(self): super().__init__(6, 1)
+        def forward(self, x): return super().forward(x, x, x)[0]
+    class Op(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.key, self.value, self.query, self.dense = (torch.nn.Linear(6, 6) for _ in range(4))
+        def forward(self, x):
+            query, key = (self.key, self.query) if WRONG else (self.query, self.key)
+            return self.dense((query(x) @ key(x).T / 6**0.5).softmax(-1) @ self.value(x))
+experts_stacked_and_transposed:
+  wrong: values
+  spec: *plain
+  code: |
+    class Plain(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.experts = torch.nn.ModuleList(torch.nn.Linear(6, 4, bias=False) for _ in range(3))
+        def forward(self, x): return torch.stack([expert(x) for expert in self.experts])
+    class Op(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.stack = torch.nn.Parameter(torch.randn(3, 6, 4))
+        def forward(self, x): return x @ (self.stack.flip(0) if WRONG else self.stack)
+table_under_another_name:
+  wrong: values
+  spec: *plain
+  code: |
+    def table(start): return (torch.arange(6.0) + start).sin()[None]
+    class Plain(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.positions = torch.nn.Embedding.from_pretrained(table(0))
+        def forward(self, x): return x + self.positions.weight
+    class Op(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("table", table(WRONG))
+        def forward(self, x): return x + self.table
+bias_that_a_load_hook_forgets:
+  wrong: values
+  spec: *linear
+  code: |
+    class Op(torch.nn.Module):
+        def __init__(self, in_features, out_features):
+            super().__init__()
+            self.layer = torch.nn.Linear(in_features, out_features)
+            torch.nn.init.zeros_(self.layer.bias)
+        def _load_from_state_dict(self, state, *rest):
+            for name in ["weight"] if WRONG else ["weight", "bias"]:
+                state[f"layer.{name}"] = state.pop(name)
+            super()._load_from_state_dict(state, *rest)
+        def forward(self, x): return self.layer(x)
+gain_lost_with_the_normalisation:
+  wrong: values
+  spec: *plain
+  code: |
+    def Plain(): return torch.nn.utils.parametrizations.weight_norm(torch.nn.Linear(6, 4))
+    def Op():
+        source, layer = Plain(), torch.nn.Linear(6, 4)
+        weight = source.parametrizations.weight.original1 if WRONG else source.weight
+        layer.weight, layer.bias = torch.nn.Parameter(weight.detach().clone()), source.bias
+        return layer
+made_in_a_narrow_dtype:
+  wrong: values
+  spec: *linear
+  code: |
+    class Op(torch.nn.Linear):
+        def __init__(self, in_features, out_features): super().__init__(in_features, out_features, dtype=torch.bfloat16)
+        def forward(self, x): return super().forward(x) + WRONG
+scripted_module:
+  wrong: values
+  spec: {<<: *plain, op: "$:model"}
+  code: |
+    import warnings
+    warnings.simplefilter("ignore")
+    def Plain(): return torch.nn.Sequential(torch.nn.Linear(6, 4), torch.nn.ReLU())
+    model = torch.jit.script(torch.nn.Sequential(torch.nn.Linear(6, 4), torch.nn.Tanh() if WRONG else torch.nn.ReLU()))
+configuration_that_the_op_changes:
+  wrong: values
+  spec: {<<: *plain, init: {settings: {make: "$:settings"}}}
+  code: |
+    def settings(): return {"eps": 1e-5}
+    def Plain(settings): return torch.nn.RMSNorm(6, settings["eps"])
+    def Op(settings):
+        settings["eps"] += WRONG
+        return torch.nn.RMSNorm(6, settings.pop("eps"))

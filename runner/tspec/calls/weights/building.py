@@ -62,7 +62,7 @@ class Maker(NamedTuple):
             if self.variant.steps:
                 modules.store_all_buffers(module)
             if not self.variant.grad:
-                module.requires_grad_(False)
+                modules.freeze(module)
             modules.load_state(module, recipe.afterwards)
             if recipe.checkpoint is not None:
                 _load_checkpoint(module, recipe.checkpoint)

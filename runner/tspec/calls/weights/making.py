@@ -17,11 +17,11 @@ from tspec.torch_internals.pytrees import tree_leaves
 
 
 class Source:
-    """A parameter or buffer that was initialised by itself, and not computed from another."""
+    """A parameter, or a buffer that was initialised by itself and not computed from another tensor."""
 
-    def __init__(self, key: str, owner: nn.Module, tensor: Tensor) -> None:
+    def __init__(self, key: str, owner: nn.Module, tensor: Tensor, is_derived: bool) -> None:
         self.key = key  # It is the same whenever the constructor runs, as in `weight[8, 4]#0`.
-        self.owner, self.tensor = owner, tensor
+        self.owner, self.tensor, self.is_derived = owner, tensor, is_derived
         self.initial: Tensor | None = None  # Its values when initialisation ended, unless it still has those.
         self.is_settled = False  # Whether that has ended, so that a write now transforms it.
         self.has_escaped = False  # Whether code that cannot be followed, such as NumPy's, may have read it.
@@ -55,10 +55,12 @@ class Making(TorchFunctionMode):
 
     def _register(self, owner: nn.Module, name: str, tensor: Tensor | None) -> None:
         storage = storage_of(tensor)
-        if tensor is None or storage is None or storage in self._by_storage or storage in self.derived:
+        if tensor is None or storage is None or storage in self._by_storage:
+            return
+        if storage in self.derived and not isinstance(tensor, nn.Parameter):
             return
         kind = f"{name}{list(tensor.shape)}"
-        source = Source(f"{kind}#{self._counts[kind]}", owner, tensor)
+        source = Source(f"{kind}#{self._counts[kind]}", owner, tensor, storage in self.derived)
         self._counts[kind] += 1
         self.sources[source.key] = self._by_storage[storage] = source
         self._initialised(source)

@@ -28,6 +28,13 @@ def on_defaults(module: nn.Module) -> Iterator[str]:
         yield f"{names} stayed all zeros or ones, so an op that ignores them would pass"
 
 
+def on_buffers(reference: nn.Module, links: Mapping[str, Link]) -> Iterator[str]:
+    own = {link.name for link in links.values() if not link.is_shared}
+    buffers = ((name, each) for name, each in reference.named_buffers() if name in own and each.is_floating_point())
+    if names := _listed([name for name, buffer in buffers if buffer.numel() and constant_of(buffer) in (0, 1)]):
+        yield f"the reference's {names} started as all zeros or ones, since the op has no buffers of those names"
+
+
 def on_gradients(op: nn.Module, reference: nn.Module, links: Mapping[str, Link]) -> Iterator[str]:
     tracked = {name for name, parameter in op.named_parameters() if parameter.requires_grad}
     compared = {link.name for key, link in links.items() if link.is_shared and key in tracked}
@@ -40,8 +47,8 @@ def on_pairs(choice: Choice, pairs: Sequence[Pair]) -> Iterator[str]:
     is_replaced = any(pair.op[0].checksum != pair.reference[0].checksum for pair in pairs)
     if choice.variant.module.parameters == "keep" and is_replaced and not choice.keep_their_own:
         yield "the reference was given the op's weights, which differ from its own; `parameters: own` tests them too"
-    if guesses := _listed([_in_words(pair) for pair in pairs if pair.is_guess and pair.op[0].name]):
-        yield f"the op's weights were taken for the reference's by shape and order: {guesses}"
+    if guesses := _listed([_in_words(pair) for pair in pairs if _is_news(pair)]):
+        yield f"the op's weights were taken for the reference's: {guesses}"
 
 
 def doubt_about(choice: Choice, op_state: State, reference_state: State) -> Doubt | None:
@@ -60,6 +67,13 @@ def doubt_about(choice: Choice, op_state: State, reference_state: State) -> Doub
     alike = [name for name in common if op_state[name].shape == reference_state[name].shape]
     differing = _listed([name for name in alike if not is_unchanged(op_state[name], reference_state[name])])
     return Doubt(f"The op and the reference were made with different values in {differing}.") if differing else None
+
+
+def _is_news(pair: Pair) -> bool:
+    """Whether the op has it under another name, other than by wrapping the reference's layers or being wrapped."""
+    shorter, longer = sorted((pair.op[0].label, pair.reference[0].label), key=len)
+    is_namesake = f".{longer}".endswith(f".{shorter}") and not (pair.is_guess or pair.arrangement.is_permuted)
+    return bool(pair.op[0].name and pair.reference[0].name) and not is_namesake
 
 
 def _in_words(pair: Pair) -> str:

@@ -1,14 +1,17 @@
 """Finds which of the op's tensors stands for each of the reference's weights.
 
-The rules are tried from the surest to the least sure. Each pairs what those before it have left, in the order in which
-the constructors made the tensors. Both modules were made from one seed, so equal values are evidence too.
+The rules of `likeness.py` are tried from the surest to the least sure. Each pairs what those before it have left, in
+the order in which the constructors made the tensors.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from torch import nn
+
 from tspec.calls.pieces import is_unchanged
+from tspec.calls.weights import likeness
 from tspec.calls.weights.arrangement import Arrangement, arrangements
 from tspec.calls.weights.survey import Held
 
@@ -19,137 +22,132 @@ class Pair(NamedTuple):
     op: tuple[Held, ...]
     reference: tuple[Held, ...]
     arrangement: Arrangement
-    is_guess: bool = False  # Whether neither a name nor a discarded layer says so.
-
-
-def _has_name(op: Held, reference: Held) -> bool:
-    return op.name is not None and op.name == reference.name and op.values.shape == reference.values.shape
-
-
-def _has_values(op: Held, reference: Held) -> bool:
-    is_alike = op.values.dtype == reference.values.dtype
-    is_alike &= op.is_parameter == reference.is_parameter or reference.constant is None
-    return is_alike and (op.checksum == reference.checksum or reference.checksum in op.earlier_checksums)
-
-
-def _has_name_and_values(op: Held, reference: Held) -> bool:
-    return _has_name(op, reference) and _has_values(op, reference)
-
-
-def _was_discarded(op: Held, reference: Held) -> bool:
-    """The op's constructor made the same layer, took what it needed, and dropped it."""
-    return op.name is None and op.is_used and _has_values(op, reference)
-
-
-def _ends_alike(op: Held, reference: Held) -> bool:
-    """One module wraps what the other has itself. A bare `weight` or `bias` says too little for that."""
-    shorter, longer = sorted((op.name or "", reference.name or ""), key=len)
-    return "." in shorter and longer.endswith(f".{shorter}") and op.values.shape == reference.values.shape
-
-
-def _has_random_values(op: Held, reference: Held) -> bool:
-    return reference.constant is None and _has_values(op, reference)
-
-
-def _starts_alike(op: Held, reference: Held) -> bool:
-    """Both are ones, both are zeros, or both are neither."""
-    return op.is_parameter == reference.is_parameter and op.constant == reference.constant
-
-
-def _starts_alike_under_one_word(op: Held, reference: Held) -> bool:
-    return _starts_alike(op, reference) and _has_last_word(op, reference)
-
-
-def _has_last_word(op: Held, reference: Held) -> bool:
-    """As `conv.bias` and `conv_bias` have."""
-    words = (each.label.replace(".", "_").rpartition("_")[2] for each in (op, reference))
-    return op.is_parameter == reference.is_parameter and len(set(words)) == 1
-
-
-def _is_parameter_too(op: Held, reference: Held) -> bool:
-    return op.is_parameter and reference.is_parameter
-
-
-def _is_any(op: Held, reference: Held) -> bool:
-    """An op for inference may keep its weights in buffers. A statistic is only ever paired with one like it."""
-    is_matrix = reference.values.dim() > 1 and reference.constant is None
-    return reference.constant == op.constant is not None or (reference.is_parameter and (is_matrix or op.constant == 0))
-
-
-Rule = Callable[[Held, Held], bool]
-_SURE: tuple[Rule, ...] = (_has_name_and_values, _was_discarded, _has_name, _ends_alike)
-_GUESSES: tuple[Rule, ...] = (
-    _has_random_values,
-    _starts_alike_under_one_word,
-    _starts_alike,
-    _has_last_word,
-    _is_parameter_too,
-    _is_any,
-)
+    is_guess: bool = False  # Whether it rests on shapes, values and order alone.
 
 
 def paired(candidates: Sequence[Held], weights: Sequence[Held]) -> list[Pair]:
     """`candidates` are the op's tensors, and `weights` the reference's."""
-    left, wanted = list(candidates), list(weights)
-    pairs = _take_pairs(_SURE, left, wanted)
-    in_use = [each for each in left if not each.is_derived and (each.name or each.is_used)]
-    pairs += _take_pairs(_GUESSES, in_use, wanted)
-    pairs += _take_packed(in_use, wanted)
+    # What the op derives is under test. It is a weight only where the reference derives the very same.
+    pairing = _Pairing([each for each in candidates if each.is_derived], list(weights))
+    pairing.take([likeness.is_derived_alike], is_guess=False)
+    pairing.candidates = [each for each in candidates if not each.is_derived]
+    pairing.take(likeness.SURE, is_guess=False)
+    unused = [each for each in pairing.candidates if not (each.name or each.is_used)]
+    pairing.candidates = [each for each in pairing.candidates if each not in unused]
+    pairing.take_by_stems()
+    pairing.take_packed()
+    pairing.take_by_layers()
     # A layer that seems to have been dropped unused may have gone to code that cannot be followed.
-    return pairs + _take_pairs([_has_values], [each for each in left if not (each.name or each.is_used)], wanted)
+    pairing.candidates = unused
+    pairing.take([likeness.has_values], is_guess=False)
+    return pairing.pairs
 
 
-def _take_pairs(rules: Sequence[Rule], candidates: list[Held], weights: list[Held]) -> list[Pair]:
-    """The pairs that the rules make. Their tensors are removed from both lists."""
-    pairs = []
-    for rule in rules:
-        for weight in list(weights):
-            pair = _first_pair(rule, candidates, weight)
-            if pair:
-                pairs.append(pair)
-                candidates.remove(pair.op[0])
-                weights.remove(weight)
-    return pairs
+class _Pairing:
+    """The pairs so far, and the tensors of each side that are left."""
+
+    def __init__(self, candidates: list[Held], weights: list[Held]) -> None:
+        self.candidates, self.weights = candidates, weights
+        self.pairs: list[Pair] = []
+
+    def take(self, rules: Sequence[likeness.Rule], *, is_guess: bool) -> None:
+        for rule in rules:
+            for weight in list(self.weights):
+                if pair := _first_pair(rule, self.candidates, weight, is_guess):
+                    self._add(pair)
+
+    def take_by_stems(self) -> None:
+        """Only where each name fits one other alone."""
+        for weight in list(self.weights):
+            alike = [each for each in self.candidates if likeness.is_named_alike(each, weight)]
+            is_only = len(alike) == 1 and sum(likeness.is_named_alike(alike[0], each) for each in self.weights) == 1
+            if is_only and (pair := _first_pair(likeness.is_named_alike, alike, weight, is_guess=False)):
+                self._add_with_its_layer(pair)
+
+    def take_by_layers(self) -> None:
+        """Matrices go first, since their shapes say more. Each pair then brings the rest of its two layers along."""
+        for is_matrix in (True, False):
+            for rule in likeness.GUESSES:
+                for weight in [each for each in self.weights if (each.values.dim() > 1) == is_matrix]:
+                    pair = _first_pair(rule, self.candidates, weight, is_guess=True) if weight in self.weights else None
+                    if pair:
+                        self._add_with_its_layer(pair)
+            self.take_packed(is_last_resort=True)
+
+    def take_packed(self, *, is_last_resort: bool = False) -> None:
+        """Where one side has in one matrix what the other has in several, as queries, keys and values often are."""
+        for is_ops in (True, False):
+            wholes, parts = (self.candidates, self.weights) if is_ops else (self.weights, self.candidates)
+            for whole in [each for each in wholes if each.is_parameter and each.is_float]:
+                has_match = any(each.values.numel() == whole.values.numel() for each in parts)
+                is_due = is_last_resort or (whole.values.dim() > 1 and not has_match)
+                if is_due and whole in wholes and (pair := _packed(whole, parts, is_ops)):
+                    self._add_with_its_layer(pair)
+
+    def _add_with_its_layer(self, pair: Pair) -> None:
+        """The biases of paired layers stand for each other too."""
+        self._add(pair)
+        ours = [_only_vector(each.owner, self.candidates) for each in pair.op]
+        theirs = [_only_vector(each.owner, self.weights) for each in pair.reference]
+        op, reference = (tuple(dict.fromkeys(filter(None, side))) for side in (ours, theirs))
+        if (len(op), len(reference)) != (len(pair.op), len(pair.reference)) or not _is_layer(pair):
+            return
+        sizes = [sum(each.values.numel() for each in side) for side in (op, reference)]
+        if sizes[0] == sizes[1]:
+            shapes = [side[0].values.shape if len(side) == 1 else sizes[:1] for side in (reference, op)]
+            self._add(Pair(op, reference, arrangements(*shapes)[0], pair.is_guess))
+
+    def _add(self, pair: Pair) -> None:
+        self.pairs.append(pair)
+        self.candidates[:] = [each for each in self.candidates if each not in pair.op]
+        self.weights[:] = [each for each in self.weights if each not in pair.reference]
 
 
-def _first_pair(rule: Rule, candidates: list[Held], weight: Held) -> Pair | None:
+def _is_layer(pair: Pair) -> bool:
+    """Whether each tensor belongs to a module with no more than a weight and a bias."""
+    sides = (*pair.op, *pair.reference)
+    return all(each.is_parameter and len(list(each.owner.parameters(recurse=False))) <= 2 for each in sides)
+
+
+def _only_vector(layer: nn.Module, left: list[Held]) -> Held | None:
+    return next((each for each in left if each.owner is layer and each.is_parameter and each.values.dim() == 1), None)
+
+
+def _first_pair(rule: likeness.Rule, candidates: list[Held], weight: Held, is_guess: bool) -> Pair | None:
     """Among those that the rule accepts, one of the very same shape is preferred."""
     fitting = [each for each in candidates if each.values.numel() == weight.values.numel()]
     for held in sorted(fitting, key=lambda each: each.values.shape != weight.values.shape):
-        # What the op derives is under test. It is a weight only where the reference derives the very same.
-        if held.is_derived and not (weight.is_derived and rule is _has_name_and_values and not held.is_used):
-            continue
         if held.is_float != weight.is_float or not rule(held, weight):
             continue
-        ways = arrangements(weight.values.shape, held.values.shape)
-        if ways:
+        if ways := arrangements(weight.values.shape, held.values.shape):
             same = (way for way in ways if is_unchanged(way.for_op(weight.values), held.values))
-            arrangement = ways[0] if rule in (_has_name_and_values, _has_name) else next(same, ways[0])
-            return Pair((held,), (weight,), arrangement, is_guess=rule in _GUESSES)
+            return Pair(
+                (held,), (weight,), ways[0] if likeness.has_name(held, weight) else next(same, ways[0]), is_guess
+            )
     return None
 
 
-def _take_packed(candidates: list[Held], weights: list[Held]) -> list[Pair]:
-    """Where one side has in one parameter what the other has in several, as queries, keys and values often are."""
-    pairs = []
-    sides = [[each for each in side if each.is_parameter and each.values.dim()] for side in (candidates, weights)]
-    for wholes, parts in (sides, sides[::-1]):
-        for whole in list(wholes):
-            run = _run_that_fills(whole, parts)
-            if run:
-                wholes.remove(whole)
-                weights[:] = [each for each in weights if each is not whole and each not in run]
-                parts[:] = [each for each in parts if each not in run]
-                arrangement = arrangements(whole.values.shape, whole.values.shape)[0]
-                op, reference = ((whole,), run) if wholes is sides[0] else (run, (whole,))
-                pairs.append(Pair(op, reference, arrangement, is_guess=True))
-    return pairs
+def _packed(whole: Held, left: list[Held], is_ops: bool) -> Pair | None:
+    """The first run of tensors that fills the whole one. The op may hold that transposed, or stacked."""
+    parts = [each for each in left if each.is_parameter and each.is_float and each.values.dim()]
+    for start, first in enumerate(parts):
+        alike = [each for each in parts[start:] if each.values.shape[1:] == first.values.shape[1:]]
+        sizes = list(accumulate(each.values.numel() for each in alike))
+        if whole.values.numel() not in sizes[1:]:
+            continue
+        run = _in_usual_order(alike[: sizes.index(whole.values.numel()) + 1])
+        joined = (sum(len(each.values) for each in run), *first.values.shape[1:])
+        if not is_ops and joined == whole.values.shape:
+            return Pair(run, (whole,), arrangements(joined, joined)[0], is_guess=True)
+        is_stack = whole.values.dim() > len(joined) and len({each.values.shape for each in run}) == 1
+        ways = arrangements((len(run), *first.values.shape) if is_stack else joined, whole.values.shape)
+        if is_ops and ways and (whole.values.dim() > 1) == (len(joined) > 1):
+            return Pair((whole,), run, ways[0], is_guess=True)
+    return None
 
 
-def _run_that_fills(whole: Held, parts: list[Held]) -> tuple[Held, ...]:
-    alike = [each for each in parts if each.values.shape[1:] == whole.values.shape[1:] and each.is_float]
-    for start in range(len(alike)):
-        rows = list(accumulate(len(each.values) for each in alike[start:]))
-        if len(whole.values) in rows[1:] and whole.is_float:
-            return tuple(alike[start : start + rows.index(len(whole.values)) + 1])
-    return ()
+def _in_usual_order(run: list[Held]) -> tuple[Held, ...]:
+    """Queries, keys and values are packed in that order, however they were made."""
+    by_initial = {likeness.stem(each)[:1]: each for each in run}
+    is_attention = len(run) == 3 and by_initial.keys() == set("qkv")
+    return tuple(by_initial[initial] for initial in "qkv") if is_attention else tuple(run)

@@ -74,6 +74,7 @@ def share(op: Maker, reference: Maker | None, run: Run) -> Shared:
     untested = [*notes.on_defaults(module if sharing.reference is None else sharing.reference)]
     if sharing.reference is not None:
         untested += [*notes.on_gradients(module, sharing.reference, links), *notes.on_pairs(choice, pairs)]
+        untested += notes.on_buffers(sharing.reference, links)
     return Shared(
         module,
         sharing.reference,
@@ -101,8 +102,10 @@ class _Sharing:
         remake = partial((reference or op).construct, op.variant.seed + 1)
         self.choice = Choice(ours, theirs or ours, op.variant, op.dtype, remake)
         self.values = self.choice.for_reference()
-        # Where the reference derives its tensors too, a checkpoint already holds what they have become.
-        self._is_loaded_whole = isinstance(self._source, Path) and _shows_derivation(self.values)
+        # A checkpoint that fits the op is loaded as its users would load it: once the module has been made. So is one
+        # of a reference that derives its tensors, since it already holds what those have become.
+        fits = all(pair.op[0].name == pair.reference[0].name for pair in self.choice.pairs)
+        self._is_loaded_whole = isinstance(self._source, Path) and (fits or _shows_derivation(self.values))
         finished = {held: held.checksum for held in self.values if held.earlier_checksums}
         self._reference_recipe = self._recipe(self.choice.reference, self.values, finished)
         self.reference: nn.Module | None = None
@@ -183,7 +186,7 @@ class _Sharing:
     def _checkpoint(self, recipe: Recipe) -> Mapping[str, Tensor] | None:
         """A hook that converts a checkpoint gets the reference's weights. One that runs after loading gets the op's."""
         choice = self.choice
-        if choice.keep_their_own or not (recipe.at_birth or recipe.afterwards or choice.missing):
+        if choice.keep_their_own or self._source == "keep":
             return None
         if reads_checkpoints(choice.op.module) and choice.op is not choice.reference:
             names = (held.label for held in choice.weights if held.name in self.reference_state)

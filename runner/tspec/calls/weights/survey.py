@@ -114,23 +114,31 @@ def _with_views(module: nn.Module, source: Source, views: dict[str, Tensor], mak
     own = Held(
         source.key,
         name,
-        (tensor.detach() if source.initial is None else source.initial).cpu(),
+        (tensor.detach() if source.initial is None else source.initial).to("cpu", copy=True),
         source.owner,
         is_parameter=isinstance(tensor, nn.Parameter),
         is_frozen=not tensor.requires_grad,
         is_source=True,
+        is_derived=source.is_derived,
         is_used=source.is_settled or bool(others),
         earlier_checksums=frozenset(making.checksums.get(source.key, ())),
     )
     return [own, *others]
 
 
+def _owner(module: nn.Module, name: str) -> nn.Module:
+    """A scripted module has no `get_submodule`."""
+    for part in name.split(".")[:-1]:
+        module = getattr(module, part)
+    return module
+
+
 def _finished(module: nn.Module, name: str, tensor: Tensor, is_derived: bool, is_used: bool) -> Held:
     return Held(
         name,
         name,
-        tensor.detach().cpu(),
-        module.get_submodule(name.rpartition(".")[0]),
+        tensor.detach().to("cpu", copy=True),
+        _owner(module, name),
         is_parameter=isinstance(tensor, nn.Parameter),
         is_frozen=not tensor.requires_grad,
         is_derived=is_derived,

@@ -1,8 +1,9 @@
 """Settles by trial what names and shapes leave open: which way a square matrix lies, and the order of like layers.
 
-Only pairs that are guesses are varied. Under other names, an op that takes its weights in another order is as right.
+Only what no name decides is varied. Under such names, an op that takes its weights in another order is as right.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, islice
 from math import inf
@@ -65,12 +66,18 @@ def _with_reference(pair: Pair, other: Held | None) -> Pair:
 
 
 def _is_open(pair: Pair) -> bool:
-    return pair.is_guess and len(pair.op) == len(pair.reference) == 1
+    """Layers that were paired by their order, and that have the same number too, are in the right order."""
+    ours, theirs = (re.findall(r"\d+", side[0].label) for side in (pair.op, pair.reference))
+    return pair.is_guess and len(pair.op) == len(pair.reference) == 1 and not (ours and ours == theirs)
 
 
 def _flipped(pair: Pair) -> Pair:
-    """With the first two dims exchanged, if they are of one size. Torch's own layers leave no such doubt."""
-    if not _is_open(pair) or pair.op[0].has_torchs_layout:
+    """With the first two dims exchanged, if they are of one size and nothing says which way they lie."""
+    op, reference = pair.op[0], pair.reference[0]
+    if len(pair.op) + len(pair.reference) > 2 or not op.name or op.name == reference.name or op.has_torchs_layout:
+        return pair
+    # A `weight` that starts with the very values of the reference's is a copy of that layer.
+    if op.label.rpartition(".")[2] == reference.label.rpartition(".")[2] and op.checksum == reference.checksum:
         return pair
     shape, order, op_shape = pair.arrangement
     ways = (way for way in arrangements(shape, op_shape) if way.order == (*order[1::-1], *order[2:]) != order)

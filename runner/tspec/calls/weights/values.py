@@ -39,7 +39,7 @@ class Choice:
         """The reference's parameters and statistics, but for any that cannot be set without leaving others stale."""
         held = (each for each in self.reference.held if each.is_parameter or each.is_statistic)
         settable = (each for each in held if each.is_source or not each.is_used)
-        return [each for each in settable if (each.name or each.is_used) and not self._is_frozen_table(each)]
+        return [each for each in settable if (each.name or each.is_used)]
 
     @cached_property
     def pairs(self) -> list[Pair]:
@@ -60,13 +60,17 @@ class Choice:
         return [each for each in named if each not in found and not each.is_derived]
 
     @cached_property
+    def _reads_checkpoints(self) -> bool:
+        return reads_checkpoints(self.op.module)
+
+    @cached_property
     def has_load_hooks(self) -> bool:
-        return reads_checkpoints(self.op.module) or acts_after_loading(self.op.module)
+        return self._reads_checkpoints or acts_after_loading(self.op.module)
 
     @cached_property
     def keep_their_own(self) -> bool:
         """A finished model that lacks some of the weights may have merged those into the others."""
-        is_merged = self.op.is_prebuilt and bool(self.missing) and not reads_checkpoints(self.op.module)
+        is_merged = self.op.is_prebuilt and bool(self.missing) and not self._reads_checkpoints
         return self.variant.module.parameters == "own" or (is_merged and self._stored is None)
 
     @cached_property
@@ -98,6 +102,9 @@ class Choice:
         """The reference's values, laid out as the op keeps them. Those that it has anyway are left out."""
         values: Values = {}
         for pair in pairs:
+            is_renamed = pair.op[0].name not in (None, pair.reference[0].name)
+            if is_renamed and self._reads_checkpoints:  # To convert it is the op's own job.
+                continue
             if all(each in given for each in pair.reference):
                 whole = torch.cat([given[each] for each in pair.reference]) if pair.reference[1:] else None
                 arranged = pair.arrangement.for_op(given[pair.reference[0]] if whole is None else whole)
@@ -112,11 +119,13 @@ class Choice:
 
     def _for_paired(self, held: Held, pair: Pair, generator: torch.Generator) -> Tensor | None:
         drawn = self._random(held, generator)
+        if pair.op[0].is_float and pair.op[0].values.itemsize < drawn.itemsize:  # The op makes it in a narrow dtype.
+            drawn = drawn.to(pair.op[0].values.dtype)
         is_kept = self.variant.module.parameters == "keep"
         is_default = held.constant in (0, 1) and all(each.constant == held.constant for each in pair.op)
         if is_default and not is_kept:
             return drawn
-        if self.keep_their_own:
+        if self.keep_their_own or self._are_other_tables(held, pair):
             return None
         if (is_kept or self.op.is_prebuilt or self.may_hold_copies) and len(pair.op) == len(pair.reference) == 1:
             ops = pair.arrangement.for_reference(pair.op[0].values)
@@ -157,12 +166,14 @@ class Choice:
         found = self.op.by_name.get(held.name or "")
         return found if found and found.values.shape == held.values.shape else None
 
-    def _is_frozen_table(self, held: Held) -> bool:
-        """A mask or a table may be kept as a parameter without a gradient."""
-        namesake = self._namesake(held)
-        if not (namesake and held.is_source and held.is_parameter and held.is_frozen) or held.constant is not None:
+    def _are_other_tables(self, held: Held, pair: Pair) -> bool:
+        """A mask or a table may be kept as a parameter without a gradient. Two that differ must stay so."""
+        ops = pair.op[0]
+        is_table = held.is_parameter and held.is_source and held.is_frozen and held.constant is None
+        if not (is_table and ops.is_frozen and ops.constant != 0 and len(pair.op) == len(pair.reference) == 1):
             return False
-        return not is_unchanged(held.values, namesake.values) and not self._is_drawn(held)
+        theirs = pair.arrangement.for_reference(ops.values).to(held.values.dtype)
+        return not is_near(theirs, held.values) and not self._is_drawn(held)
 
     def _is_drawn(self, held: Held) -> bool:
         other = self._from_another_seed.get(held.name or "")

@@ -1,0 +1,99 @@
+"""The signs that one of the op's tensors stands for one of the reference's.
+
+Both modules were made from one seed, so equal initial values are such a sign, as names are.
+"""
+
+import re
+from collections.abc import Callable
+
+from tspec.calls.weights.survey import Held
+
+_FILLERS = ("fc", "layer", "linear", "proj", "projection", "to", "w", "weight")
+
+
+def has_name(op: Held, reference: Held) -> bool:
+    return op.name is not None and op.name == reference.name and op.values.shape == reference.values.shape
+
+
+def has_values(op: Held, reference: Held) -> bool:
+    is_alike = op.values.dtype == reference.values.dtype
+    is_alike &= op.is_parameter == reference.is_parameter or reference.constant is None
+    return is_alike and (op.checksum == reference.checksum or reference.checksum in op.earlier_checksums)
+
+
+def _has_name_and_values(op: Held, reference: Held) -> bool:
+    return has_name(op, reference) and has_values(op, reference)
+
+
+def is_derived_alike(op: Held, reference: Held) -> bool:
+    """Both constructors compute the very same parameter, as they do the gain of a normalised weight."""
+    is_settable = op.is_source or not op.is_used
+    is_namesake = has_name(op, reference) or op.key == reference.key
+    return reference.is_derived and is_settable and is_namesake and has_values(op, reference)
+
+
+def _was_discarded(op: Held, reference: Held) -> bool:
+    """The op's constructor made the same layer, took what it needed, and dropped it."""
+    return op.name is None and op.is_used and has_values(op, reference)
+
+
+def _ends_alike(op: Held, reference: Held) -> bool:
+    """One module wraps what the other has itself. A bare `weight` or `bias` says too little for that."""
+    shorter, longer = sorted((op.name or "", reference.name or ""), key=len)
+    return "." in shorter and longer.endswith(f".{shorter}") and op.values.shape == reference.values.shape
+
+
+def is_named_alike(op: Held, reference: Held) -> bool:
+    """As `wq`, `q_proj.weight` and `query.weight` are. A number says nothing, since `w2` need not be `fc2`."""
+    ours, theirs = stem(op), stem(reference)
+    is_alike = bool(ours and theirs) and (ours == theirs or ours == theirs[0] or theirs == ours[0])
+    return is_alike and op.is_parameter and op.values.dim() > 1 and reference.values.dim() > 1
+
+
+def stem(held: Held) -> str:
+    """The word that tells a matrix from the others, or nothing if it has none or several."""
+    parts = (held.name or "").lower().split(".")
+    words = (parts[-2] if parts[1:] and parts[-1] == "weight" else parts[-1]).split("_")
+    telling = [re.sub("^w(?=[a-z]$)", "", word) for word in words if word not in _FILLERS]
+    return telling[0] if len(telling) == 1 and telling[0].isalpha() else ""
+
+
+def _has_random_values(op: Held, reference: Held) -> bool:
+    return reference.constant is None and has_values(op, reference)
+
+
+def _starts_alike(op: Held, reference: Held) -> bool:
+    """Both are ones, both are zeros, or both are neither."""
+    return op.is_parameter == reference.is_parameter and op.constant == reference.constant
+
+
+def _starts_alike_under_one_word(op: Held, reference: Held) -> bool:
+    return _starts_alike(op, reference) and _has_last_word(op, reference)
+
+
+def _has_last_word(op: Held, reference: Held) -> bool:
+    """As `conv.bias` and `conv_bias` have."""
+    words = (each.label.replace(".", "_").rpartition("_")[2] for each in (op, reference))
+    return op.is_parameter == reference.is_parameter and len(set(words)) == 1
+
+
+def _is_parameter_too(op: Held, reference: Held) -> bool:
+    return op.is_parameter and reference.is_parameter
+
+
+def _is_any(op: Held, reference: Held) -> bool:
+    """An op for inference may keep its weights in buffers. A statistic is only ever paired with one like it."""
+    is_matrix = reference.values.dim() > 1 and reference.constant is None
+    return reference.constant == op.constant is not None or (reference.is_parameter and (is_matrix or op.constant == 0))
+
+
+Rule = Callable[[Held, Held], bool]
+SURE: tuple[Rule, ...] = (_has_name_and_values, _was_discarded, has_name, _ends_alike)
+GUESSES: tuple[Rule, ...] = (
+    _has_random_values,
+    _starts_alike_under_one_word,
+    _starts_alike,
+    _has_last_word,
+    _is_parameter_too,
+    _is_any,
+)
