@@ -2,6 +2,8 @@
 
 import re
 import resource
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -66,6 +68,18 @@ def cut_softmax(x):
 def softmax(x):
     return x.softmax(-1)
 
+def capped(x):
+    result = x + x
+    result.view(-1)[2**20 :] = 0
+    return result
+
+tuned = set()
+
+def autotuned(x):
+    is_new = x.shape not in tuned
+    tuned.add(x.shape)
+    return (x + x).nextafter(3 * x) if is_new else x + x
+
 def first_row(x):
     return torch.where(torch.arange(len(x))[:, None] == 0, x.square(), 0).sum(0)
 
@@ -99,6 +113,12 @@ cases: 16
 {name: alone, op: "ops.py:cut_softmax", reference: self, %(x)s}
 ---
 {name: masked, op: "ops.py:same_first_row", reference: "ops.py:first_row", grad: true, %(x)s}
+---
+{name: capped, op: "ops.py:capped", reference: "ops.py:doubled", layout: contiguous, %(x)s}
+---
+{name: autotuned, op: "ops.py:autotuned", reference: "ops.py:doubled", %(shape)s, dims: {B: 1..40, N: 1..900}}
+---
+{name: product, op: torch.mul, reference: operator.mul, inputs: {x: {shape: [3]}, w: {shape: [3]}}, cases: 2}
 ---
 name: rows
 op: ops.py:twice
@@ -136,19 +156,22 @@ def audit(module_project):
         ("square", "streams", "not_applicable", "The CPU has no streams"),
         ("square", "cuda_graph", "not_applicable", "The CPU has no CUDA graphs"),
         ("centred", "batch_invariant", "not_applicable", "independent"),
-        ("centred", "long_dims", "holds", "float32, up to B = 65601, N = 65601$"),
+        ("centred", "long_dims", "holds", "float32, up to B = 98304, N = 98304$"),
         ("centred", "second_order", "not_applicable", "no gradients"),
-        ("scores", "long_dims", "not_tried", r"N = \d+ would take.* It passes .* B = 65601, N = \d{4}\b"),
+        ("scores", "long_dims", "not_tried", r"N = \d+ would take.* It passes .* B = 98304, N = \d{4}\b"),
         ("tiled", "long_dims", "not_tried", r"N = \d+ would take"),
         ("picks", "negative_indices", "breaks", "negative indices in index"),
         ("picks", "unused_values", "holds", "had NaN and large values in x"),
-        ("choosy", "long_dims", "holds", "up to B = 65601; not with a long N"),
+        ("choosy", "long_dims", "holds", "up to B = 98304; not with a long N"),
         ("greedy", "long_dims", "not_tried", r"N = 65601: Memory ran out.* at most [0-4]\.\d GiB.* N = 8209"),
         ("lenient", "long_dims", "not_tried", "N = 65601, the stated tolerance lets Output 0 be off"),
         ("alone", "long_dims", "not_tried", "its own reference"),
         ("alone", "special_values", "not_tried", "its own reference"),
         ("alone", "deterministic", "holds", ""),
         ("masked", "unused_values", "holds", "float32, up to .*; left out the backward pass"),
+        ("capped", "huge", "breaks", "Output 0 is wrong from about row"),
+        ("autotuned", "deterministic", "breaks", "other bits in call 2 than in the first"),
+        ("product", "mixed_dtypes", "holds", "for w and x as bfloat16, float16 and float64$"),
         ("rows", "special_values", "holds", "not in the variant integers"),
     ],
 )
@@ -161,6 +184,13 @@ def test_a_break_is_saved_and_leaves_the_status_alone(audit, module_project):
     assert audit.status == 0 and not audit.cases("picks", "failed"), audit.output
     assert "BREAKS picks: negative_indices" in audit.stdout
     assert list(module_project.folder.glob(".tspec/picks-*.py"))
+
+
+@pytest.mark.parametrize(("name", "words"), [("capped", "is wrong from about row"), ("autotuned", "the bits changed")])
+def test_a_saved_script_shows_the_break(audit, module_project, name, words):
+    scripts = module_project.folder.glob(f".tspec/{name}-*.py")
+    runs = (subprocess.run([sys.executable, each], capture_output=True, text=True, check=False) for each in scripts)
+    assert any(run.returncode and words in run.stderr for run in runs)
 
 
 def test_a_promise_that_the_spec_makes_has_no_row(audit):

@@ -29,7 +29,7 @@ def test_an_audit_adds_every_promise_and_at_most_doubles_the_cases():
     assert audited[: len(ordinary)] == ordinary
     assert {case.promise for case in audited[len(ordinary) :]} == set(PROMISES)
     assert len({case.id for case in audited}) == len(audited) <= 2 * len(ordinary)
-    assert [case.dtype for case in audited if case.promise == "huge"] == ["float16"]
+    assert [case.dtype for case in audited if case.promise == "huge"] == ["float16"] * 2
 
 
 def test_a_spec_with_nothing_open_has_one_case_for_each_promise_that_can_apply():
@@ -40,9 +40,9 @@ def test_a_spec_with_nothing_open_has_one_case_for_each_promise_that_can_apply()
 
 def test_each_dim_goes_long_with_the_others_small_where_the_rules_allow():
     cases = promised(GATHER.replace("[float32, float16]", "float32") + "promises: {long_dims: V}")
-    assert [case.dims for case in cases] == [{"B": 4, "V": size, "K": 2} for size in (1032, 4112, 8216, 65608)]
+    assert [case.dims for case in cases] == [{"B": 4, "V": size, "K": 2} for size in (1032, 4112, 8216, 65608, 98304)]
     runs = promised("dims: {S: {rank: 0..2, size: 1..4096}}\ninputs: {x: {shape: [S...]}}\npromises: long_dims")
-    assert [case.dims["S"] for case in runs] == [(8209, 2), (2, 8209), (65601, 2), (2, 65601)]
+    assert [case.dims["S"] for case in runs] == [(8209, 2), (2, 8209), (65601, 2), (2, 65601), (98304, 2), (2, 98304)]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_each_dim_goes_long_with_the_others_small_where_the_rules_allow():
     [
         ("1..9", "[N, N]", [1031, 4111]),
         ("[64, 1024]", "[N]", [8192, 16384, 131072]),
-        ("[960, 1440]", "[N]", [4320, 8640, 65760]),
+        ("[960, 1440]", "[N]", [4320, 8640, 65760, 98400]),
         ("64", "[N]", []),
         ("[4, 8]", "[3]", []),
     ],
@@ -67,10 +67,32 @@ def test_a_promise_meets_each_listed_size_and_each_choice():
     assert {case.picks["mode?"] for case in cases} == set(range(6)) and len(cases) <= 10
 
 
+def test_each_promise_meets_whole_tiles_and_tails():
+    text = "dims: {B: 1..16, N: 1..256}\ninputs: {x: {shape: [B, N]}, i: {shape: [B], index_of: x}, w: {shape: [N]}}\n"
+    cases = promised(text + "cases: 2", audit=True)
+    for name in set(PROMISES) - {"long_dims"}:
+        shapes = {tuple(case.dims.values()) for case in cases if case.promise == name}
+        assert (16, 128) in shapes and any(rows % 2 and width % 2 and width > 1 for rows, width in shapes), name
+        assert ((1, 128) in shapes) == (name not in ("batch_invariant", "huge")), name
+
+
+@pytest.mark.parametrize(
+    ("keys", "shape", "whole"),
+    [
+        ("dims: {M: 1..300, N: 1..300}\nwhere: M == N", "[M, N]", {"M": 128, "N": 128}),
+        ("dims: {M: 1..99, N: 1..999}\nwhere: N % 3 == 0", "[M, N]", {"M": 64, "N": 384}),
+        ("dims: {M: [3, 48, 50], N: 1..999}", "[M, N]", {"M": 48, "N": 128}),
+        ("dims: {S: {rank: 4, size: 1..99}}", "[S...]", {"S": (32, 32, 32, 32)}),
+    ],
+)
+def test_whole_tiles_keep_to_the_rules_and_to_a_modest_size(keys, shape, whole):
+    assert whole in [case.dims for case in promised(f"{keys}\ninputs: {{x: {{shape: {shape}}}}}\npromises: vmap")]
+
+
 def test_a_long_dim_also_meets_others_that_fill_a_tile_where_that_stays_small():
     text = "dims: {M: 1..64, N: 1..64}\ninputs: {x: {shape: [M, N, %d]}}\npromises: {long_dims: N}"
     sizes = [[tuple(case.dims.values()) for case in promised(text % depth)] for depth in (1, 8)]
-    thin = [(2, length) for length in (1031, 4111, 8209, 65601)]
+    thin = [(2, length) for length in (1031, 4111, 8209, 65601, 98304)]
     assert sizes == [[*thin, (17, 65601)], thin]
 
 
@@ -82,7 +104,7 @@ def test_an_input_that_the_op_may_overwrite_gets_special_values_too():
 def test_a_promise_can_be_narrowed():
     cases = promised(GATHER + "promises: [{mixed_dtypes: w}, {special_values: [x]}, negative_indices]")
     assert {each for case in cases for each in case.dtypes.items()} == {
-        ("w", dtype) for dtype in ("float64", "float32", "bfloat16")
+        ("w", dtype) for dtype in ("float64", "float32", "bfloat16", "float16")
     }
     assert {path for case in cases for path in case.patterns} == {"x"}
     assert {case.from_end for case in cases if case.promise == "negative_indices"} == {("index",)}

@@ -14,9 +14,10 @@ from torch import Tensor
 from tspec.data.blocks import is_large
 from tspec.data.bounds import representable
 from tspec.data.draw import Draw, Infeasible
+from tspec.data.far_ends import with_extremes_last
 from tspec.data.fixtures import named_arguments
 from tspec.data.generators import CPU, call_for_device, new_generator, shared_generator
-from tspec.data.indices import counted_from_the_end, places_of_largest
+from tspec.data.indices import counted_from_the_end, places_of_largest, reaching_both_ends
 from tspec.data.layouts import lay_out
 from tspec.data.patterns import PLAIN
 from tspec.data.random_tensor import random_tensor, window_of
@@ -198,7 +199,16 @@ class Arguments(Binding):
         )
         pattern = PLAIN if self.plain else pattern
         values = random_tensor(draw, pattern, bounds, tensor.domains, window, self.case.coarse, device)
-        if tensor.index_of and path in self.case.from_end and not self.plain:
+        return values if self.plain else self._for_promise(path, tensor, values, draw)
+
+    def _for_promise(self, path: str, tensor: forms.Tensor, values: Tensor, draw: Draw) -> Tensor:
+        """Puts values where the case's promise is most often broken, and random ones seldom lie."""
+        promise = self.case.promise
+        if not tensor.index_of:
+            return with_extremes_last(values, draw.shape, tensor.domains) if promise == "long_dims" else values
+        if promise in ("long_dims", "negative_indices") and (bounds := self.bounds(tensor)):
+            values = reaching_both_ends(values, bounds, tensor.domains, draw.variation)
+        if path in self.case.from_end:
             return counted_from_the_end(values, int(self.size_along(tensor.index_of, tensor.along)), tensor.domains)
         return values
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from tspec.data.bounds import representable
-from tspec.plan.binding import Shape
+from tspec.plan.binding import Bounds, Shape
 
 
 def places_of_largest(indexed: Tensor, dim: int, shape: Shape, dtype: torch.dtype) -> Tensor:
@@ -14,9 +14,25 @@ def places_of_largest(indexed: Tensor, dim: int, shape: Shape, dtype: torch.dtyp
     return (indexed if has_argmax else indexed.real.float()).argmax(dim).reshape(shape).to(dtype)
 
 
-def counted_from_the_end(indices: Tensor, size: int, domains: tuple[str, ...]) -> Tensor:
-    """The same places. Every other index stays as it is, unless that would leave them unsorted."""
+def reaching_both_ends(indices: Tensor, bounds: Bounds, domains: tuple[str, ...], variation: int) -> Tensor:
+    """The least index moves to the first place and the largest to the last, which keeps them sorted and unique.
+
+    A single index can be at only one end, which the variation picks.
+    """
+    if not indices.numel() or not {"sorted", "unique"}.issuperset(domains):
+        return indices
     wide = indices.long().reshape(-1).clone()
-    chosen = wide[:: 1 if "sorted" in domains else 2]
-    chosen -= size * ((chosen >= 0) & (chosen - size >= torch.iinfo(indices.dtype).min))
+    low, high = representable(bounds, indices.dtype)
+    ends = [(int(wide.argmin()), low), (len(wide) - 1 - int(wide.flip(0).argmax()), high)]
+    for place, end in ends if variation % 2 else reversed(ends):
+        wide[place] = end
+    return wide.view(indices.shape).to(indices.dtype)
+
+
+def counted_from_the_end(indices: Tensor, size: int, domains: tuple[str, ...]) -> Tensor:
+    """The same places. Every other index stays as it is, unless it is at an end or that would leave them unsorted."""
+    wide = indices.long().reshape(-1).clone()
+    is_chosen = (wide == 0) | (wide == size - 1)
+    is_chosen[:: 1 if "sorted" in domains else 2] = True
+    wide -= size * (is_chosen & (wide >= 0) & (wide - size >= torch.iinfo(indices.dtype).min))
     return wide.view(indices.shape).to(indices.dtype)

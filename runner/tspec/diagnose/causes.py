@@ -13,7 +13,7 @@ from tspec.diagnose.needs import Needs
 from tspec.diagnose.shrinking import Shrinker
 from tspec.diagnose.symptoms import Symptom, focused, is_mild, is_statistical, symptoms
 from tspec.plan.case import Case
-from tspec.plan.promises import SLOW_PROMISES
+from tspec.plan.promises import IN_FIRST_CALL, SLOW_PROMISES
 from tspec.plan.remedies import tolerance_lines
 from tspec.results import CaseResult, Cause, ErrorMap, Repro
 from tspec.spec.backends import capabilities_of
@@ -123,7 +123,7 @@ class _Diagnosis:
         self.trials, self.end, self.symptom = trials, end, symptom
         self.case, self.result = failure.case, focused(failure.result, symptom)
         self.passed: list[Case] = []  # the trials that were seen to be free of the symptom
-        self.always_fresh = False
+        self.always_fresh = any(fault.detail == IN_FIRST_CALL for fault in self.result.faults)
         self.exports = capabilities_of(self.case.backend).exports
         self.is_slow = self.case.promise in SLOW_PROMISES or self.case.sanitize
         self.reproduced = self._shrink()

@@ -21,12 +21,19 @@ _TRIALS = 400
 _REDRAWS = 3
 _CLEAR_MARGIN = 1.5
 _CAPS = (9, 130, 1030)  # for every dim of a large case at once; each is just past a usual size of a tile
+_TILES = (64, 16, 4)
 _TRIES_AT_A_CAP = 64  # sizes, since `where` may rule out most
 
 
 def _margin(result: CaseResult) -> float:
     is_measured = result.faults and symptom_of(result.faults[0]).kind == "values" and not result.faults[0].is_cause
     return result.headroom.used if result.headroom and is_measured else _CLEAR_MARGIN
+
+
+def _multiples(sizes: Sequence[int], tile: int) -> Sequence[int]:
+    if isinstance(sizes, range):
+        return sizes[-sizes.start % tile :: tile]
+    return [size for size in sizes if size % tile == 0]
 
 
 class Shrinker:
@@ -159,7 +166,14 @@ class Shrinker:
                 return
 
     def _shrink_axis(self, axis: Axis) -> None:
-        sizes = self._allowed(axis, simpler.smaller_sizes(self.variant, self.case, axis))
+        # A promise is tried on whole tiles, and a fault of that path shows at no size between them.
+        for tile in _TILES if self.case.promise and not self._exports else ():
+            if simpler.size_of(self.case, axis) % tile == 0:
+                self._shrink_among(axis, _multiples(simpler.smaller_sizes(self.variant, self.case, axis), tile))
+        self._shrink_among(axis, simpler.smaller_sizes(self.variant, self.case, axis))
+
+    def _shrink_among(self, axis: Axis, sizes: Sequence[int]) -> None:
+        sizes = self._allowed(axis, sizes)
         # Doubling first finds a small size even where failing is not monotonic, as with a tile's tail.
         low, index = 0, 0
         while index < len(sizes) and not self._try_size(axis, sizes[index], index < 2):

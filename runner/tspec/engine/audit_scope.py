@@ -1,5 +1,6 @@
 """Says in words what the cases of one promise have tried of a spec, and what they have left out."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -32,6 +33,8 @@ def tried(spec: Spec, name: str, trials: Sequence[Trial]) -> list[str]:
         words += f", up to {', '.join(f'{dim} = {length}' for dim, length in lengths.items())}"
     if varied := [path for case in cases for path in _varied_inputs(case)]:
         words += f", for {_listed(varied)}"
+    if mixes := _mixes(cases):
+        words += f", for {', and for '.join(mixes)}"
     return [words, *notes]
 
 
@@ -99,7 +102,18 @@ def _longest(spec: Spec, name: str, cases: Sequence[Case]) -> dict[str, int]:
 
 
 def _varied_inputs(case: Case) -> Iterable[str]:
-    return case.patterns if case.promise == "special_values" else (*case.dtypes, *case.from_end)
+    return case.patterns if case.promise == "special_values" else case.from_end
+
+
+def _mixes(cases: Sequence[Case]) -> list[str]:
+    """Which inputs had which other dtypes. Those that had the same ones are named together."""
+    dtypes: defaultdict[str, set[str]] = defaultdict(set)
+    for path, dtype in (mix for case in cases for mix in case.dtypes.items()):
+        dtypes[path].add(dtype)
+    paths: defaultdict[str, list[str]] = defaultdict(list)
+    for path in sorted(dtypes):
+        paths[_listed(sorted(dtypes[path]))].append(path)
+    return [f"{_listed(alike)} as {others}" for others, alike in paths.items()]
 
 
 def _missed_choices(variant: Variant, cases: Sequence[Case]) -> list[str]:

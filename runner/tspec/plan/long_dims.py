@@ -15,10 +15,12 @@ from tspec.spec.dtypes import DTYPES
 from tspec.spec.expressions import ExpressionError
 from tspec.spec.model import EXACT, Auto, DimRun, Variant
 
+USUAL_CAP = 65_536  # of a grid, a fused row or a 16-bit index
 LONG = 65_601  # past 65,536, and no whole number of tiles
 # Kernels are often chosen by size, so one may be wrong at these alone. They are also as far as a costly op can go.
 _SHORTER = (1_031, 4_111, 8_209)
-_LONGER = 98_317  # a sum that stops at 65,536 loses a third of it, which even a coarse comparison sees
+FAR = 98_304  # a whole number of any tile, of which a third lies past the cap. From here on, the extremes lie there
+_LONGER = 98_317  # the same with a tail, for a comparison that is too coarse to see the last 65 terms of a sum
 _MOST_ELEMENTS = 1 << 25
 _WIDE, _MOST_WIDE_ELEMENTS = 17, 5 << 20  # a tiled kernel may only be chosen once the other dims fill a tile of 16
 _COMBINATIONS = 4  # so many are tried for one dim, since `where` may rule out some
@@ -92,7 +94,7 @@ def long_cases(group: Group) -> Iterator[Case]:
     """The shortest come first, so that each dim has had a case if time runs out.
 
     One dtype has all of them: float32 if possible, since that shows a few lost terms of a long sum. The other dtypes,
-    and the other choices of each `one_of`, have only the full length.
+    and the other choices of each `one_of`, have only lengths past the cap.
     """
     variant = group.variant
     explorers = sorted(group.explorers, key=lambda each: (each.thin_dims, each.listed_size))
@@ -110,6 +112,8 @@ def long_cases(group: Group) -> Iterator[Case]:
             if not cases:  # a longer one would fit no better, and the search under `where` is slow
                 names.remove(name)
             yield from cases
+    for name in names:
+        yield from _stretched(group, explorers, name, FAR)
     for name in names if is_main else ():
         yield from _with_wide_others(group, explorers, name)
         for picks in _other_choices(explorers):

@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from tspec.plan.alignment import aligned, unaligned, with_one_row
 from tspec.plan.binding import Binding, Blank, bound
 from tspec.plan.case import Case
 from tspec.plan.constraints import is_allowed
@@ -28,7 +29,7 @@ from tspec.spec.semantics.promises import PROMISES
 _AIMS: tuple[Aim, ...] = ("roomy", "high", "low", "any")
 _OWN_AIMS: dict[str, tuple[Aim, ...]] = {
     "batch_invariant": ("high", "roomy", "any"),  # its check tries the smaller batches itself
-    "deterministic": ("high", "roomy", "low", "any"),  # only large tensors are split between threads
+    "deterministic": ("high", "wide", "low", "any"),  # only large tensors are split between threads
     "traceable": ("roomy",),  # a trace takes a second, and its sizes are symbols
     "vmap": ("roomy", "low"),  # each case makes several calls on three times its data
     "streams": ("roomy", "high"),  # each case keeps the device busy for a tenth of a second
@@ -36,15 +37,17 @@ _OWN_AIMS: dict[str, tuple[Aim, ...]] = {
 }
 _BUDGET_FOR_AN_AIM = 16  # a spec with fewer cases gets fewer shapes for each promise
 _FEWEST_AIMS = 2
-SLOW_PROMISES = ("huge",)  # each gets one case, since no dtype or shape matters to it
+SLOW_PROMISES = ("huge",)  # each gets only the narrowest dtype, and two shapes
+_OF_MANY_ROWS = ("batch_invariant", "huge")  # a case of one row would show them nothing
 _MOST_COMBINATIONS = 16  # beyond its shapes, a promise gets so many cases for the listed values that those have missed
 _TILE = 64
 FORWARD_ONLY = "left out the backward pass"  # the start of a note that a check gives, and that a report looks for
-_MOST_MIXES = 32
-# A wider dtype, and one that is narrower or has other bits of the same width.
+IN_FIRST_CALL = "first call"  # the detail of a fault that shows only in a process to which its shape is new
+_MOST_MIXES = 48
+# A wider dtype, and those that are narrower or have other bits of the same width.
 _OTHER_FLOATS = {
     "float64": ("float32",),
-    "float32": ("float64", "bfloat16"),
+    "float32": ("float64", "bfloat16", "float16"),
     "float16": ("float32", "bfloat16"),
     "bfloat16": ("float32", "float16"),
 }
@@ -68,11 +71,19 @@ class _Promise(NamedTuple):
             most = max((group.variant.cases or default_budget(group.variant)) // _BUDGET_FOR_AN_AIM, _FEWEST_AIMS)
         for aim in itertools.islice(aims, most):
             if dealt := dealer.deal(Goal(ShapeGoal(aim, broadcast="none"), is_basic=True)):
-                yield dealt.binding.case
+                yield unaligned(group.variant, dealt.binding.case) if aim in ("roomy", "wide") else dealt.binding.case
+
+    def aligned_cases(self) -> list[Case]:
+        """For a kernel's fast paths: whole tiles, and then a single row of them."""
+        group = self.group
+        if group.backend.exports:
+            return []
+        whole = aligned(group.variant, next(self.plain_cases(["roomy"])))
+        return [whole] if self.name in _OF_MANY_ROWS else [whole, with_one_row(group.variant, whole)]
 
     def covering_cases(self, aims: Sequence[Aim]) -> list[Case]:
-        """The plain cases, and more until each listed size and each choice is in one. A kernel may be picked by it."""
-        group, cases = self.group, list(self.plain_cases(aims))
+        """The plain and aligned cases, and more until each listed size and choice is in one. Each may pick a kernel."""
+        group, cases = self.group, [*self.plain_cases(aims), *self.aligned_cases()]
         seen = {value for case in cases for value in _listed_values(case)}
         most = 0 if group.backend.exports else len(cases) + _MOST_COMBINATIONS
         while len(cases) < most:
@@ -117,7 +128,7 @@ def _ordinary_inputs(promise: _Promise) -> Iterable[Case]:
     if promise.name not in SLOW_PROMISES:
         return promise.covering_cases(_OWN_AIMS.get(promise.name, _AIMS))
     narrowest = min(group.variant.dtypes, key=lambda dtype: DTYPES[dtype].size)
-    return promise.plain_cases(["roomy"] if group.base.dtype == narrowest else [])
+    return [*promise.plain_cases(["roomy"]), *promise.aligned_cases()] if group.base.dtype == narrowest else []
 
 
 def _special_values(promise: _Promise) -> Iterator[Case]:

@@ -338,3 +338,64 @@ vmap_that_mixes_the_samples:
         return (op(x), dims[0]) if WRONG else (torch.stack([op(each) for each in x.unbind(dims[0])]), 0)
     op.register_vmap(rule)
     def ref(x): return x / x.abs().amax().clamp(min=1e-3)
+long_dims_of_whole_tiles:
+  wrong: long_dims
+  again: values
+  spec: {promises: long_dims, dims: {N: 1..9}, inputs: {x: {shape: [N]}}, dtype: int8, cases: 2, layout: contiguous}
+  code: |
+    def op(x): return x[torch.arange(len(x)) % 2**16] if WRONG and len(x) % 64 == 0 else x.clone()
+    def ref(x): return x.clone()
+long_dims_of_an_extreme:
+  wrong: long_dims
+  again: values
+  spec: {promises: long_dims, dims: {N: 1..9}, inputs: {x: {shape: [N]}}, cases: 2, layout: contiguous}
+  code: |
+    def op(x): return x[: 2**16 if WRONG else None].amin()
+    def ref(x): return x.min()
+long_dims_of_a_statistic_in_a_narrow_dtype:
+  wrong: long_dims
+  again: values
+  spec: {promises: {long_dims: N}, dtype: bfloat16, cases: 2, layout: contiguous, values: normal}
+  code: |
+    def op(x): return x[:, : 2**16 if WRONG else None].float().square().mean(1).to(x.dtype)
+    def ref(x): return x.double().square().mean(1).to(x.dtype)
+long_dims_of_a_table:
+  wrong: long_dims
+  again: values
+  says: where N = 65601
+  spec: {promises: {long_dims: N}, inputs: {x: {shape: [N]}, index: {shape: [2], index_of: x}}, dims: {N: 1..9}, cases: 2}
+  code: |
+    def op(x, index): return x[index % 2**16 if WRONG else index]
+    def ref(x, index): return x[index]
+special_values_in_one_row_of_whole_tiles:
+  wrong: special_values
+  again: values
+  spec: {promises: special_values, dims: {B: 1..4, N: 1..200}, values: normal}
+  code: |
+    def op(x): return x.nan_to_num() if WRONG and len(x) == 1 and x.shape[1] % 64 == 0 else x.clone()
+    def ref(x): return x.clone()
+negative_indices_at_the_last_place:
+  wrong: negative_indices
+  again: values
+  spec: {promises: negative_indices, dims: {N: 500..999}, inputs: {x: {shape: [N]}, index: {shape: [2], index_of: x}}}
+  code: |
+    def op(x, index): return x[index].masked_fill((index == -1) & WRONG, 0)
+    def ref(x, index): return x[index]
+negative_indices_at_the_first_place:
+  wrong: negative_indices
+  again: values
+  spec: {promises: negative_indices, dims: {N: 500..999},
+         inputs: {x: {shape: [N]}, index: {shape: [4], index_of: x, domain: [sorted, unique]}}}
+  code: |
+    def op(x, index):
+        assert (index.diff() > 0).all()
+        return x[index.clamp(min=1 - len(x)) if WRONG else index]
+    def ref(x, index): return x[index]
+mixed_dtypes_of_one_width:
+  wrong: mixed_dtypes
+  again: values
+  says: where y is float16 among float32 tensors
+  spec: {promises: mixed_dtypes, inputs: {x: {shape: [B, N]}, y: {shape: [B, N]}}}
+  code: |
+    def op(x, y): return x + (y.view(torch.bfloat16) if WRONG and y.itemsize == 2 else y)
+    def ref(x, y): return x + y

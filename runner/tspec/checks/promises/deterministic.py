@@ -1,5 +1,8 @@
 """The bits of the op's results and gradients never change, however often it is called on the same inputs."""
 
+from torch import Tensor
+
+from tspec.calls.attempts import Attempt
 from tspec.calls.call import buffer_label, written_label
 from tspec.calls.context import CaseContext, Finding
 from tspec.calls.pieces import LARGE, is_unchanged
@@ -7,6 +10,7 @@ from tspec.check_list import CheckInfo
 from tspec.checks._probes import Probe, attempt_of, using_threads
 from tspec.checks.promises._costs import users_threads
 from tspec.checks.promises._verdicts import kept, not_applicable, not_tried, on_threads, raised
+from tspec.plan.promises import IN_FIRST_CALL
 from tspec.results import Fault
 from tspec.saving.script import Script
 from tspec.saving.script_helpers import other_bits
@@ -21,9 +25,40 @@ def run(case: CaseContext) -> Finding | None:
     """Torch's generator starts from one seed each time, so that a random op can keep this promise too."""
     if not case.can_repeat:
         raise not_tried("The op may keep state between its steps, which cannot be set back.")
-    threads = users_threads()
+    after_first, threads = _change_after_first_call(case), users_threads()
     with using_threads(threads):
-        return _first_change(case) or kept(case, *on_threads(case, threads))
+        return _first_change(case) or after_first or kept(case, *on_threads(case, threads))
+
+
+def _change_after_first_call(case: CaseContext) -> Finding | None:
+    """An autotuner may answer the first call of a shape with another kernel than all later ones.
+
+    That call was the case's own. So it is made again as it was then: on the worker's threads, and with guard bands.
+    """
+    if case.caller.attempts[-1] is not case.attempt and any(each.role != "in" for each in case.call.operands):
+        return None  # a guard's call has overwritten what the first one wrote
+    first = _copied_results(case, case.attempt)
+    return _change(case, first, case.caller.attempt(case.call, may_band=True), 2, IN_FIRST_CALL)
+
+
+def _copied_results(case: CaseContext, attempt: Attempt) -> dict[str, Tensor]:
+    results = case.call.results(attempt.outcome)
+    return {label: output.clone() for label, output in results.items() if not case.ignores(label)}
+
+
+def _change(
+    case: CaseContext, first: dict[str, Tensor], later: Attempt, number: int, detail: str = ""
+) -> Finding | None:
+    """`later` is the call of this number."""
+    if later.error:
+        return Finding(raised(case, later.error))
+    for label, output in case.call.results(later.outcome).items():
+        if label in first and not is_unchanged(first[label], output):
+            if case.variant.compares_distributions:
+                raise not_applicable("The op draws from a generator of its own.")
+            message = f"{label} has other bits in call {number} than in the first: {other_bits(output, first[label])}."
+            return Finding(Fault("deterministic", message, detail))
+    return None
 
 
 def _first_change(case: CaseContext) -> Finding | None:
@@ -31,17 +66,9 @@ def _first_change(case: CaseContext) -> Finding | None:
     # While a failure is shrunk, more calls keep a rare change from being missed.
     for number in range(_CALLS_IF_LARGE if case.call.elements > LARGE else _CALLS * (3 if case.detailed else 1)):
         attempt = attempt_of(case, Probe())
-        if attempt.error:
-            return Finding(raised(case, attempt.error))
-        results = case.call.results(attempt.outcome)
-        first = first or {label: output.clone() for label, output in results.items()}
-        for label, output in results.items():
-            if not case.ignores(label) and not is_unchanged(first[label], output):
-                if case.variant.compares_distributions:
-                    raise not_applicable("The op draws from a generator of its own.")
-                difference = other_bits(output, first[label])
-                message = f"{label} has other bits in call {number + 1} than in the first: {difference}."
-                return Finding(Fault("deterministic", message))
+        first = first or _copied_results(case, attempt)
+        if finding := _change(case, first, attempt, number + 1):
+            return finding
     return None
 
 

@@ -41,8 +41,14 @@ from tspec.saving.spec_text import SHRUNK
 INFO = CheckInfo(kinds={"huge": "breaks past 2^31 elements"})
 
 _HUGE, _WHAT = 2**31 + 2**20, "2^31 elements"
-_REHEARSALS = [2**power for power in range(9, 24, 2)]  # elements of the calls that show what the huge one would cost
+_POWERS = [2**power for power in range(9, 34)]
+_REHEARSALS = _POWERS[:15:2]  # elements of the calls that show what the huge one would cost
 _STEADY_BYTES = 2**19  # below so many elements, the comparison's own buffers grow too
+
+
+class _WrongInRehearsal(Exception):
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
 
 
 def run(case: CaseContext) -> Finding | None:
@@ -57,6 +63,10 @@ def run(case: CaseContext) -> Finding | None:
                 if finding := tried(case, way, index):
                     return finding
             passed.append(way)
+        except _WrongInRehearsal as wrong:
+            if finding := tried(case, wrong.probe, _probes(case).index(wrong.probe)):
+                return finding
+            lacks.append(f"The op was wrong once, far below {_WHAT}: {first_line(wrong.__cause__ or wrong)[:200]}")
         except Skip as skip:
             if skip.kind != "not_tried":
                 raise
@@ -78,6 +88,16 @@ def _in_words(way: Probe) -> str:
     if way.assertion is assert_many_rows:
         return "repeated rows"
     return f"far {'strides' if way.assertion is assert_far_strides else 'rows'} in {way.settings['name']}"
+
+
+def _probes(case: Prepared) -> list[Probe]:
+    """Each way at its full reach, and then at each that a rehearsal may have."""
+    ways = list(_ways(case))
+    return [*ways, *(_reaching(way, reach) for way in ways for reach in _POWERS)]
+
+
+def _reaching(way: Probe, reach: int) -> Probe:
+    return way._replace(settings={**way.settings, "reach": reach})
 
 
 def _ways(case: Prepared) -> Iterator[Probe]:
@@ -121,11 +141,11 @@ def _rehearsed(case: CaseContext, way: Probe) -> float | None:
     tensors = (*case.attempt.tensors.values(), *case.attempt.outcome.outputs.values())
     least = max((2 * each.numel() for each in tensors if isinstance(each, Tensor)), default=0)
     reaches = [reach for reach in _REHEARSALS if reach >= least]
+    if len(reaches) < 2:
+        reaches = [reach for reach in _POWERS if reach >= least][:2]
     size = 0.0
     try:
-        for before, now in growing_costs(
-            reaches if len(reaches) > 1 else (least, 3 * least), partial(_cost, case, way)
-        ):
+        for before, now in growing_costs(reaches, partial(_cost, case, way)):
             times = _HUGE / (now.size - before.size)
             added = now.bytes - before.bytes if before.size >= _STEADY_BYTES else 0
             size = added * times
@@ -135,6 +155,8 @@ def _rehearsed(case: CaseContext, way: Probe) -> float | None:
     except Exception as error:
         if way.assertion is assert_far_strides:  # what it does with any strides is for the ordinary cases to judge
             return None
+        if isinstance(error, _WrongInRehearsal):
+            raise
         raise not_tried(f"The op fails far below 2^31 elements: {first_line(error)[:200]}") from error
     finally:
         case.subject.on_phase(Phase.REFERENCE)
@@ -143,9 +165,12 @@ def _rehearsed(case: CaseContext, way: Probe) -> float | None:
 
 def _cost(case: Prepared, way: Probe, reach: int) -> Cost:
     assert way.assertion
-    start, tensors = time.process_time(), tensors_of(case)
-    with torch.no_grad(), (allocations := Allocations()).watcher:
-        way.assertion(way.extended(op_function(case)), tensors, **{**way.settings, "reach": reach})
+    start, tensors, probe = time.process_time(), tensors_of(case), _reaching(way, reach)
+    try:
+        with torch.no_grad(), (allocations := Allocations()).watcher:
+            way.assertion(way.extended(op_function(case)), tensors, **probe.settings)
+    except BrokenPromise as error:
+        raise _WrongInRehearsal(probe) from error
     return Cost(reach, time.process_time() - start, allocations.bytes)
 
 
@@ -205,7 +230,7 @@ def assert_many_rows(
     many = [
         each.clone()
         if dim is None
-        else each.unsqueeze(dim).expand(*each.shape[:dim], times, *each.shape[dim:]).flatten(dim, dim + 1)
+        else each.unsqueeze(dim).expand(*each.shape[:dim], times, *each.shape[dim:]).contiguous().flatten(dim, dim + 1)
         for each, dim in zip(tensors, inputs, strict=True)
     ]
     for label, got, small, dim in zip(labels, function(*many), expected, outputs, strict=True):
@@ -224,4 +249,4 @@ def assert_many_rows(
 
 
 def script(script: Script) -> None:
-    write(script, list(_ways(script.case)))
+    write(script, list(_ways(script.case)) if script.has_died else _probes(script.case))

@@ -202,6 +202,10 @@ def _after_product(origin: Origin, first: Tensor, second: Tensor) -> Origin:
 def _promoted(step: Step) -> Step:
     """Where integers give floats, torch first rounds them to float32. That is the op's meaning, not its error."""
     integers = [tensor for tensor in tensors_in(step.args) if tensor.dtype in (torch.int32, torch.int64)]
-    if step.mutates or not integers or tensors_in(step.run())[0].dtype != torch.float64:
+    if step.mutates or not integers:
+        return step
+    # Tensors without elements show the result's dtype. The result itself may be an N by N mask that is never made.
+    empty = next(step.in_pieces(lambda tensor: iter([tensor.new_empty(0) if tensor.dim() else tensor])))
+    if tensors_in(empty.run())[0].dtype != torch.float64:
         return step
     return replace(step, operands=integers).with_operands([tensor.float().double() for tensor in integers])

@@ -1,0 +1,26 @@
+"""Orders the values along a long dim, so that an op which stops at 65,536 elements gives quite another result."""
+
+from torch import Tensor
+
+from tspec.data.ordinals import INTEGERS_OF_SIZE
+from tspec.plan.binding import Shape
+from tspec.plan.long_dims import FAR, USUAL_CAP
+
+_OF_ANY_ORDER = {"positive", "nonzero"}  # the domains that hold wherever a value lies
+
+
+def with_extremes_last(values: Tensor, drawn: Shape, domains: tuple[str, ...]) -> Tensor:
+    """Those farthest from the mean come to lie past the cap. On each side of it, the order stays random.
+
+    `drawn` is the shape from which a shrunk case has cut the values. Shorter dims keep their order, since an op may
+    also lose what lies before the cap.
+    """
+    dims = [dim for dim, size in enumerate(values.shape) if size > USUAL_CAP and drawn[dim] >= FAR]
+    if not dims or values.is_complex() or not _OF_ANY_ORDER.issuperset(domains):
+        return values
+    dim, values = dims[0], values.cpu()
+    distances = (values.float() - values.float().mean(dim, keepdim=True)).abs_()
+    is_extreme = distances > distances.kthvalue(USUAL_CAP, dim, keepdim=True).values
+    # The rarer dtypes have no kernel for `gather`, so their bits are moved.
+    bits = values.view(INTEGERS_OF_SIZE[values.itemsize])
+    return bits.gather(dim, is_extreme.argsort(dim=dim, stable=True)).view(values.dtype)
