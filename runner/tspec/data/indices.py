@@ -30,9 +30,14 @@ def reaching_both_ends(indices: Tensor, bounds: Bounds, domains: tuple[str, ...]
 
 
 def counted_from_the_end(indices: Tensor, size: int, domains: tuple[str, ...]) -> Tensor:
-    """The same places. Every other index stays as it is, unless it is at an end or that would leave them unsorted."""
+    """The same places. Every other index stays as it is, unless that would leave them unsorted."""
     wide = indices.long().reshape(-1).clone()
-    is_chosen = (wide == 0) | (wide == size - 1)
-    is_chosen[:: 1 if "sorted" in domains else 2] = True
+    is_chosen = torch.ones_like(wide, dtype=torch.bool)
+    if "sorted" not in domains and len(wide):
+        is_chosen[1::2] = False
+        # The least and the largest are always chosen, each in place of its neighbour.
+        ends = torch.stack([wide.argmin(), wide.argmax()])
+        is_chosen[ends - ends % 2] = False
+        is_chosen[ends] = True
     wide -= size * (is_chosen & (wide >= 0) & (wide - size >= torch.iinfo(indices.dtype).min))
     return wide.view(indices.shape).to(indices.dtype)
