@@ -151,11 +151,14 @@ class Group(NamedTuple):
 
 WHOLE_SPEC = Group("", "", "", "")  # stands for the spec itself, which fails when an `xfail` entry is stale
 
-Verdict = Literal["new", "mended", "known", "lost", "gained"]
+Verdict = Literal["new", "mended", "known", "lost", "gained", "skipped"]
 
 
 class Change(NamedTuple):
-    """One outcome of a group, against a baseline. Faults are new, mended or known; support is lost or gained."""
+    """One outcome of a group, against a baseline. Faults are new, mended or known; support is lost or gained.
+
+    Recorded cases that the spec itself now leaves out are skipped.
+    """
 
     verdict: Verdict
     group: Group
@@ -205,6 +208,7 @@ class CaseResult(NamedTuple):
     key: str = ""  # a digest that two runs share only where they made the same calls on the same data
     traits: Traits | None = None  # like the key, only in a run that has a baseline or writes a report
     varies: bool = False  # whether its fault came or went when the cases ran again, as they do for a baseline's update
+    is_steady: bool = False  # whether it failed each time that it ran alone, where a baseline's fault `varies`
 
     @property
     def group(self) -> Group:
@@ -281,8 +285,8 @@ FORWARD, BOTH_PASSES = "forward", "forward+backward"
 
 
 class Timed(NamedTuple):
-    seconds: float  # the median of a call
-    spread: float  # the interquartile range, in seconds
+    seconds: float  # of a call: the median of the means of several runs of calls
+    spread: float  # the interquartile range of single calls, in seconds
     peak_bytes: int | None
 
 

@@ -87,6 +87,43 @@ def stale(x):
     return x.softmax(-1) * (1 if FIRST.setdefault("is_odd", len(x) % 2) == len(x) % 2 else 2)
 
 
+def mostly_racy(x):
+    return x.softmax(-1) * (2 if random.SystemRandom().random() < 0.7 else 1)
+
+
+def beside_a_race(x):
+    y = x.softmax(-1)
+    if x.shape[-1] > 64 and random.SystemRandom().random() < 0.5:
+        y[0] += 1
+    return y * (0 if WORSE and x.shape[-1] == 1 else 1)
+
+
+def within_a_race(x):
+    y = beside_a_race(x) if x.shape[-1] > 1 else x.softmax(-1)
+    return y + (1 if WORSE and x.shape[-1] > 128 else 0)
+
+
+def beside_a_stale_cache(x):
+    y = stale(x) if x.shape[-1] > 1 else x.softmax(-1)
+    return y * (0 if WORSE and x.shape[-1] == 1 else 1)
+
+
+def with_unwritten_tail(x, written, factor=1):
+    y = torch.empty(x.shape, dtype=x.dtype)
+    y[:, :written] = x.softmax(-1)[:, :written] * factor
+    return y
+
+
+def more_unwritten(x):
+    tail = x.shape[-1] % 4
+    return with_unwritten_tail(x, 0 if WORSE and tail else x.shape[-1] - tail)
+
+
+def beside_unwritten(x):
+    tail = x.shape[-1] % 4
+    return with_unwritten_tail(x, x.shape[-1] - tail, 2 if WORSE and tail else 1)
+
+
 def hangs_alone(x):
     if WORSE or x.numel() == 1:
         time.sleep(600)

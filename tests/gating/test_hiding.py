@@ -19,7 +19,10 @@ HIDING = (
     "beside_a_changed_input",
     "more_elements",
     "other_output",
+    "more_unwritten",
+    "beside_unwritten",
 )
+VARYING = ("beside_a_race", "within_a_race", "beside_a_stale_cache")
 REFERENCES = {"beside_a_lost_nan": "torch.relu", "other_output": "faults.py:two_softmaxes"}
 WORSE = {"WORSE": "1"}
 GATE = ("-j", "1", "--baseline", "known.json")
@@ -148,12 +151,55 @@ def test_shards_that_update_in_turn_make_a_baseline_that_gates(project):
     assert project.tspec("run", "specs", *GATE, env=WORSE).status == 1
 
 
-def test_a_race_may_fail_other_cases_than_on_record(project):
-    write_specs(project, "racy", extra="guards: {state: false}\n")
+@pytest.mark.parametrize("op", ["racy", "mostly_racy"])
+def test_a_race_may_fail_other_cases_than_on_record(project, op):
+    write_specs(project, op, extra="guards: {state: false}\n")
     record(project)
     assert all(row[-1] is True for row in rows(project) if row[5] != "passed")
     outcome = project.tspec("run", "specs", *GATE)
     assert (outcome.status, outcome.report["baseline"]["mended"]) == (0, 0), outcome.output
+
+
+@pytest.mark.parametrize("selection", ["", "--seed 1", "-k not(B:8)"])
+def test_a_fault_that_varies_does_not_excuse_a_steady_one(project, selection):
+    write_specs(project, *VARYING, extra="guards: {state: false}\n")
+    record(project)
+    assert {row[0] for row in rows(project) if row[-1] is True} == set(VARYING)
+    unchanged = project.tspec("run", "specs", *GATE, *selection.split())
+    assert unchanged.status == 0, unchanged.output
+    worse = project.tspec("gap", "specs", *GATE, *selection.split(), "--json", "worse.json", env=WORSE)
+    assert (worse.status, failed_specs(json.loads((project.folder / "worse.json").read_bytes()))) == (1, set(VARYING))
+    assert project.tspec("merge", "worse.json", "--baseline", "known.json", "--json", "merged.json").status == 1
+    assert failed_specs(json.loads((project.folder / "merged.json").read_bytes())) == set(VARYING)
+
+
+def test_a_stale_cache_is_not_steady_in_the_callers_own_process(project):
+    write_specs(project, "stale", extra="dims: {B: [1, 2]}\ncases: 8\n")
+    record(project, "-k", "B:1")
+    record(project)
+    assert project.tspec("run", "specs", "-j", "0", "--baseline", "known.json", "--seed", "1").status == 0
+
+
+@pytest.mark.parametrize(("entry", "is_whole"), [("{reason: broken}", True), ("{when: N > 8, reason: slow}", False)])
+def test_cases_that_a_spec_skips_are_counted_and_stay_on_record(project, entry, is_whole):
+    write_specs(project, "overflowing", "softmax")
+    record(project)
+    before = (project.folder / "known.json").read_text()
+    write_specs(project, "overflowing", extra=f"skip: {entry}\n")
+    outcome = project.tspec("run", "specs", *GATE)
+    skipped = outcome.report["summary"]["skipped"]
+    assert outcome.status == 0 and skipped and outcome.stdout.endswith("0 lost, 1 skipped\n")
+    assert f"overflowing: skipped in float32 cpu eager: a skip entry, {skipped} cases" in outcome.stdout
+    record(project)
+    assert (project.folder / "known.json").read_text() == before
+    assert project.tspec("run", "specs", *GATE, "--seed", "1").report["baseline"]["skipped"] == is_whole
+
+
+def test_cases_that_were_always_skipped_are_no_change(project):
+    write_specs(project, "overflowing", extra="skip: {when: N < 8, reason: slow}\n")
+    record(project)
+    outcome = record(project, env={"MENDED": "1"})
+    assert outcome.report["baseline"]["skipped"] == 0 and [row[5] for row in rows(project)] == ["passed"]
 
 
 def test_a_stale_cache_may_fail_other_cases_under_a_selection(project):

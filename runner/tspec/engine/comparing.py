@@ -5,6 +5,7 @@ known fault and all that the fault needs. That may still be a new fault that loo
 cases that are most like it must do as they did, and the symptom must not be far more common than it was.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _RARE = 0.01
 # Wrong values near zero have tiny errors that vary without bound, so a recorded error counts as at least this.
 _LEAST_ERRORS = {"float64": 1e-15, "complex128": 1e-15, "float16": 1e-3, "bfloat16": 1e-3}
 _LEAST_ERROR = 1e-7
+_ON_RECORD = "they are on record, and were not compared"
 _OUTDATED = "none of its cases is on record, as after an upgrade of tspec; update the baseline to compare each of them"
 
 
@@ -52,6 +54,7 @@ def compare(spec: SpecResult, record: Record, *, is_shard: bool = False, accept:
         verdicts |= {(each.case.id, each.case.device): _verdict(each.kind) for each in worse}
         changes += _worse_and_known(cases, worse)
         changes += _better(then, cases, records.repeats(then, spec, cases, is_shard=is_shard))
+        changes += _skipped(then, cases, is_whole=not is_shard and group not in spec.partial)
     marked = [_marked(records.unmarked(case), verdicts.get((case.id, case.device)), accept) for case in spec.cases]
     failed = {case.id for case in marked if case.status == "failed"}
     causes = (replace(each, case_ids=tuple(filter(failed.__contains__, each.case_ids))) for each in spec.causes)
@@ -90,11 +93,12 @@ def _unexplained(case: CaseResult, then: Outcomes) -> Iterator[_Worse]:
 
 def _objection(case: CaseResult, outcome: Symptom, known: Known, then: Outcomes) -> str:
     """Why a known fault with the same symptom does not explain the case. Empty if it does."""
-    if not known.varies and case.key in known.own:
+    is_repeatable = case.is_steady or not known.varies
+    if is_repeatable and case.key in known.own:
         return worsening(known.own[case.key], case, outcome)
     # Another machine rounds otherwise, and may take a case that was just within its tolerance just beyond it.
     is_marginal = outcome.kind == "values" and case.headroom and 1 < case.headroom.used < 2
-    if not known.varies and not is_marginal and _ran_on_record(case, then):
+    if is_repeatable and not is_marginal and _ran_on_record(case, then):
         return "on record, the same case does not have it"
     if lacking := [need for need in known.needs if not need.is_met_by(case.traits)]:
         return f"the known one shows only when {lacking[0]}"
@@ -205,6 +209,14 @@ def _better(then: Outcomes, cases: Sequence[CaseResult], is_repeated: bool) -> I
         if better:
             why = f"{known.cases - better:,} more had it, and do not pass yet" if better < known.cases else ""
             yield Change("gained" if outcome.kind in DECLINED else "mended", cases[0].group, outcome.kind, better, why)
+
+
+def _skipped(then: Outcomes, cases: Sequence[CaseResult], *, is_whole: bool) -> list[Change]:
+    """The recorded cases that the spec leaves out. If it skips a whole group, that is all of them, under any seed."""
+    counts = Counter(case.kind for case in records.skipped_by_the_spec(then, cases))
+    if then and is_whole and all(case.kind == "marked" for case in cases):
+        counts["marked"] = records.size_of(then)
+    return [Change("skipped", cases[0].group, kind, number, _ON_RECORD) for kind, number in counts.items()]
 
 
 def _alike(outcome: Symptom, then: Outcomes) -> list[Known]:

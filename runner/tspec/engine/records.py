@@ -85,7 +85,15 @@ def repeats(then: Outcomes, spec: SpecResult, cases: Sequence[CaseResult], *, is
     """Whether these cases are all of their group, under the recorded seed and with no smaller budget."""
     kinds = [outcome.kind for case in cases for outcome in outcomes_of(case)]
     is_whole = not is_shard and cases[0].group not in spec.partial and set(kinds).isdisjoint(UNTESTED)
-    return is_whole and all(known.seed == spec.seed for known in then.values()) and len(cases) >= size_of(then)
+    has_budget = sum(case.kind != "marked" for case in cases) >= size_of(then)
+    has_seed = all(known.seed == spec.seed for known in then.values())
+    return is_whole and has_budget and has_seed and not skipped_by_the_spec(then, cases)
+
+
+def skipped_by_the_spec(then: Outcomes, cases: Sequence[CaseResult]) -> list[CaseResult]:
+    """The recorded cases that now have no outcome since they did not run, as under a `skip` entry."""
+    skipped = (case for case in cases if case.status == "skipped" and not outcomes_of(case))
+    return [case for case in skipped if any(case.key in known.own for known in then.values())]
 
 
 def size_of(then: Outcomes) -> int:
@@ -154,6 +162,8 @@ def error_of(case: CaseResult, outcome: Symptom) -> float | None:
 def extent_of(case: CaseResult, outcome: Symptom) -> Extent:
     fault = next((fault for fault in blamed_faults(case) if lasting_symptom(fault) == outcome), None)
     site, elements = site_of(fault) if fault else ("", 0)
+    if fault and fault.is_cause:  # it stands for the wrong values behind it, and only their message has a count
+        elements = max(site_of(each)[1] for each in case.faults)
     return Extent(site and digest(site)[:_SITE_LENGTH], elements, error_of(case, outcome))
 
 

@@ -20,9 +20,9 @@ _NEIGHBOURS = 3  # of a failure, among the recorded cases that did not have its 
 _MOST_DOUBTS = 500  # of more failures, an even sample gets neighbours, since each is compared with every recorded case
 
 
-def renamed(case: Case) -> Case:
+def renamed(case: Case, suffix: str = "again") -> Case:
     """The case under an id that none of the run's own has."""
-    return case._replace(id=f"{case.id} again")
+    return case._replace(id=f"{case.id} {suffix}")
 
 
 def to_repeat(cases: Sequence[Case], results: Sequence[CaseResult]) -> list[Case]:
@@ -35,7 +35,8 @@ def to_repeat(cases: Sequence[Case], results: Sequence[CaseResult]) -> list[Case
 def with_varying_marked(results: Sequence[CaseResult], repeated: Sequence[CaseResult]) -> tuple[CaseResult, ...]:
     """Marks the failures with a symptom that came, went or changed its size in some case, as a race's does.
 
-    A race or a cache seldom depends on the dtype, so what one dtype shows holds for the others.
+    A race or a cache seldom depends on the dtype, so what one dtype shows holds for the others. Of a case's two
+    results the worse is kept, so that a pass on record is one that has been repeated.
     """
     second = {result.id: result for result in repeated if result.status in _JUDGED}
     varying: set[tuple[Group, Symptom]] = set()
@@ -49,7 +50,14 @@ def with_varying_marked(results: Sequence[CaseResult], repeated: Sequence[CaseRe
         found = (*symptoms(result), *map(lasting_symptom, blamed_faults(result)))
         return any((result.group._replace(dtype=""), symptom) in varying for symptom in found)
 
-    return tuple(result._replace(varies=varies(result)) for result in results)
+    kept = (_worse_of(result, second.get(result.id, result)) for result in results)
+    return tuple(result._replace(varies=varies(result)) for result in kept)
+
+
+def _worse_of(first: CaseResult, again: CaseResult) -> CaseResult:
+    if again.status != "failed" or not any(_worse_in(again, first)):
+        return first
+    return first if first.status == "failed" and any(_worse_in(first, again)) else again
 
 
 def _worse_in(result: CaseResult, other: CaseResult) -> Iterator[Symptom]:

@@ -1,7 +1,7 @@
 """One spec's way through a run: the cases that wait, the results so far, and the conclusion."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
@@ -17,6 +17,7 @@ from tspec.engine.reruns import renamed, to_repeat, to_replay, with_varying_mark
 from tspec.engine.sanitizing import sanitized_share, to_diagnose, with_sanitized_cases
 from tspec.engine.selection import Plan
 from tspec.engine.slot import Done
+from tspec.engine.steadiness import Finished, Round, Steadiness
 from tspec.engine.trials import Diagnosis
 from tspec.engine.worker import result_of
 from tspec.plan.case import Case
@@ -47,7 +48,9 @@ class SpecRun:
         self._failures: list[Failure] = []  # those to diagnose
         self._known: list[Failure] = []  # those that the baseline seems to cover
         self._hangs = Hangs(self._record or {})
-        self._reruns: list[Case] | None = None  # None until the spec's own cases have run
+        self._reruns: list[Case] = []
+        self._steadiness = Steadiness(self._record or {}, self._results)
+        self._rounds: Iterator[Round] | None = None  # for the baseline's sake; None until the spec's own cases have run
         self.spec = plan.spec  # for the workers; while cases are replayed, it has the baseline's seed
         self._next_size = _FIRST_BATCH
         self._enqueue([*self._cases, *self._audited])
@@ -146,7 +149,8 @@ class SpecRun:
         if options.update_baseline:
             spec = replace(spec, cases=with_varying_marked(spec.cases, self._results_of_reruns()))
         else:
-            spec = replace(spec, replayed=tuple(self._results_of_reruns()))
+            marked = self._steadiness.marked
+            spec = replace(spec, cases=marked(spec.cases), replayed=marked(self._results_of_reruns()))
         return compare(spec, self._record, is_shard=bool(self._plan.in_other_shards), accept=options.update_baseline)
 
     def _after_hang(self, hung: Case) -> None:
@@ -176,36 +180,53 @@ class SpecRun:
                 (self._known if is_covered else self._failures).append(failure)
 
     def _after_last_case(self) -> None:
-        if self._extra.left and self._reruns is None:
+        if self._extra.left and self._rounds is None:
             results = self._results_of([*self._cases, *self._extra.started])
             if not any(result.kind == "not_run" for result in results):
                 self._enqueue(more := self._extra.next_round(results))
                 self._extra_ids.update(case.id for case in more)
-        if self._record is not None and self._reruns is None and not self.waiting:
-            self._start_reruns(self._record)
+        if self._record is not None and not self.waiting:
+            self._rounds = self._rounds or self._rounds_for(self._record)
+            self._start_round(self._rounds)
         self._end_replay()
         if self._known and not self.waiting:
             worse = self._new_ids()
             self._failures += [failure for failure in self._known if failure.case.id in worse]
             self._known = []
 
-    def _start_reruns(self, record: Record) -> None:
+    def _start_round(self, rounds: Iterator[Round]) -> None:
+        for spec, cases in rounds:
+            if cases:
+                self.spec = spec
+                self._enqueue(cases)
+                self._extra_ids.update(case.id for case in cases)
+                return
+
+    def _rounds_for(self, record: Record) -> Iterator[Round]:
+        """Each is asked for when the one before it has run."""
         results = apply_xfail(self._spec, self._cases, self._results_of(self._cases))
         if self._plan.options.update_baseline:
+            self._reruns = to_repeat(self._cases, results)
             # To a slot a copy is another spec, so it starts afresh at the first failure, without the op's caches.
-            self.spec, self._reruns = replace(self._spec), to_repeat(self._cases, results)
-        else:
-            self.spec, self._reruns = to_replay(self._spec, record, results)
-            self._hangs.spare(map(renamed, self._reruns))
-        self._enqueue(again := [renamed(case) for case in self._reruns])
-        self._extra_ids.update(case.id for case in again)
+            yield replace(self._spec), [renamed(case) for case in self._reruns]
+            return
+        as_recorded, self._reruns = to_replay(self._spec, record, results)
+        self._hangs.spare(map(renamed, self._reruns))
+        yield as_recorded, [renamed(case) for case in self._reruns]
+        if self._plan.options.jobs == 0:  # Without a fresh process, a stale cache would fail steadily too.
+            return
+        ran = [Finished(self._spec, *pair) for pair in zip(self._cases, results, strict=True)]
+        ran += [Finished(as_recorded, *pair) for pair in zip(self._reruns, self._results_of_reruns(), strict=True)]
+        for spec, cases in self._steadiness.rounds(ran):
+            self._hangs.spare(cases)
+            yield spec, cases
 
     def _end_replay(self) -> None:
         if not self.waiting and not self.jobs:
             self.spec = self._spec
 
     def _results_of_reruns(self) -> list[CaseResult]:
-        cases = [case for case in self._reruns or () if renamed(case).id in self._results]
+        cases = [case for case in self._reruns if renamed(case).id in self._results]
         results = [self._results[renamed(case).id]._replace(id=case.id) for case in cases]
         return apply_xfail(self._spec, cases, self._described(cases, results))
 

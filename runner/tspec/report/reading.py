@@ -167,6 +167,7 @@ def _with_details(case: CaseResult, found: Entry) -> CaseResult:
         configs=tuple(found.get("configs", ())),
         change=found.get("change"),
         varies=found.get("varies", False),
+        is_steady=found.get("is_steady", False),
     )
 
 

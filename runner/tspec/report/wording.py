@@ -24,8 +24,8 @@ def status_count(status: Status, number: int) -> str:
 
 
 def verdict_tally(counts: Mapping[str, int]) -> str:
-    """`1 new, 1 mended, 12 known, 0 lost`, and what was gained if anything was."""
-    verdicts = ["new", "mended", "known", "lost"] + ["gained"] * bool(counts.get("gained"))
+    """`1 new, 1 mended, 12 known, 0 lost`, and what was gained or skipped if anything was."""
+    verdicts = ["new", "mended", "known", "lost", *(rare for rare in ("gained", "skipped") if counts.get(rare))]
     return ", ".join(f"{counts.get(verdict, 0):,} {verdict}" for verdict in verdicts)
 
 

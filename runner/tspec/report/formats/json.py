@@ -145,6 +145,7 @@ def _details(case: CaseResult) -> dict[str, Any]:
         "headroom": case.headroom and _headroom(case.headroom),
         "change": case.change,
         "varies": case.varies,
+        "is_steady": case.is_steady,
     }
     return {name: value for name, value in fields.items() if value}
 
