@@ -173,11 +173,15 @@ def test_a_fault_that_varies_does_not_excuse_a_steady_one(project, selection):
     assert failed_specs(json.loads((project.folder / "merged.json").read_bytes())) == set(VARYING)
 
 
-def test_a_stale_cache_is_not_steady_in_the_callers_own_process(project):
-    write_specs(project, "stale", extra="dims: {B: [1, 2]}\ncases: 8\n")
-    record(project, "-k", "B:1")
+@pytest.mark.parametrize("jobs", "01")
+def test_a_stale_cache_may_fail_a_case_again_and_again(project, jobs):
+    """The size after the first is wrong. So the last passes on record in both orders, and fails without the first."""
+    op = "first = []\ndef op(x):\n    first.append(len(x))\n    return x * (3 if len(x) == first[0] + 1 else 2)\n"
+    project.write({"specs/ops.py": OPS + op, "specs/a.yaml": spec("op", [1, 2, 3])})
     record(project)
-    assert project.tspec("run", "specs", "-j", "0", "--baseline", "known.json", "--seed", "1").status == 0
+    assert [row[5:7] for row in rows(project)] == [["passed", 2], ["values", 1]]
+    outcome = project.tspec("run", "specs", "-j", jobs, "--baseline", "known.json", "-k", "N:2 or N:3")
+    assert (outcome.status, outcome.report["summary"]["xfailed"]) == (0, 1), outcome.output
 
 
 @pytest.mark.parametrize(("entry", "is_whole"), [("{reason: broken}", True), ("{when: N > 8, reason: slow}", False)])
