@@ -76,6 +76,9 @@ SOUND = {
     "refusing": spec("also_refusing", reference="ops.py:refusing", cases=8),
     "threads": spec("takes_threads", reference="ops.py:logs_threads"),
     "literal": spec("own_dropout", reference="self", inputs={"x": {"data": [1.0, 2.0]}}, values=None),
+    "fixed_indices": spec(
+        "select", reference="ops.py:gather", inputs={"x": X, "indices": {"data": [0, 3], "dtype": "int64"}}
+    ),
     "training_only": spec("wrong_in_inference", grad=True, guards={"no_grad": False}),
 }
 
@@ -158,6 +161,16 @@ def test_the_op_cannot_take_the_threads_of_the_reference(logged, sound, module_p
 
 def test_inputs_that_cannot_change_are_named(sound):
     assert [name for name in SOUND if "had the same x" in str(sound.spec(name).get("notes"))] == ["literal"]
+    assert [name for name in SOUND if "had the same indices" in str(sound.spec(name).get("notes"))] == ["fixed_indices"]
+
+
+def test_a_size_at_which_zeros_would_pass_is_not_timed(project):
+    sizes = {"dims": {"N": [8, 32768]}, "inputs": {"x": {"shape": ["N"]}}, "kwargs": {"dim": 0}}
+    loose = spec("", reference="self", tolerance=0.1, **sizes) | {"op": "torch.softmax"}
+    outcome = bench(project, "loose", {"loose": loose, "tight": loose | {"tolerance": 1e-6}})
+    assert [timing["case"] for timing in outcome.spec("loose")["timings"]] == ["loose[float32-cpu-N:8]"]
+    assert "N:32768] was not timed, since its tolerance would pass zeros" in outcome.stdout
+    assert len(outcome.spec("tight")["timings"]) == 2
 
 
 def test_a_path_that_the_spec_waives_is_not_timed(sound):

@@ -1,10 +1,12 @@
 """What is timed: the op and its reference. Each call gets new values, and starts from the state that its case has."""
 
 import gc
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from time import process_time
 from typing import Any
 
 import torch
@@ -12,6 +14,7 @@ from torch import Tensor, nn
 
 from tspec.backends.runtime_call import TIMERS
 from tspec.bench.draws import Draws, DrawsForTheOp, within_the_domain
+from tspec.bench.figures import Sample
 from tspec.bench.judging import Judge
 from tspec.bench.memory import peak_bytes
 from tspec.bench.stopwatch import Stopwatch
@@ -65,19 +68,22 @@ class Contender:
         # Only these are set back before a call, since an op may rightly pack its weights again after any write to them.
         self._changing = draws.changed_by_reference | self._subject.changing_buffers
 
-    def seconds_of(self, case: Prepared, *, is_judged: bool) -> float:
+    def sample_of(self, case: Prepared, *, is_judged: bool) -> Sample:
         """Times one call. Raises Skip where its values turn out to lie outside the op's domain."""
         bound = self._bound(case)
         try:
             with self._calling():
+                start = process_time()
                 held = [self._run(case, bound)]
                 seconds = self._stopwatch.seconds()
+                # The processor's clock does not see the work of another device.
+                working = process_time() - start if self._subject.device.type == "cpu" else math.inf
         except (Exception, SystemExit) as error:
             self._on_error(case, bound, error)
             raise
         if is_judged:
             self._on_result(case, bound, held[0])
-        return seconds + self._stopwatch.seconds_to_free(held)
+        return Sample(seconds + self._stopwatch.seconds_to_free(held), working)
 
     def peak_bytes(self) -> int | None:
         case = within_the_domain(lambda: self.draws.with_expectation(self.draws.one()))
@@ -155,13 +161,13 @@ class Op(Contender):
         self._judge, self._calls = Judge(draws), 0
         self.bytes = 0  # of all the tensors that go in and come out
 
-    def seconds_of(self, case: Prepared, *, is_judged: bool) -> float:
+    def sample_of(self, case: Prepared, *, is_judged: bool) -> Sample:
         self._calls += 1
         if is_judged:  # A call that was not judged may have changed any part of the state.
             self._changing.update(self._subject.changed_state(case.caller.state))
             if self._module is None:
                 self._subject.load(case.caller.state)
-        return super().seconds_of(case, is_judged=is_judged)
+        return super().sample_of(case, is_judged=is_judged)
 
     def peak_bytes(self) -> int | None:
         """An exported program takes its memory elsewhere, so torch would count only the copies that tspec makes."""

@@ -46,7 +46,8 @@ class Draws:
         self._is_inference = bool(checked.variant.grad) and not backward
         self._seeds = random.Random(f"{name} {backward} {checked.planned.seed}")
         self._is_reference_first = True
-        first = self.one()
+        first = within_the_domain(self._drawn)
+        self._unchanged = {each.path: each.values for each in first.call.operands if each.role != "out"}
         self.changed_by_reference = first.changed_by_reference
         self._is_reference_first = _needs_reference_first(first)
 
@@ -56,7 +57,14 @@ class Draws:
         return bool(self._variant.before or self._planned.step)
 
     def one(self) -> Prepared:
-        return within_the_domain(self._drawn)
+        case = within_the_domain(self._drawn)
+        drawn = {operand.path: operand.values for operand in case.call.operands}
+        self._unchanged = {
+            path: values
+            for path, values in self._unchanged.items()
+            if path in drawn and is_unchanged(values, drawn[path])
+        }
+        return case
 
     def batch(self, most: int) -> list[Prepared]:
         """A small op is slower right after a draw, which clears the processor's caches. So several are made ahead."""
@@ -75,11 +83,8 @@ class Draws:
             return case if case.expected else case.with_expectation()
 
     def unchanging_inputs(self) -> list[str]:
-        """The tensors that the spec gives the same values in every draw, if they are the bulk of its inputs."""
-        first, second = ({each.path: each for each in self.one().call.operands if each.role != "out"} for _ in range(2))
-        same = [path for path in first if path in second and is_unchanged(first[path].values, second[path].values)]
-        elements = {path: operand.values.numel() for path, operand in first.items()}
-        return same if 2 * sum(elements[path] for path in same) >= sum(elements.values()) else []
+        """The tensors that have had the same values in every draw so far."""
+        return [path for path, values in self._unchanged.items() if values.numel()]
 
     def _call(self) -> Call:
         seed = self._seeds.getrandbits(32)
@@ -112,7 +117,7 @@ class DrawsForTheOp(Draws):
 
 
 def _is_batch_enough(cases: int, seconds: float) -> bool:
-    """The first call, and each after a check, finds cold caches. Among ten calls these do not move the median."""
+    """The first call finds cold caches, which counts for little among ten."""
     return seconds > (0.04 if cases >= 10 else 0.4)
 
 

@@ -5,7 +5,6 @@ the same values, and the op cannot tell which of its calls are judged.
 """
 
 import random
-import statistics
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +15,7 @@ import torch
 from tspec.bench.answers import Measured, Wrong
 from tspec.bench.contenders import Contender, Op, Reference
 from tspec.bench.draws import within_the_domain
+from tspec.bench.figures import Sample, doubts_about, seconds_of_a_call, spread_of
 from tspec.bench.judging import WentWrong
 from tspec.bench.stopwatch import stopwatch_for
 from tspec.calls.errors import Skip, described, first_line
@@ -91,6 +91,7 @@ def _measured(spec: Spec, case: Case, passes: str, threads: int, with_compile: b
     _take_turns(samplers)
     if same := op.draws.unchanging_inputs():
         notes.append(f"every timed call had the same {', '.join(same)}, so a cache in the op would look like speed")
+    notes += [doubt for sampler in samplers.values() for doubt in doubts_about(sampler.samples)]
     timed = {name: sampler.summary() for name, sampler in samplers.items()}
     group = Group.of(variant.name, case.dtype, device, case.backend)
     return Measured(Timing(case.id, group, passes, op.bytes, threads, **timed), notes)
@@ -103,9 +104,9 @@ class _Sampler:
         """The first call lets the function compile and tune itself, and does not count."""
         self._contender, self._threads, self._dice = contender, threads, random.Random(seed)
         self._calls_in_a_turn = 1
-        self._samples: list[float] = []
+        self.samples: list[Sample] = []
         self.take_turn()
-        self._samples.clear()
+        self.samples.clear()
 
     def take_turn(self) -> None:
         """A turn counts only if a call of it could be judged."""
@@ -120,21 +121,22 @@ class _Sampler:
         self._restore_threads()
         cases = self._contender.draws.batch(self._calls_in_a_turn)
         judged = self._dice.sample(range(len(cases)), min(len(cases), _JUDGED_IN_A_TURN))
-        samples: dict[int, float] = {}
+        samples: dict[int, Sample] = {}
         for number, case in enumerate(cases):
             try:
-                samples[number] = self._contender.seconds_of(case, is_judged=number in judged)
+                samples[number] = self._contender.sample_of(case, is_judged=number in judged)
             except Skip as reason:
                 last_reason = reason
         if samples.keys().isdisjoint(judged):
             raise last_reason
-        self._samples += samples.values()
-        self._calls_in_a_turn = max(1, int(_TURN_SECONDS / statistics.median(samples.values())))
+        # A check clears the processor's caches for the next call. Among many, chance picks which calls those are.
+        after_a_check = {number + 1 for number in judged} if len(samples) > 2 * _JUDGED_IN_A_TURN else set()
+        self.samples += [sample for number, sample in samples.items() if number not in after_a_check]
+        self._calls_in_a_turn = max(1, int(_TURN_SECONDS / seconds_of_a_call(list(samples.values()))))
 
     def summary(self) -> Timed:
         self._restore_threads()
-        low, median, high = statistics.quantiles(self._samples, n=4, method="inclusive")
-        return Timed(median, high - low, self._contender.peak_bytes())
+        return Timed(seconds_of_a_call(self.samples), spread_of(self.samples), self._contender.peak_bytes())
 
 
 def _take_turns(samplers: Mapping[str, _Sampler]) -> None:

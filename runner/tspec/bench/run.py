@@ -1,5 +1,6 @@
 """Times the specs that passed, one case at a time in one worker, so that nothing else of tspec's uses the machine."""
 
+import math
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -53,7 +54,7 @@ def _timed(result: SpecResult, plan: Plan, slot: Slot) -> SpecResult:
         if slot.spec is None:
             slot.ask(spec, "use_all_threads")
             threads = slot.ask(spec, "call", _SET_UP, spec, case)
-        done = slot.run(spec, Batch([case]))
+        done = slot.run(spec, Batch([case._replace(survey=True)]))
         (checked,) = apply_xfail(spec, [case], done.results)
         if went_wrong(checked):
             trials = SlotTrials(slot, spec, Path.cwd() / ".tspec", Batch(()))
@@ -63,6 +64,9 @@ def _timed(result: SpecResult, plan: Plan, slot: Slot) -> SpecResult:
             return replace(result, cases=(*others, checked), causes=tuple(causes))
         if checked.status != "passed":
             notes.append(_why_not_timed(checked))
+            continue
+        if blind := [output.label for output in checked.evidence if output.resolution == math.inf]:
+            notes.append(f"{case.id} was not timed, since its tolerance would pass zeros for {', '.join(blind)}")
             continue
         for passes in _passes_of(spec.variants[case.variant]):
             answer = slot.ask(spec, "call", _MEASURE, spec, case, passes, threads, plan.options.compile)

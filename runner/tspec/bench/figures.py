@@ -1,0 +1,46 @@
+"""What the times of a function's calls, in their order, say about its speed."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+_MANY_CALLS = 100
+_UNSTEADY = (
+    "a time of more than +-50% means little, since its spread is larger than itself. Use an idle machine, or fewer"
+    " threads, as with OMP_NUM_THREADS=1"
+)
+_UNEVEN = (
+    "a few timed calls took far longer than the rest, as when work is done for several calls at once, or the machine"
+    " is busy (try OMP_NUM_THREADS=1)"
+)
+
+
+class Sample(NamedTuple):
+    seconds: float
+    working_seconds: float  # at most this much of them was work, and the rest was spent waiting for a processor
+
+
+def seconds_of_a_call(samples: Sequence[Sample]) -> float:
+    """The median of the means of a few runs of calls. Work that recurs is in every run, and a mishap in only one.
+
+    On a busy machine waits recur too, so a call counts as slower than most only as far as it worked.
+    """
+    usual = statistics.median(sample.seconds for sample in samples)
+    counted = [min(sample.seconds, max(usual, sample.working_seconds)) for sample in samples]
+    runs = min(len(samples), 5 if len(samples) >= _MANY_CALLS else 3)
+    bounds = [len(samples) * number // runs for number in range(runs + 1)]
+    return statistics.median(statistics.fmean(counted[start:end]) for start, end in pairwise(bounds))
+
+
+def spread_of(samples: Sequence[Sample]) -> float:
+    low, _, high = statistics.quantiles([sample.seconds for sample in samples], n=4, method="inclusive")
+    return high - low
+
+
+def doubts_about(samples: Sequence[Sample]) -> Iterator[str]:
+    times = [sample.seconds for sample in samples]
+    if spread_of(samples) > seconds_of_a_call(samples):
+        yield _UNSTEADY
+    elif statistics.fmean(times) > 2 * statistics.median(times):
+        yield _UNEVEN
