@@ -104,7 +104,10 @@ def within_a_race(x):
 
 
 def beside_a_stale_cache(x):
-    y = stale(x) if x.shape[-1] > 1 else x.softmax(-1)
+    """The first call of about the same length decides which of the others are wrong."""
+    y = x.softmax(-1)
+    if x.shape[-1] > 1 and FIRST.setdefault(x.shape[-1] // 16, len(x) % 2) != len(x) % 2:
+        y *= 2
     return y * (0 if WORSE and x.shape[-1] == 1 else 1)
 
 

@@ -186,7 +186,7 @@ def test_a_stale_cache_may_fail_a_case_again_and_again(project, jobs):
 
 @pytest.mark.parametrize(("entry", "is_whole"), [("{reason: broken}", True), ("{when: N > 8, reason: slow}", False)])
 def test_cases_that_a_spec_skips_are_counted_and_stay_on_record(project, entry, is_whole):
-    write_specs(project, "overflowing", "softmax")
+    write_specs(project, "overflowing", "collapse")
     record(project)
     before = (project.folder / "known.json").read_text()
     write_specs(project, "overflowing", extra=f"skip: {entry}\n")
