@@ -71,7 +71,9 @@ def store_all_buffers(module: nn.Module) -> None:
 
 def is_quantised(module: nn.Module) -> bool:
     """Whether it stores any tensor as 8-bit integers, or hides its weights."""
-    return hides_weights(module) or any(each.dtype in (torch.int8, torch.uint8) for each in tensors_of(module).values())
+    return hides_weights(module) or any(
+        each.dtype in (torch.int8, torch.uint8) for each in held_tensors(module).values()
+    )
 
 
 def hides_weights(module: nn.Module) -> bool:
@@ -100,7 +102,7 @@ def materialise(module: nn.Module, device: torch.device, args: list[Any], kwargs
     module.train(was_training).cpu()
 
 
-def tensors_of(module: nn.Module) -> dict[str, Tensor]:
+def held_tensors(module: nn.Module) -> dict[str, Tensor]:
     """Parameters, buffers, and tensors that are plain attributes. A tied one comes once, under its first name."""
     tensors: dict[str, Tensor] = {**dict(module.named_parameters()), **dict(module.named_buffers())}
     for path, part in module.named_modules():
@@ -125,7 +127,7 @@ def copied_state(module: nn.Module) -> dict[str, Tensor]:
 def load_state(module: nn.Module, state: Mapping[str, Tensor]) -> None:
     """Sets these tensors, and runs none of the module's load hooks."""
     with torch.no_grad():
-        for name, tensor in tensors_of(module).items():
+        for name, tensor in held_tensors(module).items():
             if name in state and tensor.shape == state[name].shape:
                 tensor.copy_(state[name])
             elif name in state:  # a call has made it grow, as a cache does

@@ -6,8 +6,6 @@ of each exchanged. Only if its result keeps every bit does the reference run, to
 
 from contextlib import suppress
 
-import torch
-
 from tspec.calls.call import Call
 from tspec.calls.context import CaseContext, Finding
 from tspec.calls.errors import Skip, SpecError
@@ -79,11 +77,11 @@ def _exchange_two(operand: Operand) -> bool:
         return False
     if 0 in operand.geometry.strides:  # The elements of an expanded tensor must stay equal.
         return False
-    flat, places = values.view(-1), [values.numel() // 4, values.numel() * 3 // 4]
-    pair = torch.stack([flat[place] for place in places])
-    for place, value in zip(places, reversed(pair), strict=True):
-        flat[place] = value
-    return not is_unchanged(pair[0], pair[1])
+    first, second = (values.view(-1)[values.numel() * quarters // 4] for quarters in (1, 3))
+    kept = first.clone()
+    first.copy_(second)
+    second.copy_(kept)
+    return not is_unchanged(first, second)
 
 
 def script(script: Script) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tspec.calls.buffers import refill
 from tspec.calls.call import with_written  # noqa: F401
-from tspec.calls.modules import copied_state, freeze, load_state, state_of, store_all_buffers, tensors_of  # noqa: F401
+from tspec.calls.modules import copied_state, freeze, held_tensors, load_state, state_of, store_all_buffers  # noqa: F401
 from tspec.calls.near import is_near
 from tspec.calls.refusals import is_mistake  # noqa: F401
 from tspec.torch_internals.allocator import fill_flag

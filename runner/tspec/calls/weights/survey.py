@@ -90,7 +90,7 @@ def survey(make: Callable[[], nn.Module], materialise: Callable[[nn.Module], Non
     if is_lazy:
         making = Making({}, {})
         materialise(module)
-    left = {name: tensor for name, tensor in modules.tensors_of(module).items() if storage_of(tensor) is not None}
+    left = {name: tensor for name, tensor in modules.held_tensors(module).items() if storage_of(tensor) is not None}
     names_by_storage: dict[Any, list[str]] = {}
     for name, tensor in left.items():
         names_by_storage.setdefault(storage_of(tensor), []).append(name)

@@ -181,7 +181,7 @@ class Choice:
 
     @cached_property
     def _from_another_seed(self) -> dict[str, Tensor]:
-        return {} if self.reference.is_lazy else modules.tensors_of(self.remake_reference())
+        return {} if self.reference.is_lazy else modules.held_tensors(self.remake_reference())
 
     @cached_property
     def _stored_names(self) -> set[str]:

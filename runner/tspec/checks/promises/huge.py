@@ -20,8 +20,7 @@ from tspec.calls.near import is_near
 from tspec.calls.pieces import is_unchanged
 from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
-from tspec.checks._functions import Function, op_function, reference_function
-from tspec.checks._functions import tensors_of as operands_of  # scripts have another helper of that name
+from tspec.checks._functions import Function, op_function, reference_function, tensors_of
 from tspec.checks._probes import Probe, tracked_places, with_more_results, write  # noqa: F401
 from tspec.checks.promises._costs import Allocations, Cost, growing_costs, insist_on_room, is_audited, room_for
 from tspec.checks.promises._rows import independent_rows, is_passed, probes_of_rows
@@ -123,7 +122,7 @@ def _ways(case: Prepared) -> Iterator[Probe]:
 
 def _indices_into(case: Prepared, at: int) -> list[int]:
     """The integer tensor, if any, that picks rows of this one: the reference's result follows rows that are moved."""
-    tensors, reference = operands_of(case), reference_function(case)
+    tensors, reference = tensors_of(case), reference_function(case)
     table = tensors[at]
     if table.dim() < 2 or not table.numel() or is_passed(case, len(table)):
         return []
@@ -166,7 +165,7 @@ def _rehearsed(case: CaseContext, way: Probe) -> float | None:
 
 def _cost(case: Prepared, way: Probe, reach: int) -> Cost:
     assert way.assertion
-    start, tensors, probe = time.process_time(), operands_of(case), _reaching(way, reach)
+    start, tensors, probe = time.process_time(), tensors_of(case), _reaching(way, reach)
     try:
         with torch.no_grad(), (allocations := Allocations()).watcher:
             way.assertion(way.extended(op_function(case)), tensors, **probe.settings)

@@ -8,8 +8,7 @@ from torch import Tensor
 from tspec.calls.context import CaseContext, Finding
 from tspec.calls.prepared import Prepared
 from tspec.check_list import CheckInfo
-from tspec.checks._functions import Function, reference_function
-from tspec.checks._functions import tensors_of as operands_of  # scripts have another helper of that name
+from tspec.checks._functions import Function, reference_function, tensors_of
 from tspec.checks._probes import Probe, tracked_places, with_more_results, write  # noqa: F401
 from tspec.checks.promises._verdicts import forward_only, kept, not_applicable, not_tried, tried
 from tspec.saving.script import Script
@@ -38,7 +37,7 @@ def _can_be_expected(case: CaseContext, probe: Probe) -> bool:
     if not case.expected or (case.attempt.ran_custom_op and not probe.tracked):
         return True
     try:
-        traced(probe._replace(written=()).extended(reference_function(case)), operands_of(case))
+        traced(probe._replace(written=()).extended(reference_function(case)), tensors_of(case))
     except Exception:
         return False
     return True

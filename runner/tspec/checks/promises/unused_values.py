@@ -13,8 +13,7 @@ from tspec.calls.pieces import is_unchanged
 from tspec.calls.prepared import Prepared
 from tspec.calls.reference.reference_call import ReferenceCall
 from tspec.check_list import CheckInfo
-from tspec.checks._functions import Function, reference_function
-from tspec.checks._functions import tensors_of as operands_of  # scripts have another helper of that name
+from tspec.checks._functions import Function, reference_function, tensors_of
 from tspec.checks._probes import Probe, write
 from tspec.checks.promises._verdicts import (
     first_broken,
@@ -43,7 +42,7 @@ def run(case: CaseContext) -> Finding | None:
 
 def _probes(case: Prepared) -> list[Probe]:
     """Elements without a gradient are candidates. They are unread if no value there changes the reference's result."""
-    tensors, reference, named = operands_of(case), reference_function(case), case.variant.promises.get("unused_values")
+    tensors, reference, named = tensors_of(case), reference_function(case), case.variant.promises.get("unused_values")
     usual, found = reference(*tensors), []
     for at, (operand, tensor) in enumerate(zip(case.call.operands, tensors, strict=True)):
         is_float = tensor.is_floating_point() and tensor.itemsize > 1 and tensor.numel()
