@@ -71,9 +71,8 @@ def store_all_buffers(module: nn.Module) -> None:
 
 def is_quantised(module: nn.Module) -> bool:
     """Whether it stores any tensor as 8-bit integers, or hides its weights."""
-    return hides_weights(module) or any(
-        each.dtype in (torch.int8, torch.uint8) for each in held_tensors(module).values()
-    )
+    has_bytes = any(each.dtype in (torch.int8, torch.uint8) for each in held_tensors(module).values())
+    return has_bytes or hides_weights(module)
 
 
 def hides_weights(module: nn.Module) -> bool:
