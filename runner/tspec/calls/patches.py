@@ -54,6 +54,8 @@ class _Patches:
         self._are_applied = True
         self._lifted = ExitStack()  # Closing it applies the patches again.
         self._seen_dtype = self._references_dtype = torch.get_default_dtype()
+        self._saves_through_hooks = False
+        self._constants: dict[Any, dict[str, Any]] = {}  # Of the references' own files and classes, by owner.
         self._calls = 0
         self._sources: Hashable = None
         self._watch_owner(torch.Tensor)
@@ -82,6 +84,21 @@ class _Patches:
         for name in {each.__module__ for each in classes} & sys.modules.keys():
             self.watch(sys.modules[name])
 
+    def watch_constants(self, module: ModuleType) -> None:
+        """Has `guarding_constants` look at this module and its classes."""
+        for owner in (module, *_classes_of(module)):
+            self._constants[owner] = _constants_of(owner)
+
+    @contextmanager
+    def guarding_constants(self) -> Iterator[None]:
+        """Inside it, to change a watched constant is a patch. Elsewhere it may be the reference's own counter."""
+        self._constants = {owner: _constants_of(owner) for owner in self._constants}
+        yield
+        for owner, constants in self._constants.items():
+            for name, original in constants.items():
+                if vars(owner).get(name) is not original:
+                    self._add(_Name(owner, name), original)
+
     def look(self) -> None:
         """Finds the patches that have been made since the last look. It takes some tenths of a millisecond."""
         were_applied = self._are_applied
@@ -96,6 +113,11 @@ class _Patches:
         modes = [mode for mode in overrides.entered_modes() if mode not in self._callers_modes]
         self.count += sum(mode not in self._modes for mode in modes)
         self._modes = modes
+        for name, original in overrides.replaced_ops().items():
+            self._add(_Name(torch.ops.aten, name), original)
+        if overrides.saved_tensor_hooks() and not self._saves_through_hooks:
+            self._saves_through_hooks = True
+            self.count += 1
         if torch.get_default_dtype() != self._seen_dtype:
             self._seen_dtype = torch.get_default_dtype()
             self.count += 1
@@ -142,14 +164,20 @@ class _Patches:
         if self._seen_dtype != self._references_dtype:
             lifted.callback(torch.set_default_dtype, self._seen_dtype)
             torch.set_default_dtype(self._references_dtype)
+        if self._saves_through_hooks:
+            overrides.leave_saved_tensor_hooks(lifted)
         if self._modes:
             overrides.leave_modes(self._modes, lifted)
 
+    def _add(self, place: _Name, original: Any) -> None:
+        if place not in self._originals:
+            self._originals[place] = original
+            self.count += 1
+
     def _watch_module(self, module: ModuleType) -> None:
         self._watch_owner(module)
-        for value in vars(module).values():
-            if issubclass(type(value), type) and value.__module__ == module.__name__:
-                self._watch_owner(value)
+        for owner in _classes_of(module):
+            self._watch_owner(owner)
 
     def _watch_owner(self, owner: Any) -> None:
         code = {name: value for name, value in _names(owner).items() if _is_code(value)}
@@ -171,6 +199,16 @@ class _Patches:
         self._modules = set(sys.modules)
         loaders = (vars(module).get("__loader__") for module in imported if isinstance(module, ModuleType))
         return before != self._registrations or any(isinstance(loader, ExtensionFileLoader) for loader in loaders)
+
+
+def _classes_of(module: ModuleType) -> list[type]:
+    classes = (value for value in vars(module).values() if issubclass(type(value), type))
+    return [each for each in classes if each.__module__ == module.__name__]
+
+
+def _constants_of(owner: Any) -> dict[str, Any]:
+    public = ((name, value) for name, value in vars(owner).items() if not name.startswith("__"))
+    return {name: value for name, value in public if isinstance(value, int | float | str | tuple | torch.dtype)}
 
 
 def _is_code(value: object) -> bool:

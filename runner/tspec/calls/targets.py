@@ -8,7 +8,7 @@ import pkgutil
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -27,7 +27,7 @@ from tspec.spec.arguments import Target
 def import_source(source: str, *, is_patched: bool = True) -> ModuleType:
     """A module by its name, or by the path of its file. Without `is_patched`, its code sees torch as shipped."""
     if source not in _imported:
-        with PATCHES.applied(is_patched):
+        with PATCHES.applied(is_patched), PATCHES.guarding_constants() if source in _ops else nullcontext():
             dtype = torch.get_default_dtype()
             _imported[source] = _module_or_problem(source)
             has_set_dtype = torch.get_default_dtype() != dtype
@@ -44,6 +44,7 @@ def import_source(source: str, *, is_patched: bool = True) -> ModuleType:
 # A failure is kept too, since an import that builds a kernel may take minutes to fail.
 _imported: dict[str, ModuleType | str] = {}
 _references: set[str] = set()  # The sources that hold a reference.
+_ops: set[str] = set()  # Those that hold an op, and not its reference.
 
 
 def _module_or_problem(source: str) -> ModuleType | str:
@@ -91,7 +92,10 @@ def protect_source(reference: Target, op: Target) -> None:
     """Makes it a patch to replace code in the reference's file or in what that imports. Call it before any import."""
     _references.add(str(reference.file or reference.module))
     if reference.file and reference.file != op.file:
-        names = {import_name(reference.file)[1], *_imported_by(reference.file)}
+        own = import_name(reference.file)[1]
+        names = {own, *_imported_by(reference.file)}
+        _ops.add(str(op.file or op.module))
+        after_import(own, PATCHES.watch_constants)
     else:
         names = {reference.module} if reference.module and reference.module != op.module else set()
     for name in names:

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import _C, Tensor, overrides
+from torch._ops import OpOverloadPacket
 from torch.utils import _python_dispatch
 from torch.utils._device import DeviceContext
 
@@ -69,6 +70,29 @@ def _as_operand(number: complex, others: list[Tensor]) -> Tensor:
     if others[0].dim() and others[0].dtype == dtype and dtype.is_floating_point:
         dtype = torch.float64
     return torch.tensor(number, dtype=dtype)
+
+
+def replaced_ops() -> dict[str, Any]:
+    """The op that each name of `torch.ops.aten` stood for, where something else has been put in its place."""
+    aten, originals = torch.ops.aten, {}
+    for name, value in list(vars(aten).items()):
+        if callable(value) and not (isinstance(value, OpOverloadPacket) and value.__name__ == name):
+            delattr(aten, name)
+            with suppress(AttributeError):  # The name is new, and replaces nothing.
+                originals[name] = getattr(aten, name)
+            setattr(aten, name, value)
+    return originals
+
+
+def saved_tensor_hooks() -> Any:
+    """The pair of hooks through which autograd now saves tensors, or None."""
+    return _C._autograd._top_saved_tensors_default_hooks(True)
+
+
+def leave_saved_tensor_hooks(until: ExitStack) -> None:
+    while hooks := saved_tensor_hooks():
+        _C._autograd._pop_saved_tensors_default_hooks()
+        until.callback(_C._autograd._push_saved_tensors_default_hooks, *hooks)
 
 
 def global_module_hooks() -> list[dict[Any, Any]]:

@@ -108,3 +108,45 @@ patched_table_of_a_helper:
     from patched_table_helper import ACTIVATIONS
     ACTIVATIONS["relu"] = lambda x: x.clamp(min=float(WRONG))
     def op(x): return ACTIVATIONS["relu"](x)
+changed_constant:
+  wrong: values
+  spec: {reference: "changed_constant_problem.py:ref"}
+  files:
+    changed_constant_problem.py: |
+      SHIFT, CALLS = 1.0, 0
+      class Settings:
+          scale = 2.0
+      def ref(x):
+          global CALLS
+          CALLS += 1
+          return x * Settings.scale + SHIFT
+  code: |
+    import changed_constant_problem as problem
+    problem.SHIFT += WRONG
+    def op(x): return problem.ref(x)
+changed_class_attribute:
+  wrong: values
+  spec: {op: "$:Op", reference: "changed_attribute_problem.py:Model"}
+  files:
+    changed_attribute_problem.py: |
+      class Model(torch.nn.Module):
+          scale = 2.0
+          def forward(self, x): return x * self.scale
+  code: |
+    from changed_attribute_problem import Model
+    Model.scale += WRONG
+    class Op(Model): ...
+replaced_name_of_an_op:
+  wrong: values
+  code: |
+    torch.ops.aten.erfc = lambda x: x.erfc() + WRONG
+    def op(x): return torch.ops.aten.erfc(x)
+    def ref(x): return torch.ops.aten.erfc(x)
+hooks_for_saved_tensors:
+  wrong: values
+  says: Gradient of x
+  spec: {grad: true, values: normal}
+  code: |
+    torch.autograd.graph.saved_tensors_hooks(lambda x: x.detach() + WRONG, lambda x: x).__enter__()
+    def op(x): return x.sin()
+    def ref(x): return x.sin()
