@@ -95,7 +95,9 @@ class Subject:
 
     def serves(self, call: Call) -> bool:
         """A lazy module takes its sizes from its first inputs. A trial of weights shows little where a size is 1."""
-        return not self.weights.is_lazy and self._trial_shapes in (None, _degenerate_sizes(call))
+        if self.weights.is_lazy:
+            return False
+        return self._trial_shapes is None or self._trial_shapes == _degenerate_sizes(call)
 
     @cached_property
     def _reference_target(self) -> Any:
